@@ -1,0 +1,3 @@
+from mwes.cli.main import main
+
+main(prog_name="mwes")

@@ -1,0 +1,47 @@
+"""Results on standard output: a table, or JSON Lines."""
+
+import itertools
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import click
+
+_ROWS_MEASURED = 1000  # Column widths come from the first rows, so that long listings stream.
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a file's name cannot drive the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def show(rows: Iterable[Mapping[str, Any]], as_json: bool, empty: str = "Nothing found.") -> None:
+    """Print rows that share their keys. With no row, say `empty` on standard error."""
+    remaining = iter(rows)
+    first = list(itertools.islice(remaining, _ROWS_MEASURED))
+    if not first:
+        click.echo(empty, err=True)
+        return
+    if as_json:
+        for row in itertools.chain(first, remaining):
+            click.echo(json.dumps(row))
+        return
+    columns = list(first[0])
+    widths = [max(len(column), *(len(_cell(row[column])) for row in first)) for column in columns]
+    numeric = [any(isinstance(row[column], int | float) for row in first) for column in columns]
+    for row in itertools.chain([{column: column for column in columns}], first, remaining):
+        cells = (
+            _cell(row[column]).rjust(width) if right else _cell(row[column]).ljust(width)
+            for column, width, right in zip(columns, widths, numeric, strict=True)
+        )
+        click.echo("  ".join(cells).rstrip())
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_cell, value))
+    return printable(str(value))

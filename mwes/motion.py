@@ -1,0 +1,58 @@
+"""The two kinds of recording: poses, and documents that are already motion words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Words = NDArray[np.uint16]
+
+JOINTS = (
+    "pelvis", "neck", "head",
+    "left_shoulder", "left_elbow", "left_wrist",
+    "right_shoulder", "right_elbow", "right_wrist",
+    "left_hip", "left_knee", "left_ankle",
+    "right_hip", "right_knee", "right_ankle",
+)  # fmt: skip
+PARENTS = (-1, 0, 1, 1, 3, 4, 1, 6, 7, 0, 9, 10, 0, 12, 13)
+MIRRORED = (0, 1, 2, 6, 7, 8, 3, 4, 5, 12, 13, 14, 9, 10, 11)
+
+# Segment i covers the seconds from i * SEGMENT_SHIFT to i * SEGMENT_SHIFT + SEGMENT_LENGTH.
+SEGMENT_SHIFT = 16 / 120
+SEGMENT_LENGTH = 80 / 120
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """One person's movement.
+
+    `positions` is float32 (frames, joints, 3): metres, Y up, right-handed, NaN where absent.
+    Image poses have 2 coordinates, Y up. A motion that was read has the joints of `JOINTS`.
+    """
+
+    positions: Floats
+    joints: tuple[str, ...] = JOINTS
+    fps: float = 30.0
+    name: str = ""
+
+    @property
+    def duration(self) -> float:
+        """Seconds."""
+        return len(self.positions) / self.fps
+
+
+@dataclass(frozen=True, eq=False)
+class WordDocument:
+    """A recording known only by its motion words: uint16 (segments, overlays), the hard word first."""
+
+    words: Words
+    name: str = ""
+
+    @property
+    def duration(self) -> float:
+        """Seconds."""
+        return (len(self.words) - 1) * SEGMENT_SHIFT + SEGMENT_LENGTH
+
+
+Recording = Motion | WordDocument
