@@ -1,0 +1,81 @@
+"""The part of one revision's inverted index that queries have needed so far, in memory."""
+
+import numpy as np
+
+from mwes.motion import Floats
+from mwes.stores.embedded import postings
+from mwes.stores.embedded.database import View
+from mwes.stores.embedded.filters import condition
+from mwes.stores.embedded.scoring import LANES, best_slots
+from mwes.stores.protocol import EVERYTHING, MAX_QUERY_WORDS, Filter, Terms
+
+_BITMAP_BUDGET = 512 << 20  # bytes; past it the cache starts afresh
+_FILTERS_KEPT = 8
+_NAMES_KEPT = 200_000
+
+
+class Searcher:
+    """Its caller holds the reading session, so one thread uses it at a time."""
+
+    def __init__(self, view: View) -> None:
+        self.revision = view.revision
+        width = -(-view.slots // LANES)
+        norms = postings.read_norms(view)[: width * LANES]
+        self._sizes = np.where(norms["size"], norms["size"].astype(np.float32), np.float32(np.inf))
+        self._tiebreaks = np.ascontiguousarray(norms["tiebreak"], np.uint32)
+        capacity = min(max(_BITMAP_BUDGET // (8 * width), MAX_QUERY_WORDS), 1 << 16)
+        self._bitmaps = np.empty((capacity, width), np.uint64)  # Rows take memory only once they are used.
+        self._rows_used = 0
+        self._row_of_word = np.full(1 << 16, -1, np.intp)
+        self._filtered_sizes: dict[Filter, Floats] = {}
+        self._names: dict[int, str] = {}
+
+    def candidates(self, view: View, terms: Terms, count: int, where: Filter) -> list[str]:
+        rows = self._row_of_word.take(terms.words)
+        if -1 in rows.tolist():
+            self._load(view, terms.words.tolist())
+            rows = self._row_of_word.take(terms.words)
+        sizes = self._sizes if where is EVERYTHING else self._sizes_within(view, where)
+        weights, offset = terms.weights.astype(np.uint16), float(terms.offset)
+        slots = best_slots(
+            self._bitmaps, rows, weights, offset, sizes, self._tiebreaks, min(count, view.size)
+        )
+        return self._names_of(view, slots.tolist())
+
+    def _load(self, view: View, words: list[int]) -> None:
+        if self._rows_used + len(words) > len(self._bitmaps):
+            self._rows_used = 0
+            self._row_of_word[:] = -1
+        for word in words:
+            if self._row_of_word[word] < 0:
+                bitmap = self._bitmaps[self._rows_used]
+                bitmap[:] = 0
+                postings.read_bitmap(view, word, bitmap.view(np.uint8))
+                self._row_of_word[word] = self._rows_used
+                self._rows_used += 1
+
+    def _sizes_within(self, view: View, where: Filter) -> Floats:
+        """(slots,): infinite where the filter rules a recording out."""
+        if where == EVERYTHING:
+            return self._sizes
+        if where not in self._filtered_sizes:
+            test, values = condition(where)
+            query = f"SELECT ifnull(group_concat(slot), '') FROM entries WHERE {test}"
+            slots = np.fromstring(view.sql.execute(query, values).fetchone()[0], np.intp, sep=",")
+            sizes = np.full_like(self._sizes, np.inf)
+            sizes[slots] = self._sizes[slots]
+            if len(self._filtered_sizes) == _FILTERS_KEPT:
+                del self._filtered_sizes[next(iter(self._filtered_sizes))]
+            self._filtered_sizes[where] = sizes
+        return self._filtered_sizes[where]
+
+    def _names_of(self, view: View, slots: list[int]) -> list[str]:
+        names = self._names
+        try:
+            return [names[slot] for slot in slots]
+        except KeyError:
+            if len(names) > _NAMES_KEPT:
+                names.clear()
+            unknown = [slot for slot in slots if slot not in names]
+            names.update(view.matching("SELECT slot, name FROM entries WHERE slot IN ({})", unknown))
+            return [names[slot] for slot in slots if slot in names]
