@@ -1,0 +1,1 @@
+"""Named points to the common body: its joints, up axis, units, rate and gaps."""

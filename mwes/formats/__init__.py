@@ -1,0 +1,1 @@
+"""Files to named points. One module a format; `registry` knows them all."""

@@ -1,0 +1,145 @@
+"""Biovision hierarchy files: a tree of joints, then one row of channel values a frame."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from mwes.errors import ReadError
+from mwes.formats.capture import MAX_DEPTH, Capture, check_size
+from mwes.formats.kinematics import MOVE, TURN, Chain, Step
+from mwes.formats.numbers import blocks, scan
+from mwes.motion import Floats
+
+_HEADER_BYTES = 2**22
+_RATE = re.compile(rb"Frame\s*Time\s*:?[ \t]*([^\s]*)", re.IGNORECASE)
+_COUNT = re.compile(r"\bFrames\s*:?\s*(\d{1,18})\s*$", re.IGNORECASE)
+_STATEMENT = re.compile(
+    r"\s*(?:(?:ROOT|JOINT)\b(?P<name>[^{\r\n]*)|(?P<end>End\s*Site)[^{\r\n]*|(?P<close>\})"
+    r"|OFFSET\s+(?P<offset>\S+\s+\S+\s+[^\s}]+)|CHANNELS\s+(?P<count>\d{1,9})(?P<channels>(?:\s+[XYZ][a-z]+)*)"
+    r"|[^\s}]+|$)",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class _Joint:
+    name: str
+    parent: int
+    offset: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
+    channels: dict[int, str] = field(default_factory=dict)  # by column
+
+    def steps(self) -> list[Step]:
+        """A position channel replaces the offset along its axis; the turns follow in their listed order."""
+        moves = [Step(MOVE + axis, self.offset[axis]) for axis in range(3)]
+        turns = []
+        for column, channel in self.channels.items():
+            axis = "xyz".index(channel[0])
+            if channel[1:] == "position":
+                moves[axis] = Step(MOVE + axis, 1.0, column)
+            elif channel[1:] == "rotation":
+                turns.append(Step(TURN + axis, math.pi / 180, column))
+            elif channel[1:] != "scale":
+                raise ReadError(f"joint {self.name} has the unknown channel {channel}")
+        return moves + turns
+
+
+def read(path: Path) -> Iterator[Capture]:
+    with path.open("rb") as file:
+        head = file.read(2**16)
+        rate = _RATE.search(head)
+        if not rate or rate.end() == len(head):
+            head += file.read(_HEADER_BYTES)
+            rate = _RATE.search(head)
+        if not rate:
+            raise ReadError("it has no 'Frame Time' line, so it is not BVH or is cut short")
+        header = head[: rate.start()].decode("utf-8-sig", errors="replace")
+        joints = _joints(header)
+        declared = _COUNT.search(header[-200:])
+        check_size(int(declared[1]) if declared else 0, len(joints))
+        file.seek(rate.end())
+        points, warnings = _frames(file, joints)
+    if declared and int(declared[1]) != len(points):
+        warnings.append(f"the header says {declared[1]} frames, and {len(points)} complete rows were read")
+    seconds = scan(rate[1]).values
+    yield Capture(
+        points,
+        names=tuple(joint.name for joint in joints),
+        parents=tuple(joint.parent for joint in joints),
+        fps=_rate(seconds[0]) if len(seconds) and seconds[0] > 0 else None,
+        up="+Y",
+        warnings=tuple(warnings),
+    )
+
+
+def _rate(frame_time: float) -> float:
+    """Exporters round the frame time, so .0083 or .03333 stands for a whole rate. A few write the rate."""
+    fps = float(1 / frame_time if frame_time < 5 else frame_time)
+    for decimals in range(3, 10):
+        if round(frame_time, decimals) == frame_time:
+            near = [rate for rate in (round(fps, -1), round(fps, 0)) if rate > 0]
+            return next((rate for rate in near if abs(1 / rate - frame_time) < 0.7 * 10**-decimals), fps)
+    return fps
+
+
+def _joints(header: str) -> list[_Joint]:
+    joints: list[_Joint] = []
+    open_joints: list[int] = []
+    columns = 0
+    for statement in _STATEMENT.finditer(header):
+        kind = statement.lastgroup
+        if kind in ("name", "end"):
+            parent = open_joints[-1] if open_joints else -1
+            name = f"{joints[parent].name} end" if kind == "end" and joints else statement[kind].strip()
+            open_joints.append(len(joints))
+            joints.append(_Joint(name, parent))
+            check_size(0, len(joints))
+            if len(open_joints) > MAX_DEPTH:
+                raise ReadError(f"its joints are nested more than {MAX_DEPTH} deep")
+        elif kind and not open_joints:
+            raise ReadError("the braces of its hierarchy do not match")
+        elif kind == "close":
+            open_joints.pop()
+        elif kind == "offset":
+            joints[open_joints[-1]].offset = [
+                float(word) for word in statement[kind].replace(",", ".").split()
+            ]
+        elif kind == "channels":
+            joint, channels = joints[open_joints[-1]], statement[kind].lower().split()
+            if len(channels) != int(statement["count"]) or len(channels) > 9:
+                raise ReadError(
+                    f"joint {joint.name} has {statement['count']} channels but names {len(channels)}"
+                )
+            joint.channels = dict(enumerate(channels, columns))
+            columns += len(channels)
+    if not columns:
+        raise ReadError("its hierarchy has no joint with channels")
+    return joints
+
+
+def _frames(file: BinaryIO, joints: list[_Joint]) -> tuple[Floats, list[str]]:
+    """Positions (frames, joints, 3). A row with the wrong count of values is a missing frame."""
+    chain = Chain([joint.parent for joint in joints], [joint.steps() for joint in joints])
+    width = 1 + max(column for joint in joints for column in joint.channels)
+    pieces, complete = [], []
+    frames = 0
+    for block in blocks(file):
+        lines = scan(block)
+        whole = lines.counts == width
+        if not whole.any() and len(whole) > 1:  # Some exporters wrap their rows, or write them on one line.
+            raise ReadError(f"its rows have {lines.counts[0]} values, and its joints {width} channels")
+        frames += len(whole)
+        check_size(frames, len(joints))
+        piece = np.full((len(whole), len(joints), 3), np.nan, np.float32)
+        piece[whole] = chain.pose(lines.values[np.repeat(whole, lines.counts)].reshape(-1, width))
+        pieces.append(piece)
+        complete.append(whole)
+    kept = np.flatnonzero(np.concatenate(complete)) if complete else []
+    if not len(kept):
+        raise ReadError(f"it has no complete row of {width} values")
+    broken = frames - len(kept)
+    return np.concatenate(pieces)[: kept[-1] + 1], [f"{broken} incomplete rows were left out"] * bool(broken)

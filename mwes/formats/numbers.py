@@ -1,0 +1,131 @@
+"""Text to numbers, in one compiled pass that every text format shares."""
+
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mwes.compiled import kernel
+
+BLOCK_BYTES = 2**21
+_POWERS = 10.0 ** np.arange(309)
+_NO_SEPARATOR = -1
+
+
+class Lines(NamedTuple):
+    """The cells of the lines that are not blank."""
+
+    values: NDArray[np.float64]  # (cells,), NaN where a cell is empty or no number
+    firsts: NDArray[np.int64]  # (lines + 1,): line i has values[firsts[i] : firsts[i + 1]]
+    offsets: NDArray[np.int64]  # (lines,): where in the text each line's first cell starts
+    keys: NDArray[np.int64]  # (lines,): a hash of each line's first cell, blind to letter case
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        return self.firsts[1:] - self.firsts[:-1]
+
+    def table(self, width: int) -> NDArray[np.float64]:
+        """(lines, width): long lines are cut, and short ones filled with NaN."""
+        counts = self.counts
+        if (counts == width).all():
+            return self.values.reshape(-1, width)
+        columns = np.arange(width)
+        table = self.values.take(self.firsts[:-1, None] + columns, mode="clip")
+        table[columns >= counts[:, None]] = np.nan
+        return table
+
+
+def scan(text: bytes, separator: str | None = None) -> Lines:
+    """Split at `separator`, or else at blanks. A comma that is not the separator is a decimal point."""
+    characters = np.frombuffer(text + b"\n", np.uint8)
+    most_lines = np.count_nonzero(characters <= 13) + 1
+    values = np.empty(len(characters) + 1 if separator else len(characters) // 2 + 1)
+    firsts, offsets, keys = np.zeros((3, most_lines + 1), np.int64)
+    code = ord(separator) if separator else _NO_SEPARATOR
+    lines = _scan(characters, code, _POWERS, values, firsts, offsets, keys)
+    return Lines(values[: firsts[lines]], firsts[: lines + 1], offsets[:lines], keys[:lines])
+
+
+def blocks(file: BinaryIO) -> Iterator[bytes]:
+    """The rest of a file, in pieces that end at a line's end."""
+    pieces: list[bytes] = []
+    while block := file.read(BLOCK_BYTES):
+        end = len(block) if len(block) < BLOCK_BYTES else max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
+        if end:
+            yield b"".join([*pieces, block[:end]])
+            pieces = []
+        pieces.append(block[end:])
+    if any(pieces):
+        yield b"".join(pieces)
+
+
+@kernel
+def _scan(
+    text: NDArray[np.uint8],
+    separator: int,
+    powers: NDArray[np.float64],
+    values: NDArray[np.float64],
+    firsts: NDArray[np.int64],
+    offsets: NDArray[np.int64],
+    keys: NDArray[np.int64],
+) -> int:
+    """Fill the last four arrays and return the number of lines. `text` ends in a line feed."""
+    one = np.uint64(1)  # Unsigned positions spare the test for a negative index.
+    at, size = np.uint64(0), np.uint64(len(text))
+    lines = cells = 0
+    filled = False
+    while at < size:
+        while text[at] != separator and (text[at] == 32 or text[at] == 9 or text[at] == 34):
+            at += one
+        start = at
+        negative = text[at] == 45
+        if negative or text[at] == 43:
+            at += one
+        value, digits, exponent = 0.0, 0, 0
+        while 48 <= text[at] <= 57:
+            value = value * 10 + (text[at] - 48)
+            digits += 1
+            at += one
+        if text[at] == 46 or (text[at] == 44 and separator != 44):
+            at += one
+            while 48 <= text[at] <= 57:
+                value = value * 10 + (text[at] - 48)
+                exponent -= 1
+                at += one
+        digits -= exponent
+        if digits and text[at] | 32 == 101:
+            at += one
+            sign = -1 if text[at] == 45 else 1
+            if text[at] == 45 or text[at] == 43:
+                at += one
+            power = 0
+            while 48 <= text[at] <= 57:
+                power = min(power * 10 + (text[at] - 48), 999)
+                at += one
+            exponent += sign * power
+        while text[at] != separator and text[at] != 10 and text[at] != 13:
+            if text[at] > 32 and text[at] != 34:
+                digits = 0
+            elif separator < 0 and text[at] != 34:
+                break
+            at += one
+        if at > start or separator >= 0:
+            if cells == firsts[lines]:
+                key = 0
+                for position in range(start, at):
+                    key = key * 1000003 + (text[position] | 32)
+                offsets[lines], keys[lines] = start, key
+            value = (
+                value / powers[min(-exponent, 308)] if exponent < 0 else value * powers[min(exponent, 308)]
+            )
+            values[cells] = np.nan if digits == 0 else -value if negative else value
+            cells += 1
+            filled |= at > start
+        if text[at] == 10 or text[at] == 13:
+            lines += filled
+            cells = cells if filled else firsts[lines]
+            firsts[lines] = cells
+            filled = False
+        at += one
+    return lines
