@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mwes.compiled import kernel
 from mwes.motion import Floats, Words
+from mwes.stores.protocol import Terms
 
 LANES = 64  # slots in one element of a bitmap
 _TILE = 128  # elements at a time, so that the sums stay in the fastest cache
@@ -35,78 +36,91 @@ def _add_where(typing: Any, sums: Any, start: Any, bits: Any, weight: Any) -> An
 
 
 @kernel
-def _replace_least(keys: NDArray[np.int64], slots: NDArray[np.int64], size: int, key: int, slot: int) -> None:
-    """Drop the root of the min-heap `keys[:size]`, and let `key` sink to its place."""
+def _replace_least(heap: NDArray[np.int64], size: int, key: Any, slot: Any) -> None:
+    """Drop the root of a min-heap of (key, slot) rows, `heap[:size]`, and let `key` sink to its place."""
     parent = 0
     while 2 * parent + 1 < size:
         child = 2 * parent + 1
-        child += (child + 1 < size) and keys[child + 1] < keys[child]
-        if keys[child] >= key:
+        child += heap[child + (child + 1 < size), 0] < heap[child, 0]
+        if heap[child, 0] >= key:
             break
-        keys[parent], slots[parent] = keys[child], slots[child]
+        heap[parent, 0], heap[parent, 1] = heap[child, 0], heap[child, 1]
         parent = child
-    keys[parent], slots[parent] = key, slot
+    heap[parent, 0], heap[parent, 1] = key, slot
 
 
 @kernel
-def best_slots(
+def _rank(
     bitmaps: NDArray[np.uint64],
     rows: NDArray[np.intp],
     weights: Words,
     offset: float,
     sizes: Floats,
     tiebreaks: NDArray[np.uint32],
-    count: int,
-) -> NDArray[np.int64]:
-    """The slots with the `count` highest positive scores, best first.
-
-    `bitmaps` is (cached words, slots / LANES), of which the query's words have `rows` and `weights`.
-    `sizes` and `tiebreaks` are (slots,); an infinite size rules a slot out. `count` is at least 1.
-    """
-    keys = np.zeros(count, np.int64)  # a score's bits, which sort as it does, and then the tiebreak
-    slots = np.zeros(count, np.int64)
-    spare = np.zeros((_TILE + 1) * LANES, np.uint16)
-    sums = spare[np.intp(-spare.ctypes.data % 64) // 2 :]  # starts on a cache line
+    sums: Words,
+    heap: NDArray[np.int64],
+) -> int:
+    """Fill `heap` with (key, slot), best first. A key is a score's bits, which sort as it does, and then
+    the tiebreak. Returns how many rows were filled."""
     floor = np.float32(1e-30)  # a little below the least score kept
     for first in range(0, bitmaps.shape[1], _TILE):
-        elements = min(_TILE, bitmaps.shape[1] - first)
-        sums[:] = 0
+        elements = _TILE if first + _TILE < bitmaps.shape[1] else bitmaps.shape[1] - first
+        for place in range(elements * LANES):
+            sums[place] = 0
         for term in range(len(rows)):
-            bitmap, weight = bitmaps[rows[term], first:], weights[term]
+            row, weight = rows[term], weights[term]
             for element in range(elements):
-                _add_where(sums, element * LANES, bitmap[element], weight)
+                bits = bitmaps[row, np.uintp(first + element)]
+                _add_where(sums, element * LANES, bits, weight)  # type: ignore[call-arg]
         for element in range(elements):
-            start = (first + element) * LANES
-            some_sums, some_sizes = sums[element * LANES :], sizes[start:]
-            contenders = np.int32(0)
-            for lane in range(LANES):
-                contenders |= some_sums[lane] > floor * (np.float32(offset) + some_sizes[lane])
+            here, start = element * LANES, (first + element) * LANES
+            contenders = 0
+            for lane in range(LANES):  # Unsigned indices need no test for wrapping, so this is vectorised.
+                divisor = np.float32(offset) + sizes[np.uintp(start + lane)]
+                contenders |= sums[np.uintp(here + lane)] > floor * divisor
             if not contenders:
                 continue
             for lane in range(LANES):
-                score = np.float32(some_sums[lane]) / (np.float32(offset) + some_sizes[lane])
+                score = np.float32(sums[here + lane]) / (np.float32(offset) + sizes[start + lane])
                 if score > floor:
                     key = np.int64(np.float32(score).view(np.int32)) << 32
                     key |= 0xFFFFFFFF - np.int64(tiebreaks[start + lane])
-                    if key > keys[0]:
-                        _replace_least(keys, slots, count, key, start + lane)
-            floor = max(floor, np.int32(keys[0] >> 32).view(np.float32) * np.float32(0.9999))
+                    if key > heap[0, 0]:
+                        _replace_least(heap, len(heap), key, start + lane)
+            if heap[0, 0]:
+                floor = np.int32(heap[0, 0] >> 32).view(np.float32) * np.float32(0.9999)
     found = 0
-    for size in range(count - 1, -1, -1):
-        least_key, least_slot = keys[0], slots[0]
-        _replace_least(keys, slots, size, keys[size], slots[size])
-        slots[size] = least_slot
+    for size in range(len(heap) - 1, -1, -1):
+        least_key, least_slot = heap[0, 0], heap[0, 1]
+        _replace_least(heap, size, heap[size, 0], heap[size, 1])
+        heap[size, 0], heap[size, 1] = least_key, least_slot
         found += least_key > 0
-    return slots[:found]
+    return found
 
 
-# Compile on import, which is before any transaction, so that no writer has to wait for the compiler.
-best_slots(
-    np.zeros((1, 1), np.uint64),
-    np.zeros(0, np.intp),
-    np.zeros(0, np.uint16),
-    0.0,
-    np.ones(LANES, np.float32),
-    np.zeros(LANES, np.uint32),
-    1,
-)
+class Scorer:
+    """Scores queries against `bitmaps`, (cached words, slots / LANES). `tiebreaks` is (slots,)."""
+
+    def __init__(self, bitmaps: NDArray[np.uint64], tiebreaks: NDArray[np.uint32]) -> None:
+        self._bitmaps, self._tiebreaks = bitmaps, tiebreaks
+        spare = np.empty((_TILE + 1) * LANES, np.uint16)
+        self._sums = spare[-spare.ctypes.data % 64 // 2 :]  # starts on a cache line
+
+    def best(self, rows: NDArray[np.intp], terms: Terms, sizes: Floats, count: int) -> list[int]:
+        """The slots with the `count` highest positive scores, best first. `count` is at least 1.
+
+        `rows` holds the bitmap of each term. `sizes` is (slots,); an infinite one rules its slot out.
+        """
+        weights, offset = terms.weights.astype(np.uint16), float(terms.offset)
+        heap = np.zeros((count, 2), np.int64)
+        found = _rank(self._bitmaps, rows, weights, offset, sizes, self._tiebreaks, self._sums, heap)
+        return heap[:found, 1].tolist()
+
+
+def _compile() -> None:
+    scorer = Scorer(np.zeros((1, 1), np.uint64), np.zeros(LANES, np.uint32))
+    words = np.zeros(1, np.uint16)
+    scorer.best(np.zeros(1, np.intp), Terms(words, words, 0), np.ones(LANES, np.float32), 1)
+
+
+_compile()  # on import, which is before any transaction, so that no writer has to wait for the compiler

@@ -6,7 +6,7 @@ from mwes.motion import Floats
 from mwes.stores.embedded import postings
 from mwes.stores.embedded.database import View
 from mwes.stores.embedded.filters import condition
-from mwes.stores.embedded.scoring import LANES, best_slots
+from mwes.stores.embedded.scoring import LANES, Scorer
 from mwes.stores.protocol import EVERYTHING, MAX_QUERY_WORDS, Filter, Terms
 
 _BITMAP_BUDGET = 512 << 20  # bytes; past it the cache starts afresh
@@ -22,9 +22,9 @@ class Searcher:
         width = -(-view.slots // LANES)
         norms = postings.read_norms(view)[: width * LANES]
         self._sizes = np.where(norms["size"], norms["size"].astype(np.float32), np.float32(np.inf))
-        self._tiebreaks = np.ascontiguousarray(norms["tiebreak"], np.uint32)
         capacity = min(max(_BITMAP_BUDGET // (8 * width), MAX_QUERY_WORDS), 1 << 16)
         self._bitmaps = np.empty((capacity, width), np.uint64)  # Rows take memory only once they are used.
+        self._scorer = Scorer(self._bitmaps, np.ascontiguousarray(norms["tiebreak"], np.uint32))
         self._rows_used = 0
         self._row_of_word = np.full(1 << 16, -1, np.intp)
         self._filtered_sizes: dict[Filter, Floats] = {}
@@ -36,11 +36,7 @@ class Searcher:
             self._load(view, terms.words.tolist())
             rows = self._row_of_word.take(terms.words)
         sizes = self._sizes if where is EVERYTHING else self._sizes_within(view, where)
-        weights, offset = terms.weights.astype(np.uint16), float(terms.offset)
-        slots = best_slots(
-            self._bitmaps, rows, weights, offset, sizes, self._tiebreaks, min(count, view.size)
-        )
-        return self._names_of(view, slots.tolist())
+        return self._names_of(view, self._scorer.best(rows, terms, sizes, min(count, view.size)))
 
     def _load(self, view: View, words: list[int]) -> None:
         if self._rows_used + len(words) > len(self._bitmaps):
