@@ -210,12 +210,10 @@ class Database:
 
     def _refuse_strangers(self) -> None:
         """Look without locks or recovery, since an ordinary connection may tidy up another's database."""
-        with closing(self._open("immutable=1")) as sql:
-            sql.execute("PRAGMA writable_schema = ON")  # Tolerates the length of a file in mid-commit.
-            if not _is_blank(sql):
+        if self.path.exists() and self.path.stat().st_size:
+            with closing(self._open("immutable=1")) as sql:
+                sql.execute("PRAGMA writable_schema = ON")  # Tolerates the length of a file in mid-commit.
                 self._check_header(sql)
-            elif self.path.stat().st_size == 1:  # SQLite takes any file of one byte for an empty one.
-                raise self._foreign()
 
     def _check_header(self, sql: sqlite3.Connection) -> None:
         if _pragma(sql, "application_id") != schema.APPLICATION_ID:
@@ -228,8 +226,7 @@ class Database:
 
     def _create_if_missing(self) -> None:
         """An empty file counts as missing: it is what a kill during creation leaves."""
-        if self.path.exists():
-            self._refuse_strangers()
+        self._refuse_strangers()
         with closing(self._open("mode=rwc")) as sql:
             patiently(partial(_create_tables, sql), locking.COMMIT_WAIT)
 
@@ -245,7 +242,7 @@ def _pragma(sql: sqlite3.Connection, name: str) -> int:
 
 
 def _is_blank(sql: sqlite3.Connection) -> bool:
-    return _pragma(sql, "schema_version") == 0 and _pragma(sql, "application_id") == 0
+    return _pragma(sql, "schema_version") == 0
 
 
 def _configure(sql: sqlite3.Connection) -> None:

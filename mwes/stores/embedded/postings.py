@@ -1,5 +1,6 @@
 """The inverted index as it lies in the file: postings, each document's norm, and word frequencies."""
 
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
@@ -33,6 +34,8 @@ def decode(content: bytes) -> Bits:
     """(BLOCK,): which slots of a block hold the word."""
     if len(content) == BITMAP_BYTES:
         return np.unpackbits(np.frombuffer(content, np.uint8), bitorder="little").view(np.bool_)
+    if len(content) % 2:
+        raise sqlite3.DatabaseError("a posting list is cut short")
     members = np.zeros(BLOCK, np.bool_)
     members[np.frombuffer(content, "<u2")] = True
     return members
@@ -54,6 +57,8 @@ def read_norms(view: View) -> NDArray[np.void]:
     """NORM (slots, rounded up to whole pages); zero where a slot is vacant."""
     norms = np.zeros((-(-view.slots // PAGE), PAGE), NORM)
     for page, content in view.sql.execute(f"SELECT * FROM norms_{view.side} WHERE page < ?", [len(norms)]):
+        if len(content) != PAGE * NORM.itemsize:
+            raise sqlite3.DatabaseError("a page of document sizes is cut short")
         norms[page].view(np.uint8)[:] = np.frombuffer(content, np.uint8)
     return norms.ravel()
 

@@ -1,6 +1,7 @@
 """The part of one revision's inverted index that queries have needed so far, in memory."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mwes.motion import Floats
 from mwes.stores.embedded import postings
@@ -12,6 +13,7 @@ from mwes.stores.protocol import EVERYTHING, MAX_QUERY_WORDS, Filter, Terms
 _BITMAP_BUDGET = 512 << 20  # bytes; past it the cache starts afresh
 _FILTERS_KEPT = 8
 _NAMES_KEPT = 200_000
+_SURPLUS = 3  # times the candidates asked for are tested against a new filter
 
 
 class Searcher:
@@ -27,7 +29,7 @@ class Searcher:
         self._scorer = Scorer(self._bitmaps, np.ascontiguousarray(norms["tiebreak"], np.uint32))
         self._rows_used = 0
         self._row_of_word = np.full(1 << 16, -1, np.intp)
-        self._filtered_sizes: dict[Filter, Floats] = {}
+        self._filtered_sizes: dict[Filter, Floats] = {}  # infinite where a recording is ruled out
         self._names: dict[int, str] = {}
 
     def candidates(self, view: View, terms: Terms, count: int, where: Filter) -> list[str]:
@@ -35,8 +37,18 @@ class Searcher:
         if -1 in rows.tolist():
             self._load(view, terms.words.tolist())
             rows = self._row_of_word.take(terms.words)
-        sizes = self._sizes if where is EVERYTHING else self._sizes_within(view, where)
-        return self._names_of(view, self._scorer.best(rows, terms, sizes, min(count, view.size)))
+        count = min(count, view.size)
+        if where is EVERYTHING or where == EVERYTHING:
+            return self._names_of(view, self._scorer.best(rows, terms, self._sizes, count))
+        if where not in self._filtered_sizes:
+            # Listing all that a broad filter admits takes long, and is needless if enough of the best pass.
+            if (asked := _SURPLUS * count) <= view.size // 100:
+                best = self._scorer.best(rows, terms, self._sizes, asked)
+                passing = set(_admitted(view, where, among=best).tolist())
+                if len(passing) >= count or len(best) < asked:
+                    return self._names_of(view, [slot for slot in best if slot in passing][:count])
+            self._keep_filter(view, where)
+        return self._names_of(view, self._scorer.best(rows, terms, self._filtered_sizes[where], count))
 
     def _load(self, view: View, words: list[int]) -> None:
         if self._rows_used + len(words) > len(self._bitmaps):
@@ -50,20 +62,13 @@ class Searcher:
                 self._row_of_word[word] = self._rows_used
                 self._rows_used += 1
 
-    def _sizes_within(self, view: View, where: Filter) -> Floats:
-        """(slots,): infinite where the filter rules a recording out."""
-        if where == EVERYTHING:
-            return self._sizes
-        if where not in self._filtered_sizes:
-            test, values = condition(where)
-            query = f"SELECT ifnull(group_concat(slot), '') FROM entries WHERE {test}"
-            slots = np.fromstring(view.sql.execute(query, values).fetchone()[0], np.intp, sep=",")
-            sizes = np.full_like(self._sizes, np.inf)
-            sizes[slots] = self._sizes[slots]
-            if len(self._filtered_sizes) == _FILTERS_KEPT:
-                del self._filtered_sizes[next(iter(self._filtered_sizes))]
-            self._filtered_sizes[where] = sizes
-        return self._filtered_sizes[where]
+    def _keep_filter(self, view: View, where: Filter) -> None:
+        slots = _admitted(view, where)
+        sizes = np.full_like(self._sizes, np.inf)
+        sizes[slots] = self._sizes[slots]
+        if len(self._filtered_sizes) == _FILTERS_KEPT:
+            del self._filtered_sizes[next(iter(self._filtered_sizes))]
+        self._filtered_sizes[where] = sizes
 
     def _names_of(self, view: View, slots: list[int]) -> list[str]:
         names = self._names
@@ -75,3 +80,12 @@ class Searcher:
             unknown = [slot for slot in slots if slot not in names]
             names.update(view.matching("SELECT slot, name FROM entries WHERE slot IN ({})", unknown))
             return [names[slot] for slot in slots if slot in names]
+
+
+def _admitted(view: View, where: Filter, among: list[int] | None = None) -> NDArray[np.intp]:
+    """The slots that pass a filter. They travel as one text, which is far quicker than a row each."""
+    test, values = condition(where)
+    if among is not None:
+        test += f" AND slot IN ({','.join(map(str, among))})"
+    query = f"SELECT ifnull(group_concat(slot), '') FROM entries WHERE {test}"
+    return np.fromstring(view.sql.execute(query, values).fetchone()[0], np.intp, sep=",")
