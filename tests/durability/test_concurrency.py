@@ -105,7 +105,8 @@ def test_readers_see_whole_states_beside_a_tireless_writer(tmp_path):
     script = """
 for generation in itertools.count(1):
     with store.writing():
-        store.rebuild(b"%d" % generation, lambda old: [record(r.entry.name, [generation]).document for r in old])
+        rewrite = lambda old: [record(each.entry.name, [generation]).document for each in old]
+        store.rebuild(b"%d" % generation, rewrite)
         for step in range(4):
             store.put([record(f"{generation}/{step}{half}", [generation]) for half in "ab"])
         store.remove([f"{generation}/0a", f"{generation}/0b"])
