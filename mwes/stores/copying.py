@@ -11,6 +11,7 @@ from mwes.stores.protocol import Entry, Record, Store
 _ENTRIES_AT_ONCE = 2000
 _BYTES_AT_ONCE = 32 << 20
 _BYTES_A_SECOND = 10_000  # of a recording, until some have been seen
+_BOOKKEEPING = {"growth"}  # assets that are nobody's work, so that a copy may replace them
 
 
 def copy(source: Store, target: Store) -> int:
@@ -28,7 +29,7 @@ def copy(source: Store, target: Store) -> int:
         for records in _read_in_batches(source, _absent(entries, target)):
             target.put(records)
             gained += len(records)
-        for key in sorted(set(source.asset_keys()) - set(target.asset_keys())):
+        for key in sorted(set(source.asset_keys()) - (set(target.asset_keys()) - _BOOKKEEPING)):
             target.put_asset(key, source.asset(key) or b"")
         with source.reading() as after:
             if after.revision != before.revision:
@@ -50,7 +51,7 @@ def _refuse_other_content(source: Store, target: Store) -> None:
             if not set(entry.labels) <= set(originals[entry.name].labels):
                 raise refusal(f"a label (on {entry.name})")
     for key in target.asset_keys():
-        if target.asset(key) != source.asset(key):
+        if key not in _BOOKKEEPING and target.asset(key) != source.asset(key):
             raise refusal(f"a model or other asset ({key})")
 
 

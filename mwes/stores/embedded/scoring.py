@@ -17,22 +17,29 @@ _TILE = 128  # elements at a time, so that the sums stay in the fastest cache
 
 
 @intrinsic
-def _add_where(typing: Any, sums: Any, start: Any, bits: Any, weight: Any) -> Any:
-    """`sums[start + i] += weight` for each set bit i. Compilers do not find this masked add in a loop."""
+def _add_where(typing: Any, sums: Any, start: Any, bits: Any, weights: Any) -> Any:
+    """`sums[start + i] += weights[j]` for each set bit i of each `bits[j]`, a uint64.
+
+    Compilers do not find these masked adds in a loop.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, first, mask, amount = arguments
+        array, first, masks, amounts = arguments
         vector = ir.VectorType(ir.IntType(16), LANES)
+        lane_zero = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
         data = context.make_array(signature.args[0])(context, builder, array).data
         address = builder.bitcast(builder.gep(data, [first]), vector.as_pointer())
-        lead = builder.insert_element(ir.Constant(vector, None), amount, ir.IntType(32)(0))
-        amounts = builder.shuffle_vector(lead, lead, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
-        chosen = builder.bitcast(mask, ir.VectorType(ir.IntType(1), LANES))
-        before = builder.load(address, align=2)
-        builder.store(builder.select(chosen, builder.add(before, amounts), before), address, align=2)
+        total = builder.load(address, align=2)
+        for term in range(len(bits)):
+            chosen = builder.bitcast(builder.extract_value(masks, term), ir.VectorType(ir.IntType(1), LANES))
+            amount = builder.extract_value(amounts, term)
+            lead = builder.insert_element(ir.Constant(vector, None), amount, ir.IntType(32)(0))
+            raised = builder.add(total, builder.shuffle_vector(lead, lead, lane_zero))
+            total = builder.select(chosen, raised, total)
+        builder.store(total, address, align=2)
         return context.get_dummy_value()
 
-    return types.void(sums, types.intp, types.uint64, types.uint16), generate
+    return types.void(sums, types.intp, bits, weights), generate
 
 
 @kernel
@@ -67,11 +74,14 @@ def _rank(
         elements = _TILE if first + _TILE < bitmaps.shape[1] else bitmaps.shape[1] - first
         for place in range(elements * LANES):
             sums[place] = 0
-        for term in range(len(rows)):
-            row, weight = rows[term], weights[term]
+        for term in range(0, len(rows), 4):  # Four at once load and store the sums only once.
+            row_a, row_b = rows[term], rows[(term + 1) % len(rows)]
+            row_c, row_d = rows[(term + 2) % len(rows)], rows[(term + 3) % len(rows)]
+            four = weights[term], weights[term + 1], weights[term + 2], weights[term + 3]
             for element in range(elements):
-                bits = bitmaps[row, np.uintp(first + element)]
-                _add_where(sums, element * LANES, bits, weight)  # type: ignore[call-arg]
+                at = np.uintp(first + element)
+                bits = bitmaps[row_a, at], bitmaps[row_b, at], bitmaps[row_c, at], bitmaps[row_d, at]
+                _add_where(sums, element * LANES, bits, four)  # type: ignore[call-arg]
         for element in range(elements):
             here, start = element * LANES, (first + element) * LANES
             contenders = 0
@@ -111,7 +121,8 @@ class Scorer:
 
         `rows` holds the bitmap of each term. `sizes` is (slots,); an infinite one rules its slot out.
         """
-        weights, offset = terms.weights.astype(np.uint16), float(terms.offset)
+        weights, offset = np.zeros(len(rows) + 3, np.uint16), float(terms.offset)  # Zeros fill the last four.
+        weights[: len(rows)] = terms.weights
         heap = np.zeros((count, 2), np.int64)
         found = _rank(self._bitmaps, rows, weights, offset, sizes, self._tiebreaks, self._sums, heap)
         return heap[:found, 1].tolist()
