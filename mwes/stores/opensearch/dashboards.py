@@ -1,0 +1,40 @@
+"""Imports the saved objects of dashboards/ into OpenSearch Dashboards."""
+
+import urllib3
+
+from mwes.errors import StoreError
+from mwes.stores.opensearch.address import parse_endpoint
+from mwes.stores.opensearch.cluster import cause_of, sign_in_header
+from mwes.stores.opensearch.shipped import shipped
+
+_SHIPPED_FOR = "motions"  # In the file this word is always the collection's name.
+
+
+def saved_objects(name: str) -> str:
+    """NDJSON for a collection's valid name. Each collection's objects have ids of their own."""
+    return shipped(f"dashboards/{_SHIPPED_FOR}.ndjson").replace(_SHIPPED_FOR, name)
+
+
+def import_saved_objects(name: str, url: str) -> str:
+    """Import them, replacing those of an earlier import, and give the dashboard's URL."""
+    endpoint = parse_endpoint(url)
+    base = endpoint.origin + endpoint.path
+    try:
+        with urllib3.PoolManager(ca_certs=endpoint.certificates, retries=False, timeout=60) as client:
+            response = client.request(
+                "POST",
+                f"{base}/api/saved_objects/_import?overwrite=true",
+                fields={"file": (f"{name}.ndjson", saved_objects(name), "application/ndjson")},
+                headers={"osd-xsrf": "true"} | sign_in_header(endpoint),
+            )
+    except urllib3.exceptions.HTTPError as error:
+        raise StoreError(f"Cannot reach Dashboards at {base}: {cause_of(error)}.") from None
+    try:
+        answer = dict(response.json())
+    except (ValueError, TypeError):
+        answer = {}
+    if answer.get("success") is not True:
+        failed = ", ".join(f"{each['id']} ({each['error']['type']})" for each in answer.get("errors", ()))
+        cause = failed or answer.get("message") or f"HTTP status {response.status}"
+        raise StoreError(f"Dashboards at {base} did not import the saved objects: {cause}.")
+    return f"{base}/app/dashboards#/view/mwes-{name}-overview"

@@ -1,0 +1,149 @@
+"""Reads of one generation. They use doc values alone, which spares the server all stored fields."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mwes.errors import StaleError, StoreError
+from mwes.stores.opensearch import queries
+from mwes.stores.opensearch.cluster import Json, RefusedError, batches
+from mwes.stores.opensearch.fields import Row, from_base64, to_document, to_entry, to_row
+from mwes.stores.opensearch.head import Head, read_head
+from mwes.stores.opensearch.indices import DATA, Indices
+from mwes.stores.protocol import Document, Entry, Filter, Terms
+
+PAGE = 10_000  # hits; OpenSearch's default limit
+_ANSWER_BYTES = 32 << 20  # of documents in one answer, which the server builds in its heap
+_USUAL_BYTES = 64 << 10  # Documents up to this size are fetched without first asking for their sizes.
+_BY_NAME = ["name"]
+_BY_SCORE = ["_score", "tiebreak", "name"]
+
+
+def frequencies_id(generation: str) -> str:
+    return f"frequencies-{generation}"
+
+
+class View:
+    def __init__(self, indices: Indices, head: Head) -> None:
+        self.indices, self.head = indices, head
+        self._index = indices.index(head.generation)
+
+    def require_current(self) -> None:
+        """What is missing because of a rebuild is no damage."""
+        if read_head(self.indices)[0].generation != self.head.generation:
+            raise StaleError(f"{self.indices.location} was rebuilt during this read.")
+
+    def count(self, query: Json) -> int:
+        answer = self._search({"size": 0, "query": query, "track_total_hits": True}, "hits.total.value")
+        return answer["hits"]["total"]["value"] if answer else 0
+
+    def candidates(self, terms: Terms, count: int, where: Filter) -> list[str]:
+        if not len(terms.words):
+            return []
+        return [hit["sort"][-1] for hit in self._scan(queries.ranking(terms, where), _BY_SCORE, [], count)]
+
+    def names(self, query: Json) -> Iterator[str]:
+        return (hit["sort"][0] for hit in self._scan(query, _BY_NAME, []))
+
+    def catalogue(self, query: Json, skip: int = 0, limit: int | None = None) -> Iterator[Entry]:
+        after = None
+        if skip:
+            last = next(islice(self._scan(query, _BY_NAME, [], skip), skip - 1, None), None)
+            if last is None:
+                return
+            after = last["sort"]
+        for hit in self._scan(query, _BY_NAME, ["entry"], limit, after):
+            yield to_entry(hit["fields"])
+
+    def entries(self, names: Sequence[str]) -> dict[str, Entry]:
+        return {entry.name: entry for entry in map(to_entry, self.fields(names, ["entry"]))}
+
+    def documents(self, names: Sequence[str]) -> dict[str, Document]:
+        return {document.name: document for document in map(to_document, self._with_documents(names, []))}
+
+    def rows(self, names: Sequence[str]) -> dict[str, Row]:
+        return {row.entry.name: row for row in map(to_row, self._with_documents(names, ["entry", "poses"]))}
+
+    def fields(
+        self, names: Sequence[str], fields: list[str], page: int = PAGE, also: Json = queries.ALL
+    ) -> Iterator[Json]:
+        """The doc values of those of the named recordings that match `also`, in no order."""
+        for start in range(0, len(names), page):
+            some = list(names[start : start + page])
+            query = {"bool": {"filter": [{"terms": {"name": some}}, also]}}
+            body = {"size": len(some), "query": query, "docvalue_fields": fields}
+            yield from (hit["fields"] for hit in self._hits(body, "hits.hits.fields"))
+
+    def stored_frequencies(self) -> NDArray[np.int64]:
+        """(words,), as of the last finished write."""
+        if not self.head.generation:
+            return np.zeros(0, np.int64)
+        found = self.indices.cluster.get(self.indices.index(DATA), frequencies_id(self.head.generation))
+        if found is None:
+            self.require_current()
+            return self.counted_frequencies()
+        return np.frombuffer(from_base64(found["_source"]["counts"]), "<u4").astype(np.int64)
+
+    def counted_frequencies(self) -> NDArray[np.int64]:
+        """(words,), from a pass over the whole index."""
+        counts = {int(word): count for word, count in self.tally("words", queries.ALL).items()}
+        frequencies = np.zeros(max(counts, default=-1) + 1, np.int64)
+        frequencies[list(counts)] = list(counts.values())
+        return frequencies
+
+    def tally(self, field: str, query: Json) -> dict[str, int]:
+        if not self.head.generation:
+            return {}
+        try:
+            pages = self.indices.cluster.tally(self._index, field, query)
+            return dict(chain.from_iterable(page.items() for page in pages))
+        except RefusedError as error:
+            raise self._explained(error) from None
+
+    def _with_documents(self, names: Sequence[str], others: list[str]) -> list[Json]:
+        names, fields = list(dict.fromkeys(names)), ["document", *others]
+        usual = {"range": {"document_bytes": {"lte": _USUAL_BYTES}}}
+        found = list(self.fields(names, fields, _ANSWER_BYTES // _USUAL_BYTES, usual))
+        if len(found) < len(names):
+            seen = {to_document(values).name for values in found}
+            sizes = self.fields([name for name in names if name not in seen], ["name", "document_bytes"])
+            for batch in batches(sizes, lambda values: values["document_bytes"][0], _ANSWER_BYTES):
+                found += self.fields([values["name"][0] for values in batch], fields)
+        return found
+
+    def _scan(
+        self,
+        query: Json,
+        order: list[str],
+        fields: list[str],
+        limit: int | None = None,
+        after: list | None = None,
+    ) -> Iterator[Json]:
+        while (size := PAGE if limit is None else min(PAGE, limit)) > 0:
+            body = {"size": size, "query": query, "sort": order, "docvalue_fields": fields}
+            hits = self._hits(
+                body | {"search_after": after} if after else body, "hits.hits.sort,hits.hits.fields"
+            )
+            yield from hits
+            if len(hits) < size:
+                return
+            after, limit = hits[-1]["sort"], None if limit is None else limit - size
+
+    def _hits(self, body: Json, wanted: str) -> list[Json]:
+        return self._search(body, wanted).get("hits", {}).get("hits", [])
+
+    def _search(self, body: Json, wanted: str) -> Json:
+        if not self.head.generation:
+            return {}
+        try:
+            return self.indices.cluster.search(self._index, body, wanted)
+        except RefusedError as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: RefusedError) -> StoreError:
+        self.require_current()
+        if error.kind == "index_not_found_exception":
+            return StoreError(f"{self.indices.location} is damaged: its index {self._index} is gone.")
+        return error

@@ -1,0 +1,193 @@
+"""Writes under the lease, in an order that a kill at any point leaves readable and repairable.
+
+Blobs are written before anything names them, and deleted after nothing does.
+"""
+
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mwes.errors import BusyError, Error, StoreError
+from mwes.stores.opensearch import blobs, queries
+from mwes.stores.opensearch.cluster import Action, Json, batches
+from mwes.stores.opensearch.fields import Row, to_base64, to_source
+from mwes.stores.opensearch.indices import DATA, Indices
+from mwes.stores.opensearch.lease import Lease
+from mwes.stores.opensearch.view import View, frequencies_id
+from mwes.stores.protocol import Document, Entry, Record
+
+_WORDS = 1 << 16
+_BATCH_RECORDS = 2000
+_BATCH_BYTES = 32 << 20
+
+
+class Writer:
+    def __init__(self, indices: Indices) -> None:
+        self._indices, self._cluster = indices, indices.cluster
+        self._lease = Lease(indices)
+        self._tidy = not self._lease.inherited
+
+    @property
+    def view(self) -> View:
+        return View(self._indices, self._lease.head)
+
+    def end(self) -> None:
+        self._lease.end(self._tidy)
+
+    def put(self, records: Sequence[Record]) -> None:
+        if not self._lease.head.generation:
+            raise StoreError(f"{self._indices.location} has no vocabulary yet.")
+        latest = {record.entry.name: record for record in records}.values()
+        rows = [Row(entry, document, blobs.new_blob(poses)) for entry, document, poses in latest]
+        with self._guarded():
+            poses = (blobs.writes(row.poses, record.poses) for row, record in zip(rows, latest, strict=True))
+            self._write(DATA, chain.from_iterable(poses))
+            self._replace([row.entry.name for row in rows], rows)
+
+    def remove(self, names: Sequence[str]) -> None:
+        with self._guarded():
+            self._replace(list(dict.fromkeys(names)), [])
+
+    def update(self, entries: Sequence[Entry]) -> None:
+        latest = {entry.name: entry for entry in entries}
+        with self._guarded():
+            self._lease.commit(changing=True)
+            rows = (
+                row._replace(entry=latest[row.entry.name]) for batch in self._batches(latest) for row in batch
+            )
+            self._write(self._lease.head.generation, ((row.entry.name, to_source(row)) for row in rows))
+            self._publish()
+
+    def put_asset(self, key: str, content: bytes) -> None:
+        with self._guarded():
+            assets = self._lease.head.assets
+            self._commit(assets=assets | {key: self._write_blob(content)})
+            self._write(DATA, blobs.deletions([assets.get(key, "")]))
+
+    def rebuild(self, vocabulary: bytes, rewrite: Callable[[list[Record]], list[Document]]) -> None:
+        with self._guarded():
+            old, generation = self._lease.head, secrets.token_hex(6)
+            self._indices.create_recordings(generation, old.epoch, like=old.generation or DATA)
+            counts = np.zeros(_WORDS, np.int64)
+            self._write(generation, _counted(self._rewritten(rewrite), counts))
+            self._cluster.refresh(self._indices.index(generation))
+            self._write_frequencies(generation, counts)
+            size = View(self._indices, old._replace(generation=generation)).count(queries.ALL)
+            self._commit(generation=generation, vocabulary=self._write_blob(vocabulary), size=size)
+            self._retire_others()
+            self._write(DATA, blobs.deletions([old.vocabulary]))
+
+    def repair(self) -> None:
+        """After a failed or killed write: shut out its requests, count afresh, and delete what it left over."""
+        if self._tidy:
+            return
+        self._lease.commit(epoch=self._lease.head.epoch + 1)
+        self._retire_others()
+        if self._lease.head.changing:
+            self._cluster.refresh(self._indices.index(self._lease.head.generation))
+            self._write_frequencies(self._lease.head.generation, self.view.counted_frequencies())
+            self._commit(changing=False, size=self.view.count(queries.ALL))
+        self._delete_unnamed_blobs()
+        self._tidy = True
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        self.repair()
+        self._tidy = False
+        try:
+            yield
+        except BaseException:
+            try:
+                self.repair()
+            except BusyError:
+                raise  # The lease is lost, which is why the write failed.
+            except Error:
+                pass  # The next write, or the next writer, repairs.
+            raise
+        self._tidy = True
+
+    def _replace(self, names: list[str], rows: list[Row]) -> None:
+        """Put `rows` in the place of the named recordings. With no rows, remove those."""
+        view = self.view
+        old = list(view.fields(names, ["name", "words", "poses"]))
+        if not old and not rows:
+            return
+        counts = np.zeros(_WORDS, np.int64)
+        stored = view.stored_frequencies()
+        counts[: len(stored)] = stored
+        for fields in old:
+            counts[list(map(int, fields.get("words", ())))] -= 1
+        self._lease.commit(changing=True)
+        removals: Iterable[Action] = ((fields["name"][0], None) for fields in old)
+        self._write(view.head.generation, _counted(rows, counts) if rows else removals)
+        self._write_frequencies(view.head.generation, counts)
+        self._publish(size=view.head.size + len(rows) - len(old))
+        self._write(DATA, blobs.deletions(blob for fields in old for blob in fields.get("poses", ())))
+
+    def _publish(self, **changes: Any) -> None:
+        self._cluster.refresh(self._indices.index(self._lease.head.generation))
+        self._commit(changing=False, **changes)
+
+    def _commit(self, **changes: Any) -> None:
+        self._lease.commit(revision=secrets.token_hex(8), **changes)
+
+    def _write(self, part: str, actions: Iterable[Action]) -> None:
+        self._cluster.bulk(self._indices.fence(part, self._lease.head.epoch), actions)
+
+    def _write_blob(self, content: bytes) -> str:
+        blob = blobs.new_blob(content)
+        self._write(DATA, blobs.writes(blob, content))
+        return blob
+
+    def _write_frequencies(self, generation: str, counts: NDArray[np.int64]) -> None:
+        content = np.trim_zeros(counts, "b").astype("<u4").tobytes()
+        self._write(DATA, [(frequencies_id(generation), {"counts": to_base64(content)})])
+
+    def _batches(self, names: Iterable[str]) -> Iterator[list[Row]]:
+        """The named recordings, as many at a time as are comfortable to hold in memory with their poses."""
+
+        def size(fields: Json) -> int:
+            return fields["document_bytes"][0] + blobs.blob_length(fields.get("poses", [""])[0])
+
+        view, remaining = self.view, iter(names)
+        while some := list(islice(remaining, _BATCH_RECORDS)):
+            for batch in batches(view.fields(some, ["name", "document_bytes", "poses"]), size, _BATCH_BYTES):
+                yield list(view.rows([fields["name"][0] for fields in batch]).values())
+
+    def _rewritten(self, rewrite: Callable[[list[Record]], list[Document]]) -> Iterator[Row]:
+        for rows in self._batches(self.view.names(queries.ALL)):
+            documents = rewrite(blobs.with_poses(self._indices, rows))
+            yield from (
+                row._replace(document=document) for row, document in zip(rows, documents, strict=True)
+            )
+
+    def _retire_others(self) -> None:
+        """Point the aliases at the head's generation and epoch, and delete every other generation."""
+        present = self._indices.ours()
+        self._lease.commit()  # Held after the listing, so no later writer's index is in it.
+        head = self._lease.head
+        self._indices.point_aliases(present, head.generation, head.epoch)
+        for generation in present.keys() - {DATA, head.generation}:
+            self._write(DATA, [(frequencies_id(generation), None)])
+            self._indices.delete(generation)
+
+    def _delete_unnamed_blobs(self) -> None:
+        view, data = self.view, self._indices.index(DATA)
+        self._cluster.refresh(data)
+        for page in self._cluster.tally(data, "blob", queries.ALL):
+            named = {view.head.vocabulary, *view.head.assets.values()}
+            named.update(view.tally("poses", {"terms": {"poses": list(page)}}))
+            self._write(DATA, blobs.deletions(page.keys() - named))
+
+
+def _counted(rows: Iterable[Row], counts: NDArray[np.int64]) -> Iterator[Action]:
+    """The actions that write the rows. Their hard words are added to `counts` on the way."""
+    for row in rows:
+        source = to_source(row)
+        counts[source["words"]] += 1
+        yield row.entry.name, source

@@ -1,0 +1,97 @@
+"""What a store must do, in the plainest Python, and records to try it with."""
+
+from collections import Counter
+
+import numpy as np
+
+from mwes.stores.protocol import EVERYTHING, Document, Entry, Record, Terms, tiebreak
+
+
+def record(name, hard_words, poses=b"poses", **entry):
+    """A record of two overlays, whose second is never a hard word."""
+    words = np.array([[word, 60_000 + word % 7] for word in hard_words], "<u2")
+    vectors = np.arange(3 * len(words)).astype(np.int8).tobytes()
+    fields = {"format": "bvh", "duration": 2.5, "added": 1_700_000_000.123456, "digest": "d"} | entry
+    return Record(Entry(name, **fields), Document(name, 2, words.tobytes(), vectors), poses)
+
+
+def terms(weights, offset=3):
+    """From {word: weight}."""
+    return Terms(np.array(list(weights), np.uint16), np.array(list(weights.values()), np.uint16), offset)
+
+
+def unchanged(records):
+    return [each.document for each in records]
+
+
+def shifted(records):
+    """As a new vocabulary would write them."""
+    return [each.document._replace(word_bytes=(each.document.words + 1).tobytes()) for each in records]
+
+
+def nonzero(frequencies):
+    return {word: count for word, count in enumerate(frequencies.tolist()) if count}
+
+
+def passes(entry, where):
+    labels = {label.label for label in entry.labels}
+    return (
+        (not where.within or any(entry.name.startswith(folder + "/") for folder in where.within))
+        and not any(entry.name.startswith(folder + "/") for folder in where.outside)
+        and (not where.labels or bool(labels & set(where.labels)))
+        and not labels & set(where.without_labels)
+        and (where.min_duration is None or entry.duration >= where.min_duration)
+        and (where.max_duration is None or entry.duration <= where.max_duration)
+        and where.name_contains.encode().lower() in entry.name.encode().lower()
+        and (not where.labelled or bool(labels))
+    )
+
+
+class Model:
+    def __init__(self, records=()):
+        self.records = {}
+        self.put(records)
+
+    def put(self, records):
+        self.records |= {each.entry.name: each for each in records}
+
+    def update(self, entries):
+        self.put(
+            self.records[entry.name]._replace(entry=entry) for entry in entries if entry.name in self.records
+        )
+
+    def remove(self, names):
+        for name in names:
+            self.records.pop(name, None)
+
+    def rebuild(self, rewrite):
+        records = list(self.records.values())
+        self.put(each._replace(document=new) for each, new in zip(records, rewrite(records), strict=True))
+
+    def catalogue(self, where=EVERYTHING):
+        return [each.entry for _, each in sorted(self.records.items()) if passes(each.entry, where)]
+
+    def frequencies(self):
+        return dict(Counter(word for name in self.records for word in self._hard_words(name)))
+
+    def candidates(self, query, count, where=EVERYTHING):
+        weights = dict(zip(query.words.tolist(), query.weights.tolist(), strict=True))
+        ranked = []
+        for entry in self.catalogue(where):
+            words = self._hard_words(entry.name)
+            if shared := sum(weights.get(word, 0) for word in words):
+                score = np.float32(shared) / np.float32(query.offset + len(words))
+                ranked.append((-score, tiebreak(entry.name), entry.name))
+        return [name for *_, name in sorted(ranked)[:count]]
+
+    def _hard_words(self, name):
+        return set(self.records[name].document.words[:, 0].tolist())
+
+
+def assert_holds(store, model):
+    """The store has exactly the model's recordings, and counts them right."""
+    with store.reading() as state:
+        assert state.size == store.count() == len(model.records)
+        assert list(store.catalogue()) == model.catalogue()
+        assert store.records(list(model.records)) == list(model.records.values())
+        assert nonzero(store.frequencies()) == model.frequencies()
