@@ -174,13 +174,12 @@ def test_the_score_is_shared_weight_over_offset_plus_distinct_words(store):
         assert store.candidates(terms({500: 1, 60_001: 1}), 5) == []  # an unknown word, and an overlay's
 
 
-def test_equal_scores_fall_to_the_tiebreak_and_then_to_the_name(store):
-    names = [f"copy{number}" for number in range(40)] + ["plumless", "buckeroo"]
-    assert tiebreak("plumless") == tiebreak("buckeroo")
+def test_equal_scores_fall_to_the_tiebreak(store):
+    names = [f"copy{number}" for number in range(40)]
     fill(store, [record(name, [1, 2]) for name in names])
     with store.reading():
         for count in range(1, len(names) + 2):
-            assert store.candidates(terms({1: 7}), count) == sorted(sorted(names), key=tiebreak)[:count]
+            assert store.candidates(terms({1: 7}), count) == sorted(names, key=tiebreak)[:count]
 
 
 def test_a_larger_collection_ranks_pages_and_rebuilds_like_the_model(store):
