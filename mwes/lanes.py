@@ -115,13 +115,43 @@ def _lane_by_lane(emit: Callable[[Any, Any, Any], Any]) -> Any:
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
     operation = _lane_by_lane(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FAST))
 
+    def apply(left: Any, right: Any) -> Any:
+        return operation(left, right)
+
     @overload(symbol)
     def _(left: Any, right: Any) -> Any:
-        return (lambda left, right: operation(left, right)) if left == right == _LANES else None
+        return apply if left == right == _LANES else None
 
 
-maximum = _lane_by_lane(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-minimum = _lane_by_lane(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+def _fold(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def operation(typing: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            folded = values[0]
+            for distance in (8, 4, 2, 1):
+                partners = [lane ^ distance for lane in range(WIDTH)]
+                swap = ir.Constant(ir.VectorType(cgutils.int32_t, WIDTH), partners)
+                folded = combine(builder, folded, builder.shuffle_vector(folded, folded, swap))
+            return builder.extract_element(folded, cgutils.int32_t(0))
+
+        return types.float32(_LANES), emit
+
+    return operation
+
+
+def _greater(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def _lesser(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+# Two sets of lanes to one.
+maximum, minimum = _lane_by_lane(_greater), _lane_by_lane(_lesser)
+# One set of lanes to a number.
+greatest, least = _fold(_greater), _fold(_lesser)
+add_up = _fold(lambda builder, left, right: builder.fadd(left, right))
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")

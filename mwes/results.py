@@ -42,3 +42,36 @@ class Correspondence(NamedTuple):
     start: float
     end: float
     score: float
+    mirrored: bool = False  # It was the query's mirror image that matched.
+
+
+class Added(NamedTuple):
+    """What `add` did, in recordings. `failed` has a line for each file that could not be indexed."""
+
+    added: int
+    replaced: int
+    unchanged: int
+    failed: list[str]
+
+
+class Labelled(NamedTuple):
+    """What `label` did. `unknown` are the names that mean no single stored recording."""
+
+    labels: int
+    recordings: int
+    unknown: list[str]
+
+
+class Info(NamedTuple):
+    """A collection in a few figures."""
+
+    location: str
+    recordings: int
+    labelled: int  # recordings
+    holds: str  # "3D poses", "2D image poses", "motion words of 5 overlays" or "nothing"
+    words: int  # in each overlay
+    overlays: int
+    features: str
+    normalise: str
+    models: list[str]
+    bytes: int

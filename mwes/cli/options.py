@@ -1,6 +1,14 @@
 """Options that several verbs share, so that each is spelled one way."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import click
+
+from mwes.errors import Error
+
+Command = Callable[..., Any]
 
 collection_option = click.option(
     "-c",
@@ -14,3 +22,83 @@ collection_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines instead of a table.")
 k_option = click.option("-k", "--k", "k", type=click.IntRange(min=1), default=10, help="How many results.")
+order_option = click.option(
+    "--order",
+    type=click.Choice(["free", "sensitive"], case_sensitive=False),
+    default="free",
+    help="Whether the moves must come in the same order.",
+)
+mirror_option = click.option("--mirror", is_flag=True, help="Also match the left-right mirror image.")
+min_score_option = click.option(
+    "--min-score", type=click.FloatRange(0, 1), default=0.0, help="Only results that score at least this."
+)
+
+
+class Seconds(click.ParamType):
+    """A time as people type it: 62.5, 62,5 or 1:02.5."""
+
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        from mwes.formats.labels import parse_seconds
+
+        try:
+            return parse_seconds(str(value))
+        except Error as error:
+            self.fail(str(error), param, ctx)
+
+
+def filter_options(command: Command) -> Command:
+    """Add the options that choose recordings, and pass them to the command as one `Filter`, `where`."""
+
+    def gather(**given: Any) -> Any:
+        from mwes.stores.protocol import Filter
+
+        return Filter(**given)
+
+    many = functools.partial(click.option, multiple=True)
+    options = {
+        "within": many("--within", metavar="FOLDER", help="Only recordings in this folder."),
+        "outside": many("--outside", metavar="FOLDER", help="No recordings in this folder."),
+        "labels": many("--label", "labels", help="Only recordings with this label."),
+        "without_labels": many("--without-label", "without_labels", help="No recordings with this label."),
+        "min_duration": click.option("--min-duration", type=Seconds(), help="No shorter recordings."),
+        "max_duration": click.option("--max-duration", type=Seconds(), help="No longer recordings."),
+    }
+    return gathering(command, "where", options, gather)
+
+
+def settings_options(command: Command) -> Command:
+    """Add the vocabulary's options, and pass those that were given as one dict, `changes`."""
+    options = {
+        "features": click.option(
+            "--features",
+            type=click.Choice(["rich", "plain"], case_sensitive=False),
+            help="What describes a segment: posture and movement, or the paper's joint positions.",
+        ),
+        "normalise": click.option(
+            "--normalise",
+            type=click.Choice(["pose", "motion"], case_sensitive=False),
+            help="Centre and turn each pose, or the whole motion once.",
+        ),
+        "overlays": click.option("--overlays", type=int, help="Independent clusterings (5)."),
+        "words": click.option("--words", type=int, help="Words an overlay (follows the collection's size)."),
+        "seed": click.option("--seed", type=int, help="Of the vocabulary's training (0)."),
+    }
+    return gathering(
+        command, "changes", options, lambda **given: {k: v for k, v in given.items() if v is not None}
+    )
+
+
+def gathering(command: Command, name: str, options: dict[str, Any], gather: Command) -> Command:
+    """Add `options` to a command, and pass it `gather` of their values under `name`."""
+
+    @functools.wraps(command)
+    def gathered(*arguments: Any, **keywords: Any) -> Any:
+        value = gather(**{key: keywords.pop(key) for key in options})
+        return command(*arguments, **{name: value}, **keywords)
+
+    decorated: Command = gathered
+    for option in reversed(options.values()):
+        decorated = option(decorated)
+    return decorated

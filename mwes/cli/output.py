@@ -27,21 +27,30 @@ def show(rows: Iterable[Mapping[str, Any]], as_json: bool, empty: str = "Nothing
             click.echo(json.dumps(row))
         return
     columns = list(first[0])
-    widths = [max(len(column), *(len(_cell(row[column])) for row in first)) for column in columns]
+    widths = [max(len(column), *(len(cell(row[column])) for row in first)) for column in columns]
     numeric = [any(isinstance(row[column], int | float) for row in first) for column in columns]
     for row in itertools.chain([{column: column for column in columns}], first, remaining):
         cells = (
-            _cell(row[column]).rjust(width) if right else _cell(row[column]).ljust(width)
+            cell(row[column]).rjust(width) if right else cell(row[column]).ljust(width)
             for column, width, right in zip(columns, widths, numeric, strict=True)
         )
         click.echo("  ".join(cells).rstrip())
 
 
-def _cell(value: Any) -> str:
+def report(sentence: str, fields: Mapping[str, Any], as_json: bool) -> None:
+    """Say what a verb did."""
+    click.echo(json.dumps(fields) if as_json else printable(sentence))
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def cell(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, float):
         return f"{value:.3f}"
     if isinstance(value, list | tuple):
-        return ", ".join(map(_cell, value))
+        return ", ".join(map(cell, value))
     return printable(str(value))

@@ -1,5 +1,7 @@
 """What a store keeps, and what it must do. Stores keep and retrieve; they never refine."""
 
+import os
+import posixpath
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -84,6 +86,15 @@ class Filter:
     max_duration: float | None = None
     name_contains: str = ""  # literal text; ASCII letters match in either case
     labelled: bool = False  # only recordings that have a label
+
+    def __post_init__(self) -> None:
+        """Take one value or a list as well as a tuple, and a folder however it is typed."""
+        for field in ("within", "outside", "labels", "without_labels"):
+            given = getattr(self, field)
+            values = [given] if isinstance(given, str | os.PathLike) else given
+            if field in ("within", "outside"):
+                values = [posixpath.normpath(os.fspath(v).replace("\\", "/")).strip("/") for v in values]
+            object.__setattr__(self, field, tuple(values))
 
 
 EVERYTHING = Filter()

@@ -1,0 +1,72 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+import mwes
+from mwes.cli.options import (
+    collection_option,
+    filter_options,
+    json_option,
+    k_option,
+    min_score_option,
+    mirror_option,
+    order_option,
+)
+from mwes.cli.output import show
+from mwes.cli.reading_options import reading_options
+
+if TYPE_CHECKING:
+    from mwes.results import Correspondence
+
+
+@click.command()
+@click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
+@collection_option
+@k_option
+@order_option
+@click.option(
+    "--method",
+    default="default",
+    help="default, paper, bag, hard-dtw, overlay-dtw, pose-dtw or lstm; with parameters, paper:factor=2.",
+)
+@mirror_option
+@min_score_option
+@filter_options
+@click.option("--explain", is_flag=True, help="Show which stretches matched.")
+@reading_options
+@json_option
+def command(
+    queries: tuple[str, ...],
+    location: str,
+    k: int,
+    order: str,
+    mirror: bool,
+    explain: bool,
+    reading: dict[str, Any],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Find the recordings most like each QUERY, a file or a stored name.
+
+    With --min-score and no -k, every recording that reaches the score is listed.
+    """
+    unlimited = click.get_current_context().get_parameter_source("k") is ParameterSource.DEFAULT
+    count = None if options["min_score"] and unlimited else k
+    mwes.Method.parse(options["method"])
+    rows: list[dict[str, Any]] = []
+    with mwes.open(location, create=False) as collection:
+        asked = [collection.resolve(query, **reading) for query in queries]
+        results = collection.search_many(asked, count, order, mirror=mirror, **options)
+        for text, query, hits in zip(queries, asked, results, strict=True):
+            for hit in hits:
+                row = {**({"query": text} if len(queries) > 1 else {}), **hit._asdict()}
+                if explain:
+                    stretches = collection.explain(query, hit.name, order, mirror=mirror)
+                    row["stretches"] = [each._asdict() if as_json else _brief(each) for each in stretches]
+                rows.append(row)
+    show(rows, as_json)
+
+
+def _brief(stretch: "Correspondence") -> str:
+    return f"{stretch.query_start:.1f}-{stretch.query_end:.1f} s ~ {stretch.start:.1f}-{stretch.end:.1f} s"

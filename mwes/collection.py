@@ -1,0 +1,249 @@
+"""A collection of recordings, which you add to and ask questions of."""
+
+import functools
+import importlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from mwes.engine import Engine
+from mwes.engine.request import Request
+from mwes.engine.snapshot import Snapshot
+from mwes.errors import UsageError
+from mwes.methods import Method, is_in_order
+from mwes.motion import Recording
+from mwes.results import Added, Correspondence, Guess, Hit, Info, Labelled, Span
+from mwes.stores import open_store
+from mwes.stores.protocol import EVERYTHING, Entry, Filter
+from mwes.words.settings import Settings
+
+if TYPE_CHECKING:
+    from mwes.analysis.recognition import Training
+
+Path = str | os.PathLike[str]
+Query = Path | Recording  # a file, a recording in memory, or a stored name
+Result = TypeVar("Result")
+
+
+def open(location: Path = "motions.mwes", *, create: bool = True) -> "Collection":
+    """Open a collection file or an OpenSearch URL. A missing one is created, unless `create` is false."""
+    return Collection(Engine(open_store(location, create=create)))
+
+
+class Collection:
+    """Several threads may share one. Each method imports what it needs, so that a short job starts fast."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"mwes.open({self.engine.store.location!r})"
+
+    def close(self) -> None:
+        self.engine.store.close()
+
+    # What it holds
+
+    def __len__(self) -> int:
+        return self.engine.read(lambda snapshot: snapshot.state.size)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and bool(self.engine.read(lambda view: view.store.entries([name])))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names())
+
+    def names(self, where: Filter = EVERYTHING) -> list[str]:
+        """In order."""
+        return self.engine.read(lambda snapshot: snapshot.names(where))
+
+    def count(self, where: Filter = EVERYTHING) -> int:
+        return self.engine.read(lambda snapshot: snapshot.store.count(where))
+
+    def entries(self, where: Filter = EVERYTHING, skip: int = 0, limit: int | None = None) -> list[Entry]:
+        """Each recording's name, format, duration, time added and labels, in the order of the names."""
+        return self.engine.read(lambda snapshot: list(snapshot.store.catalogue(where, skip, limit)))
+
+    def recording(self, name: str) -> Recording:
+        """The stored poses, at up to 30 frames a second; or the words, where there are no poses."""
+        from mwes.engine.queries import recording_for
+
+        return self.engine.read(lambda snapshot: recording_for(snapshot, name))
+
+    def info(self) -> Info:
+        from mwes.engine.inspection import describe
+
+        return self.engine.read(describe)
+
+    @property
+    def settings(self) -> Settings:
+        """How poses become words here."""
+        return self.engine.read(
+            lambda view: view.vocabulary.settings if view.state.generation else Settings()
+        )
+
+    def check(self) -> list[str]:
+        """Verify everything that is stored. Returns a line for each fault."""
+        from mwes.engine.inspection import check
+
+        return self.engine.read(check)
+
+    # Changing it
+
+    def add(
+        self,
+        items: Query | Iterable[Query],
+        *,
+        settings: Settings | None = None,
+        replace: bool = False,
+        **reading: Any,
+    ) -> Added:
+        """Index files, folders or recordings: only what is new or changed. On return it is durable.
+
+        A file that cannot be read is logged and listed in the result, and the rest are indexed; if it was
+        all there was, its error is raised. With `replace`, a newcomer takes the place of a namesake instead
+        of getting a longer name. `reading` takes the keywords of `mwes.read`.
+        """
+        from mwes.body.reading import ReadOptions
+        from mwes.engine.ingest import add
+
+        return add(self.engine, items, ReadOptions(**reading), settings, replace)
+
+    def remove(self, names: str | Iterable[str]) -> None:
+        """If a name is unknown, nothing is removed."""
+        wanted = [names] if isinstance(names, str) else list(names)
+
+        def remove(snapshot: Snapshot) -> None:
+            stored = {entry.name for entry in snapshot.store.entries(wanted)}
+            for name in wanted:
+                if name not in stored:
+                    raise snapshot.missing(name)
+            snapshot.store.remove(wanted)
+
+        self._write(remove)
+
+    def rebuild(self, settings: Settings | None = None) -> None:
+        """Train the vocabulary anew on what is stored. Searches go on meanwhile."""
+        from mwes.engine.growth import rebuild
+
+        self._write(lambda snapshot: rebuild(snapshot, settings))
+
+    def label(
+        self, labels: Path | Mapping[str, str] | Iterable[Sequence[Any]], *, append: bool = False
+    ) -> Labelled:
+        """Take labels from a table, a mapping of names to labels, or rows (name, label[, start, end]).
+
+        They replace the named recordings' labels of the same sort, whole or stretch, unless `append`.
+        """
+        from mwes.engine.labelling import label, rows_of
+
+        rows = rows_of(labels)
+        return self._write(lambda snapshot: label(snapshot, rows, append))
+
+    def unlabel(self, name: str, label: str | None = None, start: float | None = None) -> None:
+        """Take off a recording's labels: all, those with this text, or those with this start too."""
+        from mwes.engine.labelling import unlabel
+
+        self._write(lambda snapshot: unlabel(snapshot, name, label, start))
+
+    # Which recordings are like this?
+
+    def search(
+        self,
+        query: Query,
+        k: int | None = 10,
+        order: str = "free",
+        *,
+        method: str | Method | None = None,
+        where: Filter = EVERYTHING,
+        min_score: float = 0.0,
+        mirror: bool = False,
+    ) -> list[Hit]:
+        """The `k` most similar recordings, best first. A stored name is left out of its own results.
+
+        With `order="sensitive"` the moves must come in the same order. `k=None` gives all that reach
+        `min_score`. `mirror` also matches the left-right mirror image.
+        """
+        request = Request(k, is_in_order(order), Method.parse(method), where, min_score, mirror)
+        return self._ask(query, lambda snapshot, asked: searcher(request.method)(snapshot, asked, request))
+
+    def search_many(
+        self, queries: Iterable[Query], k: int | None = 10, order: str = "free", **options: Any
+    ) -> list[list[Hit]]:
+        """`search` for each query, on all cores."""
+        from mwes.threads import in_shares
+
+        if isinstance(queries, str | os.PathLike):
+            raise UsageError("search_many takes a list of queries")
+        return in_shares(
+            lambda share: [self.search(query, k, order, **options) for query in share], list(queries)
+        )
+
+    def explain(
+        self, query: Query, name: str, order: str = "free", *, mirror: bool = False
+    ) -> list[Correspondence]:
+        """Why the stored recording `name` matches: the stretches that the default ranking pairs."""
+        from mwes.engine.search import explain
+
+        return self._ask(
+            query, lambda snapshot, asked: explain(snapshot, asked, name, is_in_order(order), mirror)
+        )
+
+    # What is being done here?
+
+    def train(self, method: str = "default", **options: Any) -> "Training":
+        """Learn from the labels. The model is kept in the collection."""
+        from mwes.analysis.recognition import train
+
+        return train(self.engine, method, **options)
+
+    def classify(self, query: Query, *, method: str | None = None) -> list[Guess]:
+        """Each class with its probability, best first. By default, with the model trained last."""
+        from mwes.analysis.recognition import classify
+        from mwes.engine.queries import recording_for
+
+        return self._ask(query, lambda view, asked: classify(view, [recording_for(view, asked)], method)[0])
+
+    def annotate(self, query: Query, *, method: str | None = None) -> list[Span]:
+        """Which labelled action is where in a long recording."""
+        from mwes.analysis.recognition import annotate
+        from mwes.engine.queries import recording_for
+
+        return self._ask(query, lambda view, asked: annotate(view, recording_for(view, asked), method))
+
+    def watch(self, frames: Iterable[Any], **options: Any) -> Iterator[Any]:
+        """The same on a live stream of poses."""
+        from mwes.analysis.recognition import watch
+
+        return watch(self.engine, frames, **options)
+
+    def resolve(self, query: Query, **reading: Any) -> Recording | str:
+        """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""
+        if isinstance(query, str) and not os.path.isfile(query):  # noqa: PTH113 (never raises)
+            if not os.path.exists(os.path.expanduser(query)) or query in self:  # noqa: PTH110, PTH111
+                return query
+        from mwes.body.reading import read
+        from mwes.engine.intake import admit, slowed
+
+        return slowed(admit(read(query, **reading) if isinstance(query, str | os.PathLike) else query))
+
+    def _ask(self, query: Query, work: Callable[[Snapshot, Recording | str], Result]) -> Result:
+        asked = self.resolve(query)
+        return self.engine.read(lambda snapshot: work(snapshot, asked))
+
+    def _write(self, work: Callable[[Snapshot], Result]) -> Result:
+        with self.engine.store.writing():
+            return self.engine.read(work)
+
+
+@functools.cache
+def searcher(method: Method) -> Callable[[Snapshot, Recording | str, Request], list[Hit]]:
+    module = {"default": "engine.search", "lstm": "learn.search"}.get(method.name, "engine.baselines")
+    return importlib.import_module(f"mwes.{module}").search

@@ -1,0 +1,51 @@
+"""The first phase: a query's hard words, put to the inverted index."""
+
+import numpy as np
+
+from mwes.engine.snapshot import Snapshot
+from mwes.motion import Floats, Words
+from mwes.stores.protocol import EVERYTHING, MAX_QUERY_WORDS, Filter, Terms
+from mwes.words.track import Track
+
+_ENOUGH_WORDS = 24  # A query with fewer distinct words borrows their neighbours in the vocabulary.
+_BORROWED_SHARPNESS = 4
+
+
+def reduced(words: Words, weights: Floats) -> Terms:
+    """The weightiest of distinct `words`, as a store takes them."""
+    if len(words) > MAX_QUERY_WORDS:
+        kept = np.argsort(-weights, kind="stable")[:MAX_QUERY_WORDS]
+        words, weights = words[kept], weights[kept]
+    whole = weights * (254 / (float(weights.max()) + 1e-12)) + 1
+    return Terms(words.astype(np.uint16), whole.astype(np.uint16), len(words) // 2)
+
+
+def terms_of(snapshot: Snapshot, track: Track) -> Terms:
+    """A word weighs its IDF, and more the more of the query's weight it carries."""
+    carried = np.bincount(track.words[:, 0], track.weights + 1e-9)
+    words = carried.nonzero()[0]
+    presence = np.sqrt(np.sqrt(carried[words]))
+    if len(words) < _ENOUGH_WORDS:
+        vectors = snapshot.vocabulary.word_vectors[0]
+        known = words < len(vectors)
+        likeness = (vectors @ vectors[words[known]].T).clip(min=0) ** _BORROWED_SHARPNESS
+        spread = np.zeros(max(len(vectors), len(carried)))
+        spread[: len(vectors)] = (likeness * presence[known]).max(axis=1, initial=0)
+        spread[words] = presence
+        words = np.argsort(-spread, kind="stable")[: min(_ENOUGH_WORDS, np.count_nonzero(spread))]
+        presence = spread[words]
+    return reduced(words, presence * snapshot.idf[words])
+
+
+def retrieve(snapshot: Snapshot, queries: list[Terms], count: int, least: int, where: Filter) -> list[str]:
+    """About `count` names for each of `queries`; at least `least`, if so many pass the filter."""
+    if snapshot.state.size <= count:
+        return snapshot.remember("names", snapshot.names) if where == EVERYTHING else snapshot.names(where)
+    names = snapshot.store.candidates(queries[0], count, where)
+    if len(queries) == 1 and len(names) >= least:
+        return names
+    for terms in queries[1:]:
+        names += snapshot.store.candidates(terms, count, where)
+    if len(set(names)) < least:  # Few share a word with the query, so any others will do.
+        names += snapshot.names(where, limit=count)
+    return list(dict.fromkeys(names))

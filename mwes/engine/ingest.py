@@ -1,0 +1,153 @@
+"""Adding recordings, a bounded batch at a time. Each batch is durable before the next is read."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from mwes import packing
+from mwes.body.reading import ReadOptions
+from mwes.engine import Engine, growth
+from mwes.engine.arrivals import Addable, Arrival, Arrivals
+from mwes.engine.naming import longer_names, own_name
+from mwes.engine.snapshot import Snapshot
+from mwes.errors import Error, MismatchError
+from mwes.motion import Motion
+from mwes.results import Added
+from mwes.stores.protocol import Entry, Record
+from mwes.words.settings import Settings
+from mwes.words.training import SAMPLE_SECONDS
+from mwes.words.vocabulary import kind_of
+
+_BATCH_RECORDINGS = 2000
+_BATCH_SECONDS_OF_WORDS = 100_000.0
+_log = logging.getLogger("mwes")
+
+
+def add(
+    engine: Engine,
+    items: Addable | Iterable[Addable],
+    options: ReadOptions,
+    settings: Settings | None,
+    replace: bool,
+) -> Added:
+    """A failure is raised if nothing could be read at all; otherwise it is logged, and reported."""
+    job = _Job(engine, settings, replace)
+    arrivals = Arrivals(engine.store, options, job.failures.append)
+    with engine.store.writing():
+        for batch in _batches(arrivals(items)):
+            engine.read(lambda snapshot, batch=batch: job.prepare(snapshot, batch))  # type: ignore[misc]
+            engine.read(lambda snapshot, batch=batch: job.store(snapshot, batch))  # type: ignore[misc]
+        growth.keep_up(engine, job.seconds, settings)
+    unchanged = arrivals.unchanged + job.counts["unchanged"]
+    if len(job.failures) == 1 and not (unchanged or job.counts.total()):
+        raise job.failures[0]
+    for failure in job.failures:
+        _log.warning("%s", failure)
+    return Added(
+        job.counts["added"], job.counts["replaced"], unchanged, [str(error) for error in job.failures]
+    )
+
+
+def _batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
+    batch: list[Arrival] = []
+    seconds = 0.0
+    for arrival in arrivals:
+        batch.append(arrival)
+        seconds += arrival.duration
+        most = SAMPLE_SECONDS if isinstance(arrival.recording, Motion) else _BATCH_SECONDS_OF_WORDS
+        if len(batch) >= _BATCH_RECORDINGS or seconds >= most:
+            yield batch
+            batch, seconds = [], 0.0
+    if batch:
+        yield batch
+
+
+class _Job:
+    def __init__(self, engine: Engine, settings: Settings | None, replace: bool) -> None:
+        self.failures: list[Error] = []
+        self.counts: Counter[str] = Counter()
+        self.seconds = 0.0  # of motion that the vocabulary has not seen
+        self._engine, self._settings, self._replace = engine, settings, replace
+
+    def prepare(self, snapshot: Snapshot, batch: list[Arrival]) -> None:
+        """An empty collection takes its kind and its vocabulary from the first batch."""
+        if snapshot.state.size:
+            return
+        kind = Counter(kind_of(arrival.recording) for arrival in batch).most_common(1)[0][0]
+        sample = [arrival.recording for arrival in batch if kind_of(arrival.recording) == kind]
+        settings = self._settings or (
+            snapshot.vocabulary.settings if snapshot.state.generation else Settings()
+        )
+        self.seconds -= growth.begin(snapshot.store, sample, settings)
+
+    def store(self, snapshot: Snapshot, batch: list[Arrival]) -> None:
+        store = snapshot.store
+        batch = [arrival for arrival in batch if self._fits(snapshot, arrival)]
+        names = [own_name(arrival) for arrival in batch]
+        holders: dict[str, Entry | None] = dict.fromkeys(names)
+        holders.update((entry.name, entry) for entry in store.entries(list(holders)))
+        new: dict[str, tuple[Entry, Arrival]] = {}
+        restamped = []
+        for arrival, name in zip(batch, names, strict=True):
+            name, holder = self._settle(arrival, name, holders)
+            entry = holders[name] = _entry(arrival, name, holder)
+            if holder is None or holder.digest != arrival.digest:
+                self.counts["replaced" if holder else "added"] += 1
+                new[name] = entry, arrival
+                continue
+            self.counts["unchanged"] += 1
+            holders[name] = holder
+            if arrival.earlier and holder.stamp != arrival.stamp:
+                restamped.append(holder._replace(stamp=arrival.stamp))
+        # A stamp vouches for its whole file, so it is written last.
+        if vanished := [name for arrival in batch for name in arrival.vanished]:
+            store.remove(vanished)
+        if new:
+            recordings = [arrival.recording for _, arrival in new.values()]
+            documents = growth.documents_of(snapshot.encoder, list(new), recordings)
+            poses = [packing.pack(each) if isinstance(each, Motion) else b"" for each in recordings]
+            store.put(list(map(Record, (entry for entry, _ in new.values()), documents, poses)))
+            self.seconds += sum(recording.duration for recording in recordings)
+        if restamped:
+            store.update(restamped)
+
+    def _fits(self, snapshot: Snapshot, arrival: Arrival) -> bool:
+        try:
+            snapshot.vocabulary.require(arrival.recording)
+        except MismatchError as error:
+            self.failures.append(error)
+            return False
+        return True
+
+    def _settle(
+        self, arrival: Arrival, name: str, holders: dict[str, Entry | None]
+    ) -> tuple[str, Entry | None]:
+        """The arrival's name, and the entry that has it now: itself, or what it may replace."""
+        if arrival.earlier:
+            return arrival.earlier.name, arrival.earlier
+        holder = holders[name]
+        if holder is None or holder.digest == arrival.digest or self._replace:
+            return name, holder
+        for longer in longer_names(arrival, holder):
+            if longer not in holders:
+                holders[longer] = next(iter(self._engine.store.entries([longer])), None)
+            holder = holders[longer]
+            if holder is None or holder.digest == arrival.digest:
+                break
+        return longer, holder
+
+
+def _entry(arrival: Arrival, name: str, replaced: Entry | None) -> Entry:
+    in_memory = "poses" if isinstance(arrival.recording, Motion) else "words"
+    return Entry(
+        name=name,
+        format=arrival.source.format if arrival.source else in_memory,
+        duration=float(arrival.duration),
+        added=round(time.time(), 3),
+        digest=arrival.digest,
+        origin=arrival.origin,
+        stamp=arrival.stamp,
+        part=arrival.part,
+        labels=replaced.labels if replaced else (),
+    )

@@ -1,0 +1,71 @@
+"""Describing a collection, and verifying it."""
+
+import struct
+
+import numpy as np
+
+from mwes import packing
+from mwes.engine.snapshot import Snapshot, batched
+from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT
+from mwes.progress import progress
+from mwes.results import Info
+from mwes.stores.protocol import Filter, Record
+from mwes.words.track import DIMENSIONS
+from mwes.words.vocabulary import Vocabulary
+
+_MODEL_PREFIX = "model/"
+
+
+def describe(snapshot: Snapshot) -> Info:
+    store, size = snapshot.store, snapshot.state.size
+    if not size:
+        return Info(store.location, 0, 0, "nothing", 0, 0, "", "", [], store.size_on_disk())
+    vocabulary = snapshot.vocabulary
+    has_poses = vocabulary.coordinates > 0
+    return Info(
+        location=store.location,
+        recordings=size,
+        labelled=store.count(Filter(labelled=True)),
+        holds=str(vocabulary.kind),
+        words=vocabulary.size,
+        overlays=vocabulary.overlays,
+        features=vocabulary.settings.features if has_poses else "",
+        normalise=vocabulary.settings.normalise if has_poses else "",
+        models=[
+            key.removeprefix(_MODEL_PREFIX) for key in store.asset_keys() if key.startswith(_MODEL_PREFIX)
+        ],
+        bytes=store.size_on_disk(),
+    )
+
+
+def check(snapshot: Snapshot) -> list[str]:
+    """The store's own structures first; if they are sound, each record against the vocabulary."""
+    faults = snapshot.store.check()
+    if faults or not snapshot.state.size:
+        return faults
+    for names in batched(progress(snapshot.names(), "Checking", "recordings"), 256):
+        for record in snapshot.store.records(names):
+            if fault := _fault(record, snapshot.vocabulary):
+                faults.append(f"{record.entry.name}: {fault}")
+    return faults
+
+
+def _fault(record: Record, vocabulary: Vocabulary) -> str | None:
+    document = record.document
+    segments, rest = divmod(len(document.word_bytes), 2 * vocabulary.overlays)
+    if document.overlays != vocabulary.overlays or rest or not segments:
+        return "its words do not have the vocabulary's overlays"
+    if len(document.vector_bytes) != segments * (DIMENSIONS + 1 if vocabulary.coordinates else 1):
+        return "its vectors do not match its words"
+    if not vocabulary.coordinates:
+        return None
+    if np.max(document.words) >= vocabulary.size:
+        return "it has a word that the vocabulary lacks"
+    try:
+        motion = packing.unpack(record.poses, record.entry.name)
+    except (ValueError, struct.error):
+        return "its poses are cut short"
+    covered = (segments - 1) * SEGMENT_SHIFT + SEGMENT_LENGTH
+    if abs(covered - motion.duration) > SEGMENT_LENGTH + 1 / motion.fps:
+        return "its words and its poses differ in length"
+    return None

@@ -1,0 +1,56 @@
+"""Checks on a recording that a program hands over, and the form in which it is kept."""
+
+import hashlib
+
+import numpy as np
+
+from mwes.body.reading import to_body
+from mwes.errors import ReadError, UsageError
+from mwes.motion import JOINTS, Motion, Recording, WordDocument
+from mwes.packing import MAX_FPS
+from mwes.words.resampling import resample
+from mwes.words.settings import MAX_OVERLAYS
+
+MAX_SECONDS = 24 * 3600.0
+
+
+def admit(recording: object) -> Recording:
+    """The recording on the common body, or with its words as uint16."""
+    if isinstance(recording, Motion):
+        admitted: Recording = to_body(recording)
+    elif isinstance(recording, WordDocument):
+        admitted = _checked_words(recording)
+    else:
+        raise UsageError(f"give a path, a Motion or a name, not {type(recording).__name__}")
+    if admitted.duration > MAX_SECONDS:
+        raise ReadError(f"{admitted.name or 'the recording'} lasts over 24 hours: split it, or check its fps")
+    return admitted
+
+
+def slowed(recording: Recording) -> Recording:
+    """At no more frames a second than a collection keeps."""
+    if isinstance(recording, Motion) and recording.fps > MAX_FPS:
+        return Motion(resample(recording, MAX_FPS), JOINTS, MAX_FPS, recording.name)
+    return recording
+
+
+def digest_of(recording: Recording) -> str:
+    """Of the content alone, not the name."""
+    if isinstance(recording, Motion):
+        content, about = recording.positions, f"{recording.positions.shape} {float(recording.fps)}"
+        hashed = hashlib.sha256(np.ascontiguousarray(content).data)
+    else:
+        hashed, about = hashlib.sha256(np.ascontiguousarray(recording.words).data), str(recording.words.shape)
+    hashed.update(about.encode())
+    return hashed.hexdigest()[:32]
+
+
+def _checked_words(document: WordDocument) -> WordDocument:
+    words, label = np.asarray(document.words), document.name or "the document"
+    if words.ndim != 2 or not words.size or words.shape[1] > MAX_OVERLAYS:
+        raise ReadError(f"{label}: its words must be (segments, 1 to {MAX_OVERLAYS}), not {words.shape}")
+    if words.dtype == np.uint16:
+        return document
+    if words.dtype.kind not in "iu" or words.min() < 0 or words.max() >= 2**16:
+        raise ReadError(f"{label}: its words must be whole numbers from 0 to 65535")
+    return WordDocument(words.astype(np.uint16), document.name)

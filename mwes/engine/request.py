@@ -1,0 +1,38 @@
+"""The terms of one search."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+from mwes.errors import UsageError
+from mwes.methods import DEFAULT, Method
+from mwes.results import Hit
+from mwes.stores.protocol import EVERYTHING, Filter
+
+MAX_RESULTS = 10_000
+
+
+@dataclass(frozen=True)
+class Request:
+    k: int | None = 10  # None: all that reach `min_score`
+    in_order: bool = False
+    method: Method = DEFAULT
+    where: Filter = EVERYTHING
+    min_score: float = 0.0
+    mirror: bool = False
+
+    def __post_init__(self) -> None:
+        if self.k is not None and not (isinstance(self.k, int | Integral) and self.k >= 1):
+            raise UsageError(f"k must be a whole number of at least 1, not {self.k!r}")
+        if not 0 <= self.min_score <= 1:
+            raise UsageError(f"min_score must be from 0 to 1, not {self.min_score!r}")
+
+    def count(self, size: int) -> int:
+        """The most hits that a collection of this size can give."""
+        if self.k is not None and min(self.k, size) > MAX_RESULTS:
+            raise UsageError(f"a search gives at most {MAX_RESULTS:,} results")
+        return int(min(self.k or MAX_RESULTS, size))
+
+    def best(self, names: list[str], scores: list[float], size: int) -> list[Hit]:
+        """The wanted hits, best first; of equal scores, the first by name."""
+        ranked = sorted(zip([-score for score in scores], names, strict=True))[: self.count(size)]
+        return [Hit(name, -negated) for negated, name in ranked if -negated >= self.min_score]

@@ -1,0 +1,61 @@
+"""Recordings that recent searches refined, kept ready to align."""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mwes.engine.snapshot import Snapshot
+from mwes.ranking.steps import Spans, Sums
+from mwes.words.track import Tracks
+
+_ROWS = 1 << 19  # 19 hours of motion, in 70 MB
+
+
+class Placed(NamedTuple):
+    names: Sequence[str]
+    sums: Sums
+    spans: Spans
+
+
+class _Board:
+    """Rows are written once and never moved, so a search that holds a board needs no lock."""
+
+    def __init__(self, rows: int) -> None:
+        self.sums = Sums.empty(rows)
+        self.spans = np.empty((rows // 2, 2), np.int64)
+        self.slots: dict[str, int] = {}
+        self._rows_used = self._slots_used = 0
+        self._lock = threading.Lock()
+
+    def add(self, tracks: Tracks) -> bool:
+        """Whether there was room."""
+        count = len(tracks.names)
+        with self._lock:
+            row, slot = self._rows_used, self._slots_used
+            if row + len(tracks.weights) + count > len(self.sums.weights):
+                return False
+            self._rows_used += len(tracks.weights) + count
+            self._slots_used += count
+        self.spans[slot : slot + count] = self.sums.write(row, tracks.vectors, tracks.weights, tracks.offsets)
+        self.slots.update(zip(tracks.names, range(slot, slot + count), strict=True))
+        return True
+
+
+def place(snapshot: Snapshot, names: Sequence[str]) -> Placed:
+    """`names` in their order, less those that are no longer stored. A full shelf starts afresh."""
+    shelf = snapshot.remember("shelf", lambda: [_Board(_ROWS)])
+    board = shelf[0]
+    try:
+        slots = [board.slots[name] for name in names]
+    except KeyError:
+        absent = [name for name in names if name not in board.slots]
+        if not board.add(snapshot.decode(snapshot.store.documents(absent))):
+            tracks = snapshot.decode(snapshot.store.documents(names))
+            board = _Board(max(_ROWS, len(tracks.weights) + len(names)))
+            board.add(tracks)
+            shelf[0] = board
+        names = [name for name in names if name in board.slots]
+        slots = [board.slots[name] for name in names]
+    return Placed(names, board.sums, board.spans.take(slots, axis=0))

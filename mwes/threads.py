@@ -1,0 +1,26 @@
+"""Spreading work over the cores. Kernels release the interpreter lock, so threads are enough."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on each item, in order."""
+    if CORES == 1 or len(items) < 2:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(min(CORES, len(items))) as pool:
+        return list(pool.map(work, items))
+
+
+def in_shares(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
+    """The same, where `work` takes many items at once."""
+    size = max(1, -(-len(items) // CORES))
+    shares = [items[start : start + size] for start in range(0, len(items), size)]
+    return [result for share in in_parallel(work, shares) for result in share]

@@ -1,0 +1,1 @@
+"""Body poses -> segments -> vocabulary -> motion words."""
