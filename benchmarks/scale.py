@@ -1,0 +1,198 @@
+"""Indexing and search at 1,000 to 1,000,000 episodes, on both stores, beside bm25s.
+
+A collection holds the 241 real episodes of hdm05-words; the rest are spliced from them. Each real episode is
+a query once, after a warm-up on other queries. The file goes into TMPDIR, and takes 3.5 GB at a million.
+"""
+
+import argparse
+import csv
+import itertools
+import multiprocessing
+import os
+import resource
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import mwes
+from benchmarks.splicing import Splices, bm25s_index
+
+WORDS = Path(os.environ.get("MWES_DATA", Path(__file__).parents[2] / "shared" / "data")) / "hdm05-words"
+_WARM_UP_QUERIES = 100
+
+Row = dict[str, str]
+
+
+def real_episodes() -> list[Any]:
+    return mwes.read_all(WORDS / "original.data")
+
+
+def measure_indexing(location: str, size: int) -> Row:
+    real = real_episodes()
+    splices = Splices(real, size - len(real))
+    with tempfile.TemporaryDirectory() as folder, mwes.open(Path(folder, "warm-up.mwes")) as warm_up:
+        warm_up.add(real[:20])  # loads the libraries and the compiled code
+    with mwes.open(location) as collection:
+        start = time.perf_counter()
+        collection.add(itertools.chain(real, splices))
+        seconds = time.perf_counter() - start
+        assert len(collection) == size
+        megabytes = collection.engine.store.size_on_disk() / 1e6
+    return {
+        "Indexing, s": f"{seconds:.1f}",
+        "Episodes a second": f"{size / seconds:,.0f}",
+        "Size, MB": f"{megabytes:,.0f}",
+        "Peak memory indexing, MB": peak_memory(),
+    }
+
+
+def measure_search(location: str, size: int) -> Row:
+    from mwes.engine.candidates import terms_of
+    from mwes.engine.search import CANDIDATES
+
+    real = real_episodes()
+    names = [episode.name for episode in real]
+    with mwes.open(location, create=False) as collection:
+        for query in Splices(real, _WARM_UP_QUERIES, seed=1):
+            collection.search(query)
+        whole = milliseconds(collection.search, names)
+        queries = collection.engine.read(lambda view: [terms_of(view, track) for track in view.tracks(names)])
+        store = collection.engine.store
+        with store.reading():
+            candidates = milliseconds(lambda terms: store.candidates(terms, CANDIDATES), queries)
+        precision = precision_at_k_star(collection)
+    memory = peak_memory()
+
+    retriever = bm25s_index(real, Splices(real, size - len(real)))
+
+    def retrieve(terms: Any) -> None:
+        retriever.retrieve([terms.words.tolist()], k=CANDIDATES, show_progress=False)
+
+    milliseconds(retrieve, queries[:10])  # compiles
+    peer = np.median(milliseconds(retrieve, queries))
+    return {
+        "Search, median ms": f"{np.median(whole):.2f}",
+        "Search, p95 ms": f"{np.percentile(whole, 95):.2f}",
+        "Candidates, median ms": f"{np.median(candidates):.2f}",
+        "bm25s, median ms": f"{peer:.2f}",
+        "bm25s / candidates": f"{peer / np.median(candidates):.2f}",
+        "bm25s / search": f"{peer / np.median(whole):.2f}",
+        "`mwes search`, s": f"{one_off_seconds(location, names[0]):.2f}",
+        "Peak memory searching, MB": memory,
+        "Precision at k*, %": f"{precision:.1f}",
+    }
+
+
+def precision_at_k_star(collection: Any) -> float:
+    """Percent, where only a real episode of the query's class is right: every splice counts as wrong."""
+    with (WORDS / "original.csv").open(newline="") as table:
+        classes = {row["name"]: row["label"] for row in csv.DictReader(table)}
+    shares = []
+    for name, label in classes.items():
+        if classmates := list(classes.values()).count(label) - 1:
+            hits = collection.search(name, k=classmates)
+            shares.append(sum(classes.get(hit.name) == label for hit in hits) / classmates)
+    return 100 * float(np.mean(shares))
+
+
+def one_off_seconds(location: str, name: str) -> float:
+    start = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-m", "mwes", "search", "-c", location, name], check=True, capture_output=True
+    )
+    return time.perf_counter() - start
+
+
+def milliseconds(work: Callable[[Any], object], queries: Iterable[Any]) -> list[float]:
+    times = []
+    for query in queries:
+        start = time.perf_counter()
+        work(query)
+        times.append(1000 * (time.perf_counter() - start))
+    return times
+
+
+def peak_memory() -> str:
+    """Megabytes, of this process alone: a server's memory is not counted."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6:,.0f}"
+
+
+def in_new_process(measure: Callable[[str, int], Row], location: str, size: int) -> Row:
+    """So that each measurement has its own peak memory."""
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, location, size).result()
+
+
+@contextmanager
+def local_server(heap_mb: int) -> Iterator[str]:
+    from mwes.server.launcher import Server
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)  # Root's server runs as another user.
+        server = Server(Path(folder))
+        try:
+            yield server.start(port, heap_mb=heap_mb)
+        finally:
+            server.stop()
+
+
+@contextmanager
+def scratch_collection(server_url: str | None) -> Iterator[str]:
+    """The location of a new collection, which is deleted afterwards."""
+    if server_url is None:
+        with tempfile.TemporaryDirectory() as folder:
+            yield str(Path(folder, "scale.mwes"))
+        return
+    from mwes.stores.opensearch import OpenSearchStore
+
+    location = f"{server_url.rstrip('/')}/scale-{secrets.token_hex(4)}"
+    with closing(OpenSearchStore(location, create=True)) as store:
+        try:
+            yield location
+        finally:
+            store.delete()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 100_000, 200_000, 1_000_000])
+    parser.add_argument("--stores", nargs="+", choices=["embedded", "opensearch"], default=["embedded"])
+    parser.add_argument("--url", help="an OpenSearch server to use; without it, a local one is started")
+    parser.add_argument("--heap-mb", type=int, default=2048, help="of the local server")
+    arguments = parser.parse_args()
+    if min(arguments.sizes) <= 241:
+        parser.error("a size includes the 241 real episodes")
+    for store in arguments.stores:
+        columns = {}
+        with ExitStack() as stack:
+            url = None
+            if store == "opensearch":
+                url = arguments.url or stack.enter_context(local_server(arguments.heap_mb))
+            for size in arguments.sizes:
+                with scratch_collection(url) as location:
+                    columns[size] = in_new_process(measure_indexing, location, size)
+                    columns[size] |= in_new_process(measure_search, location, size)
+                print(f"{store}, {size:,}: {columns[size]}", file=sys.stderr)
+        print(
+            f"\n| {store}: episodes, all but 241 spliced |", " | ".join(f"{size:,}" for size in columns), "|"
+        )
+        print("|---|" + "--:|" * len(columns))
+        for figure in columns[arguments.sizes[0]]:
+            print(f"| {figure} |", " | ".join(row[figure] for row in columns.values()), "|")
+
+
+if __name__ == "__main__":
+    main()
