@@ -12,14 +12,24 @@ from mwes.engine.request import Request
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
 from mwes.methods import Method, is_in_order
-from mwes.motion import Recording
-from mwes.results import Added, Correspondence, Guess, Hit, Info, Labelled, Span
+from mwes.motion import JOINTS, Recording
+from mwes.results import Event, Training, (
+    Added,
+    Cluster,
+    Correspondence,
+    Guess,
+    Hit,
+    Info,
+    Labelled,
+    Match,
+    Outlier,
+    Pair,
+    Pattern,
+    Span,
+)
 from mwes.stores import open_store
 from mwes.stores.protocol import EVERYTHING, Entry, Filter
 from mwes.words.settings import Settings
-
-if TYPE_CHECKING:
-    from mwes.analysis.recognition import Training
 
 Path = str | os.PathLike[str]
 Query = Path | Recording  # a file, a recording in memory, or a stored name
@@ -196,9 +206,58 @@ class Collection:
             query, lambda snapshot, asked: explain(snapshot, asked, name, is_in_order(order), mirror)
         )
 
+    # Where does this move occur?
+
+    def find(
+        self,
+        query: Query,
+        start: float | None = None,
+        end: float | None = None,
+        k: int | None = 10,
+        *,
+        method: str | None = None,
+        where: Filter = EVERYTHING,
+        min_score: float = 0.0,
+        mirror: bool = False,
+    ) -> list[Match]:
+        """The `k` best places, none overlapping, where the query's stretch occurs at half to twice its speed.
+
+        Of a stored name, only the queried stretch is left out. `k=None` gives all that reach `min_score`.
+        """
+        from mwes.analysis.finding import find
+
+        request = Request(k, where=where, min_score=min_score, mirror=mirror)
+        return self._ask(query, lambda snapshot, asked: find(snapshot, asked, start, end, method, request))
+
+    # What is in here?
+
+    def pairs(self, k: int | None = 10, *, min_score: float = 0.0, where: Filter = EVERYTHING) -> list[Pair]:
+        """The `k` closest pairs of recordings, copies first. `k=None` gives all that reach `min_score`."""
+        from mwes.analysis.mining import pairs
+
+        return self.engine.read(lambda view: pairs(view, Request(k, where=where, min_score=min_score)))
+
+    def clusters(self, count: int | None = None, *, where: Filter = EVERYTHING) -> list[Cluster]:
+        """Groups of like recordings, the largest first. Without `count`, as many as stand out."""
+        from mwes.analysis.mining import clusters
+
+        return self.engine.read(lambda view: clusters(view, count, where))
+
+    def outliers(self, k: int | None = 10, *, where: Filter = EVERYTHING) -> list[Outlier]:
+        """The `k` recordings least like any others, strangest first."""
+        from mwes.analysis.mining import outliers
+
+        return self.engine.read(lambda view: outliers(view, Request(k, where=where)))
+
+    def patterns(self, k: int = 10, *, seconds: float = 2.0, where: Filter = EVERYTHING) -> list[Pattern]:
+        """Up to `k` different moves of about `seconds` that recur, each with where it occurs."""
+        from mwes.analysis.mining import patterns
+
+        return self.engine.read(lambda view: patterns(view, seconds, Request(k, where=where)))
+
     # What is being done here?
 
-    def train(self, method: str = "default", **options: Any) -> "Training":
+    def train(self, method: str = "default", **options: Any) -> Training:
         """Learn from the labels. The model is kept in the collection."""
         from mwes.analysis.recognition import train
 
@@ -218,11 +277,13 @@ class Collection:
 
         return self._ask(query, lambda view, asked: annotate(view, recording_for(view, asked), method))
 
-    def watch(self, frames: Iterable[Any], **options: Any) -> Iterator[Any]:
-        """The same on a live stream of poses."""
+    def watch(
+        self, frames: Iterable[Any], *, fps: float = 30.0, joints: Sequence[str] = JOINTS, method: str | None = None
+    ) -> Iterator[Event]:
+        """The same on a live stream of poses, each (joints, 3 or 2): an event as an action starts and ends."""
         from mwes.analysis.recognition import watch
 
-        return watch(self.engine, frames, **options)
+        return watch(self.engine, frames, fps=fps, joints=joints, method=method)
 
     def resolve(self, query: Query, **reading: Any) -> Recording | str:
         """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""

@@ -45,6 +45,36 @@ class Correspondence(NamedTuple):
     mirrored: bool = False  # It was the query's mirror image that matched.
 
 
+class Pair(NamedTuple):
+    """Two recordings that are alike."""
+
+    first: str
+    second: str
+    score: float
+
+
+class Cluster(NamedTuple):
+    """A group of like recordings. The members start with the most typical, the representative."""
+
+    representative: str
+    members: list[str]
+
+
+class Outlier(NamedTuple):
+    """An unusual recording. Here a higher score is stranger: 1 less the mean score of its neighbours."""
+
+    name: str
+    score: float
+    nearest: str  # the recording most like it
+
+
+class Pattern(NamedTuple):
+    """A move that recurs. The first occurrence is the example that the others are scored against."""
+
+    score: float
+    occurrences: list[Match]
+
+
 class Added(NamedTuple):
     """What `add` did, in recordings. `failed` has a line for each file that could not be indexed."""
 
@@ -75,3 +105,23 @@ class Info(NamedTuple):
     normalise: str
     models: list[str]
     bytes: int
+
+
+class Training(NamedTuple):
+    """What `train` did. `jobs` are those of classify, annotate and watch that the model can do."""
+
+    method: str
+    jobs: list[str]
+    classes: int
+    labels: int
+    recordings: int
+    seconds: float
+
+
+class Event(NamedTuple):
+    """A live action has started (`end` is None) or ended. `time` is where the stream stood when that was known."""
+
+    label: str
+    start: float
+    end: float | None
+    time: float

@@ -1,0 +1,45 @@
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+import mwes
+from mwes.cli.options import (
+    Seconds,
+    collection_option,
+    filter_options,
+    json_option,
+    k_option,
+    min_score_option,
+    mirror_option,
+)
+from mwes.cli.output import show
+from mwes.cli.reading_options import reading_options
+
+
+@click.command()
+@click.argument("query")
+@collection_option
+@click.option("--start", type=Seconds(), help="Where the move starts in QUERY, such as 2.5 or 1:02.5.")
+@click.option("--end", type=Seconds(), help="Where it ends.")
+@k_option
+@click.option(
+    "--method", default="default", help="default, or multi-level; with elasticity, multi-level:cf=0.3."
+)
+@mirror_option
+@min_score_option
+@filter_options
+@reading_options
+@json_option
+def command(
+    query: str, location: str, k: int, reading: dict[str, Any], as_json: bool, **options: Any
+) -> None:
+    """Find where the move in QUERY, a file or a stored name, occurs in the collection.
+
+    With --min-score and no -k, every place that reaches the score is listed.
+    """
+    unlimited = click.get_current_context().get_parameter_source("k") is ParameterSource.DEFAULT
+    count = None if options["min_score"] and unlimited else k
+    with mwes.open(location, create=False) as collection:
+        matches = collection.find(collection.resolve(query, **reading), k=count, **options)
+    show((match._asdict() for match in matches), as_json)
