@@ -13,10 +13,11 @@ from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
 from mwes.methods import Method, is_in_order
 from mwes.motion import JOINTS, Recording
-from mwes.results import Event, Training, (
+from mwes.results import (
     Added,
     Cluster,
     Correspondence,
+    Event,
     Guess,
     Hit,
     Info,
@@ -26,6 +27,7 @@ from mwes.results import Event, Training, (
     Pair,
     Pattern,
     Span,
+    Training,
 )
 from mwes.stores import open_store
 from mwes.stores.protocol import EVERYTHING, Entry, Filter
@@ -278,7 +280,12 @@ class Collection:
         return self._ask(query, lambda view, asked: annotate(view, recording_for(view, asked), method))
 
     def watch(
-        self, frames: Iterable[Any], *, fps: float = 30.0, joints: Sequence[str] = JOINTS, method: str | None = None
+        self,
+        frames: Iterable[Any],
+        *,
+        fps: float = 30.0,
+        joints: Sequence[str] = JOINTS,
+        method: str | None = None,
     ) -> Iterator[Event]:
         """The same on a live stream of poses, each (joints, 3 or 2): an event as an action starts and ends."""
         from mwes.analysis.recognition import watch

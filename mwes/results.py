@@ -108,7 +108,7 @@ class Info(NamedTuple):
 
 
 class Training(NamedTuple):
-    """What `train` did. `jobs` are those of classify, annotate and watch that the model can do."""
+    """What `train` did. `jobs` are what the model can do, such as classify, annotate and watch."""
 
     method: str
     jobs: list[str]

@@ -10,10 +10,11 @@ from mwes.ranking.alignment import IN_ORDER, MAX_STEPS, compare, trace
 from mwes.ranking.steps import Spans, Steps, Sums, edges, pool
 from mwes.results import Correspondence
 
-_QUERY_STEPS = 24  # A query is pooled down to about so many, as far as the longest stride allows.
+_QUERY_STEPS = 32  # A query is pooled down to about so many, as far as the longest stride allows.
 _LONGEST_STRIDE = {True: 4, False: 8}  # by whether there are poses; imported words say less a segment
 _JUMP_STEPS = 2.5  # A jump costs what so many perfect steps gain.
-_LINK_STRIDE = 2.5  # Candidates are compared with each other so much more coarsely.
+_LINK_STEPS = 16  # Candidates are compared with each other in about so many,
+_LINK_COARSENING = 4  # with a stride at most so many times as long.
 _MAX_LINK_STEPS = 48
 _LENIENCY = 1 / 3  # In order, a poor match still counts for something: the timing is evidence too.
 
@@ -22,12 +23,14 @@ class Grading(NamedTuple):
     """How finely, and how freely, tracks are aligned for one query."""
 
     stride: float  # segments a step
+    link_stride: float
     in_order: bool
 
     @classmethod
     def suiting(cls, segments: int, in_order: bool, poses: bool) -> "Grading":
-        stride = min(max(1, round(segments / _QUERY_STEPS)), _LONGEST_STRIDE[poses])
-        return cls(max(float(stride), segments / MAX_STEPS), in_order)
+        stride = max(1.0, min(round(segments / _QUERY_STEPS), _LONGEST_STRIDE[poses]), segments / MAX_STEPS)
+        link_stride = max(stride, min(segments / _LINK_STEPS, _LINK_COARSENING * stride))
+        return cls(float(stride), float(link_stride), in_order)
 
     @property
     def penalty(self) -> float:
@@ -46,7 +49,7 @@ class Grading(NamedTuple):
 
     def links(self, sums: Sums, spans: Spans) -> Floats:
         """(tracks, tracks): coarse scores of the tracks against each other."""
-        steps = pool(sums, spans, _LINK_STRIDE * self.stride, _MAX_LINK_STEPS, self.leniency)
+        steps = pool(sums, spans, self.link_stride, _MAX_LINK_STEPS, self.leniency)
         return self._without_leniency(compare(steps, steps, self.penalty))
 
     def _without_leniency(self, scores: Floats) -> Floats:
