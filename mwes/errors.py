@@ -17,6 +17,10 @@ class MismatchError(Error):
     """A recording does not fit the collection, such as image poses among 3D ones."""
 
 
+class OutdatedError(Error):
+    """A model was trained on labels or recordings that have changed since."""
+
+
 class UsageError(Error, ValueError):
     """An argument is out of range or contradicts another."""
 

@@ -1,0 +1,1 @@
+"""Measuring each job against a table of labels."""

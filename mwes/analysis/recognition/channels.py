@@ -1,0 +1,74 @@
+"""Poses as measurements that depend neither on where the camera stood nor on the body's size."""
+
+import numpy as np
+
+from mwes.motion import JOINTS, PARENTS, Floats
+
+_JOINTS = len(JOINTS)
+_UP = np.array([0, 1, 0], np.float32)
+_STEEPEST_TILT = np.cos(np.radians(40))  # A body that leans further is lying, whatever the camera does.
+
+
+def _combinations(*rows: dict[str, float]) -> Floats:
+    return np.array([[row.get(joint, 0) for joint in JOINTS] for row in rows], np.float32)
+
+
+_EACH = np.eye(_JOINTS, dtype=np.float32)
+_BONES = _EACH[1:] - _EACH[list(PARENTS[1:])]
+_PAIRS = np.subtract(*(_EACH[ends] for ends in np.triu_indices(_JOINTS, 1)))
+_LEFTWARD, _UPWARD = _combinations(
+    {"left_shoulder": 1, "right_shoulder": -1, "left_hip": 1, "right_hip": -1},
+    {"neck": 1, "left_ankle": -0.5, "right_ankle": -0.5},
+)
+
+
+def lengths(vectors: Floats) -> Floats:
+    """Along the last axis, which is kept. Never zero."""
+    return np.sqrt(np.square(vectors) @ np.ones((vectors.shape[-1], 1), np.float32) + np.float32(1e-12))
+
+
+def unit(vectors: Floats) -> Floats:
+    return vectors / lengths(vectors)
+
+
+def rooted(velocities: Floats) -> Floats:
+    """The same directions at the square root of the speed, so that slow movement counts too."""
+    return velocities / np.sqrt(lengths(velocities) + np.float32(1e-3))
+
+
+def bones(poses: Floats) -> Floats:
+    """(..., 14, coordinates) from (..., 15, coordinates)."""
+    return _BONES @ poses
+
+
+def sizes(poses: Floats) -> Floats:
+    """(..., 1, 1): a quarter of the bones' total length, about 1 m for an adult."""
+    return lengths(bones(poses)).sum(axis=-2, keepdims=True) / 4
+
+
+def distances(poses: Floats) -> Floats:
+    """(..., 105, 1): between each two joints."""
+    return lengths(_PAIRS @ poses)
+
+
+def leftward(poses: Floats) -> Floats:
+    """(..., 3): across the hips and shoulders."""
+    return _LEFTWARD @ poses
+
+
+def upward(clips: Floats) -> Floats:
+    """(clips, 1, 3) from (clips, frames, 15, 3): the body's axis when it is tallest undoes a camera's tilt."""
+    axes = _UPWARD @ clips
+    heights = lengths(axes)
+    up = unit((axes * (heights / heights.max(axis=1, keepdims=True)) ** 16).sum(axis=1, keepdims=True))
+    return np.where(up[..., 1:2] > _STEEPEST_TILT, up, _UP)
+
+
+def facing(left: Floats, up: Floats = _UP) -> Floats:
+    """(..., 3, 3): points times this have X to the body's left, Y along `up`, and Z ahead."""
+    axes = np.empty((*left.shape, 3), np.float32)
+    axes[..., 0] = left = unit(left - (left * up).sum(axis=-1, keepdims=True) * up)
+    axes[..., 1] = up
+    for axis, one, other in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):  # np.cross takes several times as long.
+        axes[..., axis, 2] = left[..., one] * up[..., other] - left[..., other] * up[..., one]
+    return axes

@@ -1,0 +1,201 @@
+"""The default features of a clip: one vector, whatever the clip's length."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from mwes.analysis.recognition import channels
+from mwes.analysis.recognition.examples import Examples, Indices
+from mwes.analysis.recognition.parts import Part
+from mwes.analysis.recognition.protocol import Options
+from mwes.analysis.recognition.ridge import balanced_choice, principal_axes, spread_of
+from mwes.analysis.recognition.series import STEP, Series, interpolate
+from mwes.motion import MIRRORED, Floats
+
+Channels = dict[str, Floats]  # each (clips, samples, values)
+
+_SAMPLES = 32  # Of a short clip. A longer one gets a multiple, so that no movement falls between samples.
+_MOST_SAMPLES = 1024
+_SAMPLES_AT_ONCE = 4096
+_FITTED_CLIPS = 400
+_APART = 0.7  # The mean squared distance between two examples.
+
+_VIEWS = [
+    (["position"], 32),
+    (["displacement"], 32),
+    (["velocity"], 32),
+    (["distance"], 32),
+    (["closing"], 32),
+    (["position", "direction", "displacement", "velocity", "distance"], 48),
+]
+_LAG = 3  # Samples. Pairing each with a later one lets a covariance tell up from down.
+_FLOOR = 0.1  # Added to each eigenvalue: variation below it is noise.
+_RANKED = ("position", "direction", "velocity", "distance", "closing")
+_QUANTILES = np.array([0, 0.1, 0.5, 0.9, 1])
+_TURNING = 8.0  # Samples over which the body's heading is averaged.
+
+_WORD_COLUMNS = 512
+_WORD_PHASES = 8
+_WORD_DURATION = 1.0  # The weight of a clip's log duration. Poses show the pace themselves.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Covariance(Part):
+    """How some channels vary with each other, with their near future and with time."""
+
+    names: list[str]
+    projection: Floats  # (2 * values, dimensions)
+    offset: Floats  # (dimensions,)
+
+    @classmethod
+    def fit(cls, batches: list[Channels], names: list[str], dimensions: int) -> "Covariance":
+        scales = []
+        for name in names:
+            rows = _some_rows(batch[name] for batch in batches)
+            scales.append(np.full(rows.shape[1], 1 / spread_of(rows - rows.mean(axis=0)), np.float32))
+        scale = np.tile(np.concatenate(scales), 2)
+        rows = scale * _some_rows(_paired(batch, names) for batch in batches)
+        centre = rows.mean(axis=0)
+        axes = principal_axes(rows - centre, dimensions)
+        axes *= np.sqrt(axes.shape[1]) / spread_of((rows - centre) @ axes)
+        return cls(names, scale[:, None] * axes, centre @ axes)
+
+    def describe(self, batch: Channels) -> Floats:
+        """(clips, features): the matrix logarithm, under which Euclidean distance suits covariances."""
+        projected = _paired(batch, self.names) @ self.projection - self.offset
+        clips, samples, _ = projected.shape
+        time = np.linspace(-1, 1, samples, dtype=np.float32)
+        clock = np.stack([np.ones_like(time), 2 * time, 4 * (time**2 - 1 / 3)], axis=1)
+        rows = np.concatenate([projected, np.broadcast_to(clock, (clips, samples, 3))], axis=2)
+        values, vectors = np.linalg.eigh(rows.mT @ rows / samples)
+        logarithms = (vectors * np.log(np.maximum(values, 0) + _FLOOR)[:, None]) @ vectors.mT
+        return logarithms[:, *np.triu_indices(rows.shape[2])]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Descriptor(Part):
+    """Blocks of features, each scaled to count as much as another."""
+
+    covariances: list[Covariance]  # none for words
+    centre: Floats  # (features,)
+    scale: Floats  # (features,)
+    either_side: bool = False  # A clip and its mirror image get the same features.
+
+    def describe(self, clips: Sequence[Series]) -> Floats:
+        features = np.empty((len(clips), len(self.centre)), np.float32)
+        for places, blocks in _blocks(clips, self.covariances, self.either_side):
+            features[places] = (np.concatenate(blocks, axis=1) - self.centre) * self.scale
+        return features
+
+
+def fit(examples: Examples, options: Options, either_side: bool = False) -> Descriptor:
+    """It learns only scales and axes, not the classes."""
+    return examples.remember(("descriptor", either_side), lambda: _fit(examples, either_side))
+
+
+def _fit(examples: Examples, either_side: bool) -> Descriptor:
+    clips = [examples.clips[place] for place in balanced_choice(examples.targets, _FITTED_CLIPS)]
+    covariances = []
+    if clips[0].words is None:
+        batches = [_pose_channels(poses) for _, poses in _sampled(clips)]
+        covariances = [Covariance.fit(batches, names, dimensions) for names, dimensions in _VIEWS]
+    described = (blocks for _, blocks in _blocks(clips, covariances, either_side))
+    *blocks, durations = map(np.concatenate, zip(*described, strict=True))
+    share = np.sqrt(_APART / 2 / len(blocks))
+    scales = [np.full(block.shape[1], share / spread_of(block - block.mean(axis=0))) for block in blocks]
+    scale = np.concatenate([*scales, [0 if covariances else _WORD_DURATION]], dtype=np.float32)
+    return Descriptor(covariances, np.hstack([*blocks, durations]).mean(axis=0), scale, either_side)
+
+
+def _blocks(
+    clips: Sequence[Series], covariances: list[Covariance], either_side: bool
+) -> Iterator[tuple[Indices, list[Floats]]]:
+    """Some clips' places, and their blocks of features. The last block is the duration."""
+    for places, samples in _sampled(clips):
+        batch = [clips[place] for place in places]
+        if not covariances:
+            blocks = _word_blocks(batch, samples)
+        else:
+            blocks = _pose_blocks(samples, covariances)
+            if either_side:
+                mirrored = samples[:, :, MIRRORED]
+                mirrored[..., 0] *= -1
+                others = _pose_blocks(mirrored, covariances)
+                blocks = [(one + other) / 2 for one, other in zip(blocks, others, strict=True)]
+        yield places, [*blocks, np.log([[max(clip.duration, STEP)] for clip in batch], dtype=np.float32)]
+
+
+def _sampled(clips: Sequence[Series]) -> Iterator[tuple[Indices, Floats]]:
+    """Batches of clips that get as many samples: their places, and (clips, samples, ...)."""
+    steps = np.array([clip.duration / STEP for clip in clips])
+    counts = np.clip(np.rint(steps / _SAMPLES).astype(int) * _SAMPLES, _SAMPLES, _MOST_SAMPLES)
+    for count in np.unique(counts):
+        alike = np.flatnonzero(counts == count)
+        for places in np.array_split(alike, -(-len(alike) * count // _SAMPLES_AT_ONCE)):
+            yield places, np.stack([clips[place].sample(count) for place in places])
+
+
+def _pose_blocks(poses: Floats, covariances: list[Covariance]) -> list[Floats]:
+    batch = _pose_channels(poses)
+    ranks = np.rint(_QUANTILES * (poses.shape[1] - 1)).astype(int)
+    quantiles = [np.sort(batch[name], axis=1)[:, ranks].reshape(len(poses), -1) for name in _RANKED]
+    return [*(covariance.describe(batch) for covariance in covariances), np.hstack(quantiles)]
+
+
+def _pose_channels(poses: Floats) -> Channels:
+    poses = poses - poses[:, :, :1].mean(axis=1, keepdims=True)
+    poses /= np.median(channels.sizes(poses), axis=1, keepdims=True)
+    samples = poses.shape[1]
+    change = np.gradient(_blur(samples, samples, 1.0), axis=0)
+    velocity = (change @ poses.reshape(len(poses), samples, -1)).reshape(poses.shape)
+    distance = channels.distances(poses)[..., 0]
+    if poses.shape[3] == 3:
+        left = _blur(samples, samples, _TURNING) @ channels.leftward(poses)
+        axes = channels.facing(left, channels.upward(poses))
+        poses, velocity = poses @ axes, velocity @ axes
+    named = {
+        "position": poses - poses[:, :, :1],
+        "direction": channels.unit(channels.bones(poses)),
+        "displacement": poses - poses.mean(axis=1, keepdims=True),
+        "velocity": channels.rooted(velocity),
+        "distance": distance,
+        "closing": channels.rooted((change @ distance)[..., None]),
+    }
+    return {name: values.reshape(len(poses), samples, -1) for name, values in named.items()}
+
+
+def _paired(batch: Channels, names: list[str]) -> Floats:
+    return np.concatenate(
+        [batch[name][:, part] for part in (np.s_[_LAG:], np.s_[:-_LAG]) for name in names], 2
+    )
+
+
+def _some_rows(batches: Iterable[Floats]) -> Floats:
+    """(rows, values): about eight samples of each clip."""
+    return np.concatenate([batch[:, :: batch.shape[1] // 8].reshape(-1, batch.shape[2]) for batch in batches])
+
+
+def _word_blocks(clips: list[Series], vectors: Floats) -> list[Floats]:
+    """In each phase of the clip: the mean vector, which words occur, and which come and go."""
+    samples = vectors.shape[1]
+    phases = _blur(_WORD_PHASES, samples, samples / _WORD_PHASES / 2)
+    counts = np.sqrt([phases @ _word_counts(clip, samples) for clip in clips])
+    return [block.reshape(len(clips), -1) for block in (phases @ vectors, counts, np.diff(counts, axis=1))]
+
+
+def _word_counts(clip: Series, samples: int) -> Floats:
+    """(samples, _WORD_COLUMNS). Words share columns, each overlay's in another way."""
+    assert clip.words is not None
+    overlays = np.arange(clip.words.shape[1])
+    columns = (clip.words * (2 * overlays + 1) + 97 * overlays) % _WORD_COLUMNS
+    counts = np.zeros((len(columns), _WORD_COLUMNS), np.float32)
+    np.add.at(counts, (np.arange(len(columns))[:, None], columns), 1)
+    return interpolate(counts, clip.spread(samples))
+
+
+def _blur(rows: int, samples: int, width: float) -> Floats:
+    """(rows, samples): Gaussian means, `width` samples wide, around evenly spread middles."""
+    offsets = np.linspace(0, samples - 1, rows)[:, None] - np.arange(samples)
+    weights = np.where(abs(offsets) < 4 * width, np.exp(-0.5 * (offsets / width) ** 2), 0)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
