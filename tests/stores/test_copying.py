@@ -1,9 +1,11 @@
 import json
 from contextlib import closing
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import mwes
 from mwes.cli.main import main
 from mwes.errors import StoreError
 from mwes.stores import copying, open_store
@@ -91,6 +93,17 @@ def test_long_recordings_go_a_few_at_a_time(tmp_path, target, monkeypatch):
     monkeypatch.setattr(target, "put", batches.append)
     copy(filled(tmp_path / "long.mwes", long), target)
     assert batches == [long[:2], long[2:4], long[4:]]
+
+
+def test_a_backup_can_be_refreshed_as_a_collection_grows(tmp_path, target):
+    words = np.random.default_rng(0).integers(50, size=(22, 30, 2), dtype=np.uint16)
+    documents = [mwes.WordDocument(each, str(number)) for number, each in enumerate(words)]
+    with mwes.open(tmp_path / "growing.mwes") as collection, mwes.open(target.location) as backup:
+        for count in 20, 21, 22:
+            collection.add(documents[:count])
+            copy(collection.engine.store, target)
+        assert contents(target) == contents(collection.engine.store)
+        assert backup.search("3") == collection.search("3")
 
 
 def test_a_copy_onto_itself_changes_nothing(source):

@@ -250,6 +250,7 @@ def _configure(sql: sqlite3.Connection) -> None:
     sql.execute("PRAGMA fullfsync = ON")
     sql.execute("PRAGMA cache_spill = OFF")  # Readers are kept out only during the commit itself.
     sql.execute("PRAGMA cache_size = -32768")  # KiB
+    sql.execute("PRAGMA secure_delete = ON")  # What is removed does not linger in a file that is passed on.
     sql.execute("PRAGMA trusted_schema = OFF")
 
 

@@ -42,6 +42,13 @@ def documents_at(view: View, slots: Sequence[int]) -> dict[int, Document]:
     return {row[0]: Document._make(row[1:]) for row in found}
 
 
+def documents_named(view: View, names: Sequence[str], slots: Mapping[str, int]) -> list[Document]:
+    """In the order of `names`. It is on the path of every search, so it touches no other table."""
+    query = f"SELECT slot, overlays, words, vectors FROM documents_{view.side} WHERE slot IN ({{}})"
+    found = {row[0]: row for row in view.matching(query, list(slots.values()))}
+    return [Document(name, row[1], row[2], row[3]) for name in names if (row := found.get(slots.get(name)))]
+
+
 def records_at(view: View, slots: Sequence[int]) -> dict[int, Record]:
     documents = documents_at(view, slots)
     poses = dict(view.matching("SELECT slot, content FROM poses WHERE slot IN ({})", slots))

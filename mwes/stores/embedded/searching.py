@@ -12,7 +12,7 @@ from mwes.stores.protocol import EVERYTHING, MAX_QUERY_WORDS, Filter, Terms
 
 _BITMAP_BUDGET = 512 << 20  # bytes; past it the cache starts afresh
 _FILTERS_KEPT = 8
-_NAMES_KEPT = 200_000
+_NAMES_KEPT = 100_000
 _SURPLUS = 3  # times the candidates asked for are tested against a new filter
 
 
@@ -31,6 +31,7 @@ class Searcher:
         self._row_of_word = np.full(1 << 16, -1, np.intp)
         self._filtered_sizes: dict[Filter, Floats] = {}  # infinite where a recording is ruled out
         self._names: dict[int, str] = {}
+        self.slots: dict[str, int] = {}  # of recent candidates, whose documents are asked for next
 
     def candidates(self, view: View, terms: Terms, count: int, where: Filter) -> list[str]:
         rows = self._row_of_word.take(terms.words)
@@ -77,8 +78,10 @@ class Searcher:
         except KeyError:
             if len(names) > _NAMES_KEPT:
                 names.clear()
+                self.slots.clear()
             unknown = [slot for slot in slots if slot not in names]
-            names.update(view.matching("SELECT slot, name FROM entries WHERE slot IN ({})", unknown))
+            for slot, name in view.matching("SELECT slot, name FROM entries WHERE slot IN ({})", unknown):
+                names[slot], self.slots[name] = name, slot
             return [names[slot] for slot in slots if slot in names]
 
 

@@ -72,9 +72,11 @@ class EmbeddedStore:
     def documents(self, names: Sequence[str]) -> list[Document]:
         with self._reader as view:
             self._expect_pinned(view)
-            found = view.matching_text(rows.documents_query(view, rows.DOCUMENT, "name IN ({})"), names)
-        by_name = {row[0]: row for row in found}
-        return [Document._make(by_name[name]) for name in names if name in by_name]
+            searcher = self._searcher
+            known = searcher.slots if searcher and searcher.revision == view.revision else {}
+            slots = rows.slots_of(view, [name for name in names if name not in known])
+            slots.update((name, known[name]) for name in names if name in known)
+            return rows.documents_named(view, names, slots)
 
     def records(self, names: Sequence[str]) -> list[Record]:
         with self._reader as view:

@@ -163,3 +163,10 @@ def test_churn_does_not_grow_the_file(tmp_path):
         store.put(batch(number + 1))
         store.rebuild(b"another", unchanged)
     assert store.size_on_disk() < 1.2 * size
+
+
+def test_removed_poses_do_not_linger_in_the_file(tmp_path):
+    store = filled(tmp_path / "c.mwes", [record("a", [1], poses=b"private" * 20_000), record("b", [1])])
+    assert b"private" in files_in(tmp_path)["c.mwes"]
+    store.remove(["a"])
+    assert b"private" not in files_in(tmp_path)["c.mwes"]
