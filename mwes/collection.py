@@ -5,14 +5,14 @@ import importlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from mwes.engine import Engine
 from mwes.engine.request import Request
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
 from mwes.methods import Method, is_in_order
-from mwes.motion import JOINTS, Recording
+from mwes.motion import JOINTS, Motion, Recording
 from mwes.results import (
     Added,
     Cluster,
@@ -27,6 +27,7 @@ from mwes.results import (
     Pair,
     Pattern,
     Span,
+    Table,
     Training,
 )
 from mwes.stores import open_store
@@ -35,6 +36,7 @@ from mwes.words.settings import Settings
 
 Path = str | os.PathLike[str]
 Query = Path | Recording  # a file, a recording in memory, or a stored name
+Labels = Path | Mapping[str, str] | Iterable[Sequence[Any]]
 Result = TypeVar("Result")
 
 
@@ -81,13 +83,20 @@ class Collection:
 
     def entries(self, where: Filter = EVERYTHING, skip: int = 0, limit: int | None = None) -> list[Entry]:
         """Each recording's name, format, duration, time added and labels, in the order of the names."""
-        return self.engine.read(lambda snapshot: list(snapshot.store.catalogue(where, skip, limit)))
+        return self.engine.read(lambda snapshot: Table(snapshot.store.catalogue(where, skip, limit)))
 
     def recording(self, name: str) -> Recording:
         """The stored poses, at up to 30 frames a second; or the words, where there are no poses."""
         from mwes.engine.queries import recording_for
 
         return self.engine.read(lambda snapshot: recording_for(snapshot, name))
+
+    def clip(self, query: Query, start: float | None = None, end: float | None = None) -> Motion:
+        """The poses of a stretch, at up to 30 frames a second. `mwes.write` saves them."""
+        from mwes.engine.clips import clip
+        from mwes.engine.queries import recording_for
+
+        return self._ask(query, lambda view, asked: clip(recording_for(view, asked), start, end))
 
     def info(self) -> Info:
         from mwes.engine.inspection import describe
@@ -147,9 +156,7 @@ class Collection:
 
         self._write(lambda snapshot: rebuild(snapshot, settings))
 
-    def label(
-        self, labels: Path | Mapping[str, str] | Iterable[Sequence[Any]], *, append: bool = False
-    ) -> Labelled:
+    def label(self, labels: Labels, *, append: bool = False) -> Labelled:
         """Take labels from a table, a mapping of names to labels, or rows (name, label[, start, end]).
 
         They replace the named recordings' labels of the same sort, whole or stretch, unless `append`.
@@ -184,7 +191,7 @@ class Collection:
         `min_score`. `mirror` also matches the left-right mirror image.
         """
         request = Request(k, is_in_order(order), Method.parse(method), where, min_score, mirror)
-        return self._ask(query, lambda snapshot, asked: searcher(request.method)(snapshot, asked, request))
+        return Table(self._ask(query, lambda view, asked: searcher(request.method)(view, asked, request)))
 
     def search_many(
         self, queries: Iterable[Query], k: int | None = 10, order: str = "free", **options: Any
@@ -204,9 +211,8 @@ class Collection:
         """Why the stored recording `name` matches: the stretches that the default ranking pairs."""
         from mwes.engine.search import explain
 
-        return self._ask(
-            query, lambda snapshot, asked: explain(snapshot, asked, name, is_in_order(order), mirror)
-        )
+        in_order = is_in_order(order)
+        return Table(self._ask(query, lambda view, asked: explain(view, asked, name, in_order, mirror)))
 
     # Where does this move occur?
 
@@ -229,7 +235,7 @@ class Collection:
         from mwes.analysis.finding import find
 
         request = Request(k, where=where, min_score=min_score, mirror=mirror)
-        return self._ask(query, lambda snapshot, asked: find(snapshot, asked, start, end, method, request))
+        return Table(self._ask(query, lambda view, asked: find(view, asked, start, end, method, request)))
 
     # What is in here?
 
@@ -237,25 +243,25 @@ class Collection:
         """The `k` closest pairs of recordings, copies first. `k=None` gives all that reach `min_score`."""
         from mwes.analysis.mining import pairs
 
-        return self.engine.read(lambda view: pairs(view, Request(k, where=where, min_score=min_score)))
+        return self.engine.read(lambda view: Table(pairs(view, Request(k, where=where, min_score=min_score))))
 
     def clusters(self, count: int | None = None, *, where: Filter = EVERYTHING) -> list[Cluster]:
         """Groups of like recordings, the largest first. Without `count`, as many as stand out."""
         from mwes.analysis.mining import clusters
 
-        return self.engine.read(lambda view: clusters(view, count, where))
+        return self.engine.read(lambda view: Table(clusters(view, count, where)))
 
     def outliers(self, k: int | None = 10, *, where: Filter = EVERYTHING) -> list[Outlier]:
         """The `k` recordings least like any others, strangest first."""
         from mwes.analysis.mining import outliers
 
-        return self.engine.read(lambda view: outliers(view, Request(k, where=where)))
+        return self.engine.read(lambda view: Table(outliers(view, Request(k, where=where))))
 
     def patterns(self, k: int = 10, *, seconds: float = 2.0, where: Filter = EVERYTHING) -> list[Pattern]:
         """Up to `k` different moves of about `seconds` that recur, each with where it occurs."""
         from mwes.analysis.mining import patterns
 
-        return self.engine.read(lambda view: patterns(view, seconds, Request(k, where=where)))
+        return self.engine.read(lambda view: Table(patterns(view, seconds, Request(k, where=where))))
 
     # What is being done here?
 
@@ -270,14 +276,15 @@ class Collection:
         from mwes.analysis.recognition import classify
         from mwes.engine.queries import recording_for
 
-        return self._ask(query, lambda view, asked: classify(view, [recording_for(view, asked)], method)[0])
+        guesses = self._ask(query, lambda view, asked: classify(view, [recording_for(view, asked)], method))
+        return Table(guesses[0])
 
     def annotate(self, query: Query, *, method: str | None = None) -> list[Span]:
         """Which labelled action is where in a long recording."""
         from mwes.analysis.recognition import annotate
         from mwes.engine.queries import recording_for
 
-        return self._ask(query, lambda view, asked: annotate(view, recording_for(view, asked), method))
+        return Table(self._ask(query, lambda view, asked: annotate(view, recording_for(view, asked), method)))
 
     def watch(
         self,
@@ -292,10 +299,34 @@ class Collection:
 
         return watch(self.engine, frames, fps=fps, joints=joints, method=method)
 
+    def evaluate(
+        self,
+        labels: Labels,
+        job: str | None = None,
+        methods: Sequence[str] = ("default",),
+        *,
+        k: int = 10,
+        order: str = "free",
+    ) -> list[dict[str, Any]]:
+        """Measure "search", "find", "classify", "annotate" or "watch" against labels: a row a method.
+
+        Without `job` it is search, or find where the labels mark stretches. Nothing is written.
+        """
+        from mwes.analysis.evaluation.jobs import evaluate
+
+        def search(name: str, count: int, method: str) -> list[Hit]:
+            request = Request(count, is_in_order(order), Method.parse(method))
+            return self.engine.read(lambda snapshot: searcher(request.method)(snapshot, name, request))
+
+        return evaluate(
+            self.engine, search, labels, job, [methods] if isinstance(methods, str) else methods, k
+        )
+
     def resolve(self, query: Query, **reading: Any) -> Recording | str:
         """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""
-        if isinstance(query, str) and not os.path.isfile(query):  # noqa: PTH113 (never raises)
-            if not os.path.exists(os.path.expanduser(query)) or query in self:  # noqa: PTH110, PTH111
+        if isinstance(query, str):
+            path = os.path.expanduser(query)  # noqa: PTH111 (these never raise, whatever the text)
+            if not os.path.exists(path) or (os.path.isdir(path) and query in self):  # noqa: PTH110, PTH112
                 return query
         from mwes.body.reading import read
         from mwes.engine.intake import admit, slowed

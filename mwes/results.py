@@ -1,6 +1,19 @@
 """What the questions answer. Times are seconds; scores lie in 0..1, and higher is closer."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+Row = TypeVar("Row", bound=NamedTuple)
+
+
+class Table(list[Row]):
+    """A list of results that a notebook shows as a table."""
+
+    __slots__ = ()
+
+    def _repr_html_(self) -> str | None:
+        from mwes.notebook import as_table
+
+        return as_table(self) if self else None
 
 
 class Hit(NamedTuple):

@@ -30,7 +30,7 @@ _PARTNER = np.array([_PLACES[channel.mirrored()[0]] for channel in CHANNELS])
 _SIGN = np.array([channel.mirrored()[1] for channel in CHANNELS], np.float32)
 # Each pair of sides once, and the middle's channels that change sign.
 _SIDED = np.flatnonzero(
-    (_PARTNER > np.arange(len(CHANNELS))) | (_PARTNER == np.arange(len(CHANNELS))) & (_SIGN < 0)
+    (np.arange(len(CHANNELS)) < _PARTNER) | (np.arange(len(CHANNELS)) == _PARTNER) & (_SIGN < 0)
 )
 
 

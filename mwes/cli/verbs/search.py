@@ -1,9 +1,11 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 import mwes
+from mwes.cli.html_option import html_option
 from mwes.cli.options import (
     collection_option,
     filter_options,
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 @min_score_option
 @filter_options
 @click.option("--explain", is_flag=True, help="Show which stretches matched.")
+@html_option
 @reading_options
 @json_option
 def command(
@@ -43,6 +46,7 @@ def command(
     order: str,
     mirror: bool,
     explain: bool,
+    html: Path | None,
     reading: dict[str, Any],
     as_json: bool,
     **options: Any,
@@ -54,6 +58,8 @@ def command(
     unlimited = click.get_current_context().get_parameter_source("k") is ParameterSource.DEFAULT
     count = None if options["min_score"] and unlimited else k
     mwes.Method.parse(options["method"])
+    if html and len(queries) > 1:
+        raise click.UsageError("--html saves the results of one query")
     rows: list[dict[str, Any]] = []
     with mwes.open(location, create=False) as collection:
         asked = [collection.resolve(query, **reading) for query in queries]
@@ -65,6 +71,10 @@ def command(
                     stretches = collection.explain(query, hit.name, order, mirror=mirror)
                     row["stretches"] = [each._asdict() if as_json else _brief(each) for each in stretches]
                 rows.append(row)
+        if html:
+            from mwes.viewer.page import save_hits
+
+            save_hits(html, collection, asked[0], results[0], order, mirror)
     show(rows, as_json)
 
 
