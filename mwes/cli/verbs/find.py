@@ -1,9 +1,11 @@
+from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
 import mwes
+from mwes.cli.html_option import html_option
 from mwes.cli.options import (
     Seconds,
     collection_option,
@@ -29,10 +31,17 @@ from mwes.cli.reading_options import reading_options
 @mirror_option
 @min_score_option
 @filter_options
+@html_option
 @reading_options
 @json_option
 def command(
-    query: str, location: str, k: int, reading: dict[str, Any], as_json: bool, **options: Any
+    query: str,
+    location: str,
+    k: int,
+    html: Path | None,
+    reading: dict[str, Any],
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Find where the move in QUERY, a file or a stored name, occurs in the collection.
 
@@ -41,5 +50,10 @@ def command(
     unlimited = click.get_current_context().get_parameter_source("k") is ParameterSource.DEFAULT
     count = None if options["min_score"] and unlimited else k
     with mwes.open(location, create=False) as collection:
-        matches = collection.find(collection.resolve(query, **reading), k=count, **options)
+        asked = collection.resolve(query, **reading)
+        matches = collection.find(asked, k=count, **options)
+        if html:
+            from mwes.viewer.page import save_matches
+
+            save_matches(html, collection, asked, matches, options["start"], options["end"])
     show((match._asdict() for match in matches), as_json)

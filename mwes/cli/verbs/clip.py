@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mwes
+from mwes.cli.options import Seconds, collection_option, json_option
+from mwes.cli.output import plural, report
+from mwes.cli.reading_options import reading_options
+
+
+@click.command()
+@click.argument("query")
+@click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
+@collection_option
+@click.option("--start", type=Seconds(), help="Where the clip starts in QUERY, such as 2.5 or 1:02.5.")
+@click.option("--end", type=Seconds(), help="Where it ends.")
+@click.option("--force", is_flag=True, help="Write over OUTPUT if it exists.")
+@reading_options
+@json_option
+def command(
+    query: str,
+    output: Path,
+    location: str,
+    start: float | None,
+    end: float | None,
+    force: bool,
+    reading: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Save a stretch of QUERY, a stored name or a file, as OUTPUT: a .bvh or an .npz file."""
+    if output.exists() and not force:
+        raise mwes.Error(f"{output} exists: choose another name, or give --force")
+    with mwes.open(location, create=False) as collection:
+        motion = collection.clip(collection.resolve(query, **reading), start, end)
+    mwes.write(motion, output)
+    frames = len(motion.positions)
+    sentence = f"Wrote {plural(frames, 'frame')} at {motion.fps:g} a second to {output}."
+    report(sentence, {"path": str(output), "frames": frames, "fps": motion.fps}, as_json)

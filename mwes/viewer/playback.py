@@ -1,0 +1,106 @@
+"""Recordings and results as the plain values that the player takes, from the server or from a saved page."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+
+from mwes.collection import Collection
+from mwes.engine.queries import Query, track_for
+from mwes.engine.snapshot import Snapshot
+from mwes.errors import MismatchError, NotFoundError
+from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, Motion, Recording
+from mwes.results import Hit, Match
+from mwes.stores.protocol import Entry
+
+Json = dict[str, Any]
+
+_MAX_COLUMNS = 30_000  # of a strip: every segment of an hour
+
+
+class NamesOnly(Collection):
+    """A collection to which text is a stored name and never a path, so that no request can open a file."""
+
+    def resolve(self, query: Any, **reading: Any) -> Query:
+        return query
+
+
+def to_json(value: Any) -> bytes:
+    """NaN becomes null."""
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def summary(entry: Entry) -> Json:
+    labels = [label._asdict() for label in entry.labels]
+    return {"name": entry.name, "duration": entry.duration, "digest": entry.digest, "labels": labels}
+
+
+def summaries(collection: Collection, names: Sequence[str]) -> dict[str, Json]:
+    """By name. A name that is no longer stored is left out."""
+    entries = collection.engine.read(lambda snapshot: snapshot.store.entries(list(dict.fromkeys(names))))
+    return {entry.name: summary(entry) for entry in entries}
+
+
+def entry_for(snapshot: Snapshot, query: Query) -> Entry:
+    if not isinstance(query, str):
+        return Entry(query.name, "", query.duration, 0.0, "")
+    if entries := snapshot.store.entries([query]):
+        return entries[0]
+    raise snapshot.missing(query)
+
+
+def details(collection: Collection, query: Query) -> Json:
+    """A summary with the strip of its timeline."""
+    return collection.engine.read(
+        lambda snapshot: {**summary(entry_for(snapshot, query)), "strip": _strip(snapshot, query)}
+    )
+
+
+def poses(recording: Recording, start: float, end: float) -> Json:
+    """The frames on both sides of `start` and `end` are included, so that pieces join without a jump."""
+    if not isinstance(recording, Motion):
+        raise MismatchError("motion words alone have no poses")
+    count = len(recording.positions)
+    first, last = (int(min(seconds * recording.fps, count - 1)) for seconds in (start, end))
+    frames = np.ascontiguousarray(recording.positions[first : last + 2].round(3))
+    return {"fps": float(recording.fps), "first": first, "positions": frames}
+
+
+def results(collection: Collection, found: Sequence[Hit] | Sequence[Match]) -> list[Json]:
+    """Hits or matches, each with the summary of its recording."""
+    known = summaries(collection, [each.name for each in found])
+    return [{**known[each.name], **each._asdict()} for each in found if each.name in known]
+
+
+def explained(collection: Collection, query: Query, rows: list[Json], order: str, mirror: bool) -> list[Json]:
+    """The results of a search with their matched stretches."""
+    kept = []
+    for row in rows:
+        with contextlib.suppress(NotFoundError):  # It was removed since the search.
+            stretches = collection.explain(query, row["name"], order, mirror=mirror)
+            kept.append({**row, "stretches": [stretch._asdict() for stretch in stretches]})
+    return kept
+
+
+def _strip(snapshot: Snapshot, query: Query) -> Json:
+    """Like movement gets like hues, in every recording of the collection; busy movement stands tall."""
+    track = track_for(snapshot, query)
+    stride = -(-len(track.weights) // _MAX_COLUMNS)
+    centre, plane = snapshot.remember("viewer hues", lambda: _hue_plane(snapshot))
+    across, along = plane @ (track.vectors[::stride] - centre).T
+    weights = track.weights[::stride] * track.vectors[::stride].any(axis=1)
+    return {
+        "start": (SEGMENT_LENGTH - SEGMENT_SHIFT) / 2,
+        "step": stride * SEGMENT_SHIFT,
+        "hues": (np.degrees(np.arctan2(along, across)) % 360).astype(np.uint16),
+        "heights": (100 * weights / (weights.max() or 1)).astype(np.uint8),
+    }
+
+
+def _hue_plane(snapshot: Snapshot) -> tuple[Floats, Floats]:
+    """The hard words' mean (dimensions,), and the two directions (2, dimensions) in which they differ most."""
+    vectors = snapshot.vocabulary.word_vectors[0]
+    centre = vectors.mean(axis=0)
+    return centre, np.linalg.eigh((vectors - centre).T @ (vectors - centre))[1].T[-2:]

@@ -1,0 +1,81 @@
+"""Running the viewer: the socket, the warm-up and the server."""
+
+import contextlib
+import errno
+import re
+import socket
+from urllib.parse import quote
+
+import uvicorn
+
+from mwes.collection import Collection
+from mwes.errors import Error, UsageError
+from mwes.viewer.api import Api
+from mwes.viewer.app import application
+from mwes.viewer.guard import is_loopback
+
+USUAL_PORT = 8765
+_LEAST_TOKEN_CHARACTERS = 16
+
+
+class Viewer:
+    """A server that is listening. Port 0 is any free one; None is the usual one, if that is free."""
+
+    def __init__(
+        self,
+        collection: Collection,
+        host: str = "127.0.0.1",
+        port: int | None = None,
+        token: str | None = None,
+    ) -> None:
+        if not token and not is_loopback(host):
+            raise UsageError(f"others can reach {host or 'every address'}: give --token, or set MWES_TOKEN")
+        if token and not re.fullmatch(f"[!-~]{{{_LEAST_TOKEN_CHARACTERS},}}", token):
+            raise UsageError(f"a token is {_LEAST_TOKEN_CHARACTERS} or more ASCII characters, without spaces")
+        self._api = Api(collection)
+        self._listener = _listen(host.strip("[]"), port)
+        self.url = _url(self._listener) + (f"#token={quote(token, safe='')}" if token else "")
+        config = uvicorn.Config(
+            application(self._api, token),
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            timeout_keep_alive=60,
+            timeout_graceful_shutdown=2,
+        )
+        self._server = uvicorn.Server(config)
+
+    def warm_up(self) -> None:
+        """Ask once what the first click will ask, which compiles it or loads it."""
+        with contextlib.suppress(Error):  # The page says what is wrong.
+            self._api.rehearse()
+
+    def run(self) -> None:
+        """Answer until `stop`, or until the process is interrupted."""
+        with self._listener:
+            self._server.run([self._listener])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, USUAL_PORT if port is None else port), family=family)
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise Error(f"cannot listen on {host}: {error.strerror}") from error
+        if port is None:
+            return _listen(host, 0)
+        raise Error(f"port {port} is in use: choose another with --port") from error
+    # Accepted sockets inherit this. Without it, each small answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"

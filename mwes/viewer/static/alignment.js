@@ -1,0 +1,34 @@
+// Playing a result in step with its query, along the stretches that were matched.
+
+import { clamp } from "./dom.js";
+import { takeOf } from "./take.js";
+
+const BRIDGED_SECONDS = 0.4; // A shorter gap between stretches would only flicker.
+
+/** The moment of the result that goes with `time` in the query: `{ time, stretch, faded }`. */
+export function follow(stretches, time) {
+  if (!stretches.length) return { time, faded: true };
+  const away = (stretch) => Math.max(stretch.query_start - time, time - stretch.query_end);
+  const stretch = stretches.reduce((nearest, other) => (away(other) < away(nearest) ? other : nearest));
+  const share = clamp((time - stretch.query_start) / (stretch.query_end - stretch.query_start), 0, 1);
+  return { time: stretch.start + share * (stretch.end - stretch.start), stretch, faded: away(stretch) > BRIDGED_SECONDS };
+}
+
+/** A stage's cue for a result. It is turned to begin each stretch facing as the query does. */
+export function inStep(source, query, result, clock) {
+  return (ahead) => {
+    const cue = follow(result.stretches, clock.time + ahead);
+    if (!cue.stretch) return cue;
+    const heading = () => {
+      const lead = takeOf(source, query);
+      const turned = lead.heading(cue.stretch.query_start) - lead.heading(clock.start);
+      return takeOf(source, result).heading(cue.stretch.start) - (cue.stretch.mirrored ? -turned : turned);
+    };
+    return { ...cue, heading };
+  };
+}
+
+/** A match of `find` in the shape of a hit of `search`: one stretch, paired with the queried one. */
+export function withStretch(match, { start, end }) {
+  return { ...match, stretches: [{ query_start: start, query_end: end, start: match.start, end: match.end, score: match.score }] };
+}

@@ -1,0 +1,36 @@
+// Shortcuts, and the sheet that lists them.
+
+import { el, iconButton } from "./dom.js";
+
+export const PLAYER_HELP = [
+  ["Space", "Play or pause"],
+  ["← →", "A frame back or on; with Shift, a second"],
+  ["J K", "The next or the previous result"],
+  ["W A S D", "Orbit"],
+  ["+ −", "Zoom the timelines"],
+];
+
+/** `keys()` gives the actions that apply now, by the key's name in lower case. */
+export function listen(keys) {
+  addEventListener("keydown", (event) => {
+    const { target } = event;
+    const isTyping = target.matches("input:not([type=range]), select");
+    const pressesButton = event.key === " " && target.matches("button:not(.card, .label)");
+    if (event.ctrlKey || event.metaKey || event.altKey || isTyping || pressesButton || target.closest("dialog")) return;
+    const action = keys()[event.key.toLowerCase()];
+    if (!action) return;
+    event.preventDefault();
+    action(event);
+  });
+}
+
+/** Returns the button that opens the sheet. */
+export function helpButton(shortcuts) {
+  const rows = shortcuts.map(([keys, effect]) => [el("dt", {}, keys.split(" ").map((key) => el("kbd", {}, key))), el("dd", {}, effect)]);
+  const heading = el("header", {}, el("h2", {}, "Keyboard"), iconButton("close", "Close", () => sheet.close()));
+  const sheet = el("dialog", { "aria-label": "Keyboard" }, heading, el("dl", {}, rows));
+  document.body.append(sheet);
+  const button = iconButton("keys", "Keyboard shortcuts", () => sheet.showModal());
+  button.classList.add("help");
+  return button;
+}

@@ -1,0 +1,58 @@
+// The results beside the player. All play in step with the query, and one is chosen for the comparison.
+
+import { inStep } from "./alignment.js";
+import { card } from "./card.js";
+import { clamp, el, fill } from "./dom.js";
+
+export class Results {
+  element = el(".results");
+  #rows = [];
+  #cards = [];
+  #chosen = 0;
+  keys = { j: () => this.#step(1), k: () => this.#step(-1) };
+
+  /** `onChoose(row)` follows each choice that the user makes. */
+  constructor(comparison, onChoose = () => {}) {
+    Object.assign(this, { comparison, onChoose });
+  }
+
+  show(rows, chosen = 0) {
+    const { source, query, clock } = this.comparison;
+    this.#rows = rows;
+    this.#cards = rows.map((row, index) => {
+      const onclick = () => {
+        this.#choose(index);
+        this.comparison.element.scrollIntoView({ block: "nearest" });
+      };
+      return card(el("button.result", { onclick }), source, row, inStep(source, query, row, clock), row.score.toFixed(2));
+    });
+    fill(this.element, el(".grid", {}, this.#cards));
+    this.#compare(chosen);
+  }
+
+  /** Show a message in their place. */
+  clear(message) {
+    this.#rows = this.#cards = [];
+    this.comparison.setResult(null);
+    fill(this.element, message);
+  }
+
+  #step(direction) {
+    if (!this.#rows.length) return;
+    this.#choose(clamp(this.#chosen + direction, 0, this.#rows.length - 1));
+    this.#cards[this.#chosen].focus();
+  }
+
+  #choose(index) {
+    this.#compare(index);
+    const row = this.#rows[index];
+    if (row.start != null) this.comparison.clock.seek(0);
+    this.onChoose(row);
+  }
+
+  #compare(index) {
+    const row = this.#rows[(this.#chosen = index)];
+    this.#cards.forEach((each, at) => each.setAttribute("aria-current", at === index));
+    this.comparison.setResult(row, this.#rows.filter((other) => other !== row && other.name === row.name));
+  }
+}

@@ -1,0 +1,49 @@
+// Between two timelines: a ribbon for each pair of matched stretches, and a thread between the playheads.
+
+import { el, fill, svg } from "./dom.js";
+import { interval } from "./wording.js";
+
+export class Ribbons {
+  #drawn = [];
+  #paths = new Map();
+  #group = svg("g");
+  #thread = svg("path", { class: "thread" });
+
+  /** `onChoose(stretch)` */
+  constructor(above, below, onChoose) {
+    Object.assign(this, { above, below, onChoose });
+    const shades = [svg("stop", { offset: 0, class: "from" }), svg("stop", { offset: 1, class: "to" })];
+    const gradient = svg("linearGradient", { id: "ribbon", x2: 0, y2: 1 }, shades);
+    const frame = { viewBox: "0 0 1 1", preserveAspectRatio: "none", role: "img", "aria-label": "The matched stretches" };
+    this.element = el(".ribbons", {}, svg("svg", frame, gradient, this.#group, this.#thread));
+  }
+
+  /** `cue` is what `follow` gives for `time`. */
+  draw(stretches, time, cue) {
+    const state = [stretches, this.above.window, this.below.window];
+    if (state.some((value, index) => value !== this.#drawn[index])) {
+      this.#drawn = state;
+      this.#paths = new Map(stretches.map((stretch) => [stretch, this.#ribbon(stretch)]));
+      fill(this.#group, [...this.#paths.values()]);
+    }
+    for (const [stretch, path] of this.#paths) path.classList.toggle("now", stretch === cue.stretch && !cue.faded);
+    const [top, bottom] = [this.above.share(time), this.below.share(cue.time)];
+    this.#thread.setAttribute("d", cue.faded ? "" : `M${top} 0C${top} .5 ${bottom} .5 ${bottom} 1`);
+  }
+
+  #ribbon(stretch) {
+    const [a, b] = [stretch.query_start, stretch.query_end].map((time) => this.above.share(time));
+    const [c, d] = [stretch.start, stretch.end].map((time) => this.below.share(time));
+    const queried = interval({ start: stretch.query_start, end: stretch.query_end });
+    return svg(
+      "path",
+      {
+        class: "ribbon",
+        d: `M${a} 0C${a} .5 ${c} .5 ${c} 1H${d}C${d} .5 ${b} .5 ${b} 0Z`,
+        "fill-opacity": 0.25 + 0.6 * stretch.score,
+        onclick: () => this.onChoose(stretch),
+      },
+      svg("title", {}, `${queried} matches ${interval(stretch)}, score ${stretch.score.toFixed(2)}`),
+    );
+  }
+}

@@ -1,0 +1,141 @@
+// Where one recording plays: a body on a floor, a flat body, or the strip of its words.
+
+import { clamp, drag, el } from "./dom.js";
+import { drawBody, drawFloor, drawShadow, drawTrails } from "./figure.js";
+import { drawStrip } from "./strip.js";
+import { Surface } from "./surface.js";
+import { takeOf } from "./take.js";
+
+const HOME = { yaw: 0.5, pitch: 0.24, zoom: 1 };
+const DISTANCE = 4.5; // of the eye, in body heights
+const TRAIL = { poses: 14, seconds: 0.5 };
+
+/** One for all stages, so that bodies are compared from the same side. */
+export const camera = { ...HOME };
+
+function orbit(right, down) {
+  camera.yaw += right;
+  camera.pitch = clamp(camera.pitch + down, -0.1, 1.45);
+}
+
+/**
+ * `cue(ahead)` says what to show that many seconds from now: `{ time }`, with `faded`, and with
+ * `heading()`, the direction in the recording that should face the viewer.
+ */
+export class Stage {
+  #surface = new Surface(() => this.#paint());
+  #message = el(".message");
+  #subject = null;
+  #cue = null;
+  #strip = null;
+
+  constructor(source, { large = false } = {}) {
+    Object.assign(this, { source, large });
+    this.element = el(".stage", {}, this.#surface.element, this.#message);
+    if (large && source.coordinates === 3) this.#allowOrbit();
+  }
+
+  play(subject, cue) {
+    [this.#subject, this.#cue] = [subject, cue];
+    delete this.element.dataset.shows;
+    if (!subject) return this;
+    if (this.source.coordinates) takeOf(this.source, subject).piece(cue(0).time);
+    else this.source.details(subject).then(({ strip }) => (this.#strip = strip), (error) => this.#say("error", error.message));
+    return this;
+  }
+
+  #paint() {
+    if (!this.#subject) {
+      this.#surface.begin(null);
+      this.#message.textContent = "";
+    } else if (this.source.coordinates) this.#paintBody(takeOf(this.source, this.#subject), this.#cue(0));
+    else if (this.#strip) this.#paintWords(this.#cue(0));
+  }
+
+  #paintWords({ time, faded }) {
+    const { width, height } = this.#surface;
+    const x = Math.round((width * time) / this.#subject.duration);
+    const context = this.#surface.begin(this.#strip, x, faded);
+    if (!context) return;
+    drawStrip(context, this.#strip, { start: 0, end: this.#subject.duration }, width, height);
+    context.fillStyle = this.#surface.colours("text").text;
+    if (!faded) context.fillRect(x - 1, 0, 2, height);
+    this.#say("words");
+  }
+
+  #paintBody(take, { time, faded, heading = () => take.heading(0) }) {
+    const { poses, error } = take.piece(time);
+    take.piece(this.#cue(1.5).time);
+    if (!poses && !error) return; // The last picture stays until the piece arrives.
+    const shownTime = this.large ? time : Math.round(time * 30) / 30;
+    const isFlat = this.source.coordinates === 2;
+    const turn = isFlat ? 0 : camera.yaw - heading();
+    const context = this.#surface.begin(take, take.arrivals, shownTime, faded, turn, camera.pitch, camera.zoom);
+    if (!context) return;
+    if (error) return this.#say("error", error.message);
+    const pose = take.pose(time);
+    if (!pose.some(Boolean)) return this.#say("gap", "Not tracked");
+    const centre = take.centre(time);
+    const project = this.#projection(centre, take.body, turn, isFlat);
+    const colours = this.#surface.colours("left", "trunk", "right", "floor", "grid", "shadow");
+    if (!isFlat) {
+      drawFloor(context, centre, take.body, project, colours);
+      drawShadow(context, pose, take.body, project, colours);
+    }
+    if (this.large && !faded) {
+      const past = Array.from({ length: TRAIL.poses }, (_, age) => take.pose(time - (age * TRAIL.seconds) / TRAIL.poses));
+      drawTrails(context, past, project, colours);
+    }
+    const grey = colours.grid;
+    drawBody(context, pose, project, faded ? { left: grey, trunk: grey, right: grey } : colours);
+    this.#say("body");
+  }
+
+  #projection(centre, { size, floor }, turn, isFlat) {
+    const { width, height } = this.#surface;
+    const scale = Math.min(0.64 * width, 0.6 * height) * (this.large && !isFlat ? camera.zoom : 1);
+    // The eye keeps its height over the floor, so that jumps show, until the body would leave the picture.
+    const level = isFlat ? centre[1] : clamp(floor + 0.55 * size, centre[1] - 0.3 * size, centre[1] + 0.5 * size);
+    const pitch = isFlat ? 0 : camera.pitch;
+    const [cosTurn, sinTurn, cosPitch, sinPitch] = [Math.cos(turn), Math.sin(turn), Math.cos(pitch), Math.sin(pitch)];
+    return (point) => {
+      const [x, y, z] = [(point[0] - centre[0]) / size, (point[1] - level) / size, (point[2] - centre[2]) / size];
+      const near = z * cosTurn - x * sinTurn;
+      const depth = y * sinPitch + near * cosPitch;
+      const there = (scale * DISTANCE) / Math.max(1, DISTANCE - depth);
+      const [right, up] = [x * cosTurn + z * sinTurn, y * cosPitch - near * sinPitch];
+      return { x: width / 2 + right * there, y: height / 2 - up * there, depth, scale: there };
+    };
+  }
+
+  #say(shows, text = "") {
+    if (this.element.dataset.shows === shows) return;
+    this.element.dataset.shows = shows;
+    this.#message.textContent = text;
+  }
+
+  #allowOrbit() {
+    const stage = this.element;
+    stage.classList.add("orbits");
+    stage.title = "Drag to orbit. Double-click to reset.";
+    stage.addEventListener("pointerdown", (pressed) => {
+      let last = pressed;
+      drag(pressed, (event) => {
+        orbit((event.clientX - last.clientX) / 110, (event.clientY - last.clientY) / 160);
+        last = event;
+      });
+    });
+    stage.addEventListener("dblclick", () => Object.assign(camera, HOME));
+    stage.addEventListener("wheel", (event) => {
+      event.preventDefault();
+      camera.zoom = clamp(camera.zoom * Math.exp(-event.deltaY / 600), 0.4, 3);
+    }, { passive: false });
+  }
+}
+
+export const CAMERA_KEYS = {
+  a: () => orbit(-0.2, 0),
+  d: () => orbit(0.2, 0),
+  w: () => orbit(0, 0.15),
+  s: () => orbit(0, -0.15),
+};

@@ -1,0 +1,127 @@
+// A recording's poses, fetched a piece at a time, so that an hour opens as fast as a second.
+
+import { clamp } from "./dom.js";
+
+export const PIECE_SECONDS = 10; // as in page.py
+export const JOINTS = 15;
+export const [PELVIS, NECK, HEAD] = [0, 1, 2];
+export const LEFT = { shoulder: 3, elbow: 4, wrist: 5, hip: 9, knee: 10, ankle: 11 };
+export const RIGHT = { shoulder: 6, elbow: 7, wrist: 8, hip: 12, knee: 13, ankle: 14 };
+
+const KEPT_PIECES = 60;
+const KEPT_TAKES = 200;
+const RETRY_MS = 5000;
+const takes = new Map();
+
+export function takeOf(source, subject) {
+  const key = JSON.stringify([subject.upload, subject.name, subject.digest]);
+  if (!takes.has(key)) keep(takes, key, new Take(source, subject), KEPT_TAKES);
+  return takes.get(key);
+}
+
+function keep(map, key, value, most) {
+  map.set(key, value);
+  if (map.size > most) map.delete(map.keys().next().value);
+}
+
+/** A pose is a list of [x, y, z] in the order of the joints. An absent joint is null. */
+class Take {
+  #pieces = new Map();
+  #headings = new Map();
+  arrivals = 0;
+  body = null; // { size, floor }, from the first piece that shows somebody
+
+  constructor(source, subject) {
+    this.source = source;
+    this.subject = subject;
+  }
+
+  /** `{ poses }` once it is here, `{ error }` if it cannot be had, and neither while it is on its way. */
+  piece(time) {
+    const index = this.#index(time);
+    const known = this.#pieces.get(index);
+    if (known && !(known.error && performance.now() > known.retryAt)) return known;
+    const piece = {};
+    keep(this.#pieces, index, piece, KEPT_PIECES);
+    this.source
+      .poses(this.subject, index * PIECE_SECONDS, (index + 1) * PIECE_SECONDS)
+      .then(({ fps, first, positions }) => {
+        const poses = positions.map((pose) => pose.map(point));
+        Object.assign(piece, { fps, first, poses });
+        this.body ??= measure(poses);
+      })
+      .catch((error) => Object.assign(piece, { error, retryAt: performance.now() + RETRY_MS }))
+      .finally(() => this.arrivals++);
+    return piece;
+  }
+
+  /** Between its two nearest frames. Null if its piece is not here: this fetches nothing. */
+  pose(time) {
+    const { fps, first, poses } = this.#pieces.get(this.#index(time)) ?? {};
+    if (!poses) return null;
+    const place = clamp(time * fps - first, 0, poses.length - 1);
+    const [before, after, share] = [poses[Math.floor(place)], poses[Math.ceil(place)], place % 1];
+    return before.map((a, joint) => {
+      const b = after[joint];
+      return a && b ? [a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]), a[2] + share * (b[2] - a[2])] : a;
+    });
+  }
+
+  /** Where the body is around this time, smoothed, for a camera to follow. */
+  centre(time) {
+    const sum = [0, 0, 0];
+    let total = 0;
+    for (let step = -4; step <= 4; step++) {
+      const weight = 5 - Math.abs(step);
+      for (const joint of this.pose(time + 0.15 * step) ?? []) {
+        if (!joint) continue;
+        for (const axis of [0, 1, 2]) sum[axis] += weight * joint[axis];
+        total += weight;
+      }
+    }
+    return sum.map((value) => value / total);
+  }
+
+  /** The way the body faces in the first tracked second from `time`: radians about Y, 0 towards +Z. */
+  heading(time) {
+    if (this.#headings.has(time)) return this.#headings.get(time);
+    const { fps, first, poses } = this.piece(time);
+    if (!poses) return 0;
+    const later = poses.slice(clamp(Math.floor(time * fps) - first, 0, poses.length - 1));
+    const sides = ["hip", "shoulder"].flatMap((joint) =>
+      later
+        .map((pose) => [pose[LEFT[joint]], pose[RIGHT[joint]]])
+        .filter(([left, right]) => left && right)
+        .slice(0, Math.ceil(fps)),
+    );
+    const leftward = (axis) => sides.reduce((sum, [left, right]) => sum + left[axis] - right[axis], 0);
+    this.#headings.set(time, Math.atan2(-leftward(2), leftward(0)));
+    return this.#headings.get(time);
+  }
+
+  #index(time) {
+    return clamp(Math.floor(time / PIECE_SECONDS), 0, Math.ceil(this.subject.duration / PIECE_SECONDS) - 1);
+  }
+}
+
+const point = ([x, y, z = 0]) => (x === null || y === null || z === null ? null : [x, y, z]);
+
+function quantile(values, share) {
+  const sorted = values.filter(Number.isFinite).sort((a, b) => a - b);
+  return sorted[Math.floor(share * (sorted.length - 1))];
+}
+
+/** `size` is about the height from ankle to head, in the recording's own unit. */
+function measure(poses) {
+  const shown = poses.map((pose) => pose.filter(Boolean)).filter((joints) => joints.length);
+  if (!shown.length) return null;
+  const distance = (a, b) => (a && b ? Math.hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]) : NaN);
+  const bone = (from, to) => quantile(poses.map((pose) => distance(pose[from], pose[to])), 0.75);
+  const leg = ({ hip, knee, ankle }) => bone(hip, knee) + bone(knee, ankle);
+  const trunk = bone(PELVIS, NECK);
+  const legs = quantile([leg(LEFT), leg(RIGHT)], 1);
+  const reach = quantile(shown.map((joints) => Math.max(...joints.map((joint) => distance(joint, joints[0])))), 0.75);
+  const size = 1.13 * (trunk + legs) || 3 * trunk || 2 * reach || 1;
+  const lowest = quantile(shown.map((joints) => Math.min(...joints.map((joint) => joint[1]))), 0.2);
+  return { size, floor: lowest - (legs ? 0.03 : 0.5) * size };
+}

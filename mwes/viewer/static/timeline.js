@@ -1,0 +1,169 @@
+// One recording from left to right: a ruler, its labels, and a band to seek in and to drag over.
+
+import { clamp, drag, el, fill, percent } from "./dom.js";
+import { drawStrip } from "./strip.js";
+import { Surface } from "./surface.js";
+import { clockTime, interval } from "./wording.js";
+
+const TICK_SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600];
+const TICK_PIXELS = 70;
+const LANES = 3;
+const LEAST_DRAG_PIXELS = 5;
+const LEAST_WINDOW_SECONDS = 2;
+
+export class Timeline {
+  /** The seconds in sight. It is replaced, never changed. */
+  window = { start: 0, end: 1 };
+  #recording = null;
+  #marks = [];
+  #guesses = [];
+  #surface = new Surface(() => this.#paint());
+  #ruler = el(".ruler", { "aria-hidden": "true" });
+  #lanes = el(".lanes");
+  #marked = el(".marks");
+  #dragged = el(".mark.chosen", { hidden: true });
+  #playhead = el(".playhead");
+  #overview = el(".overview", { hidden: true }, el(".thumb"));
+
+  /** `onSeek(time)`, and `onSelect({ start, end }, recording)` where a stretch may be chosen. */
+  constructor(side, { onSeek, onSelect }) {
+    Object.assign(this, { onSeek, onSelect });
+    const band = el(".band", { onpointerdown: (event) => this.#press(event) }, this.#surface.element, this.#marked, this.#dragged, this.#playhead);
+    this.element = el(`.timeline.${side}`, {}, this.#overview, this.#ruler, this.#lanes, band);
+    this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    this.#overview.addEventListener("pointerdown", (pressed) => {
+      const pan = (event) => this.#centreOn(this.#shareAt(event) * this.#recording.duration);
+      pan(pressed);
+      drag(pressed, pan);
+    });
+  }
+
+  /** `marks` are stretches, each with a `kind` for its style. Null shows nothing. */
+  show(recording, marks = []) {
+    const isSame = recording && this.#recording?.name === recording.name && this.#recording.digest === recording.digest;
+    if (!isSame) [this.window, this.#guesses] = [{ start: 0, end: recording?.duration ?? 1 }, []];
+    [this.#recording, this.#marks] = [recording, marks];
+  }
+
+  /** Spans that a model found, shown beside the labels. */
+  suggest(spans) {
+    this.#guesses = spans.map((span) => ({ ...span, guessed: true }));
+  }
+
+  /** Bring a stretch into sight, and close in if it would be a sliver. */
+  reveal({ start, end }) {
+    const inSight = this.window.end - this.window.start;
+    if (inSight > 60 * (end - start) && inSight > 60) this.#centreOn((start + end) / 2, Math.max(60, 10 * (end - start)));
+    else if (start < this.window.start || end > this.window.end) this.#centreOn((start + end) / 2, Math.max(inSight, end - start));
+  }
+
+  zoom(factor, around) {
+    const { start, end } = this.window;
+    const seconds = Math.max(LEAST_WINDOW_SECONDS, (end - start) / factor);
+    this.#centreOn(around + (0.5 - clamp(this.share(around), 0, 1)) * seconds, seconds);
+  }
+
+  /** 0 at the left edge, 1 at the right. */
+  share(time) {
+    return (time - this.window.start) / (this.window.end - this.window.start);
+  }
+
+  /** The window follows a playhead that leaves it, unless the user has looked elsewhere. */
+  moveTo(time) {
+    const isInSight = (moment) => Math.abs(this.share(moment) - 0.5) <= 0.5;
+    if (this.#recording && isInSight(this.time) && !isInSight(time)) this.#centreOn(time);
+    this.time = time;
+    this.#playhead.style.left = percent(this.share(time));
+  }
+
+  #centreOn(time, seconds = this.window.end - this.window.start) {
+    const { duration } = this.#recording;
+    const start = clamp(time - seconds / 2, 0, Math.max(0, duration - seconds));
+    this.window = { start, end: Math.min(duration, start + seconds) };
+  }
+
+  #paint() {
+    const context = this.#surface.begin(this.#recording, this.window, this.#marks, this.#guesses);
+    if (!context) return;
+    const recording = this.#recording;
+    if (recording?.strip) drawStrip(context, recording.strip, this.window, this.#surface.width, this.#surface.height);
+    fill(this.#ruler, recording && this.#ticks());
+    fill(this.#lanes, recording && this.#labels());
+    fill(this.#marked, this.#marks.map((mark) => el(`.mark.${mark.kind}`, { style: this.#placed(mark) })));
+    this.#playhead.hidden = !recording;
+    const [start, end] = [this.window.start, this.window.end].map((time) => time / recording?.duration);
+    this.#overview.hidden = !(end - start < 0.999);
+    Object.assign(this.#overview.firstChild.style, { left: percent(start), width: percent(end - start) });
+  }
+
+  #placed({ start, end }) {
+    const [left, right] = [start, end].map((time) => clamp(this.share(time), -0.01, 1.01));
+    return { left: percent(left), width: percent(right - left) };
+  }
+
+  #ticks() {
+    const { start, end } = this.window;
+    const step = TICK_SECONDS.find((seconds) => seconds >= ((end - start) * TICK_PIXELS) / this.#surface.width) ?? end;
+    const ticks = [];
+    for (let time = step * Math.ceil(start / step); this.share(time) < 1 - 36 / this.#surface.width; time += step) {
+      ticks.push(el("span", { style: { left: percent(this.share(time)) } }, clockTime(time, step < 1 ? 1 : 0)));
+    }
+    return ticks;
+  }
+
+  /** Labels that overlap go into further lanes; a model's guesses get lanes of their own. */
+  #labels() {
+    const isInSight = ({ start, end }) => start != null && end > this.window.start && start < this.window.end;
+    return [this.#recording.labels, this.#guesses].flatMap((labels) => {
+      const lanes = [];
+      for (const label of labels.filter(isInSight).sort((a, b) => a.start - b.start)) {
+        const free = lanes.find((lane) => lane.at(-1).end <= label.start + 0.05);
+        if (free || lanes.length === LANES) (free ?? lanes.at(-1)).push(label);
+        else lanes.push([label]);
+      }
+      return lanes.map((lane) => el(".lane", {}, lane.map((label) => this.#label(label))));
+    });
+  }
+
+  #label({ label, start, end, guessed }) {
+    const title = `${label}, ${interval({ start, end })}${guessed ? " (the model's guess)" : ""}`;
+    const onclick = () => (this.onSelect ? this.onSelect({ start, end }, this.#recording) : this.onSeek(start));
+    return el(guessed ? "button.label.guessed" : "button.label", { title, onclick, style: this.#placed({ start, end }) }, label);
+  }
+
+  #shareAt(event) {
+    const { left, width } = this.element.getBoundingClientRect();
+    return clamp((event.clientX - left) / width, 0, 1);
+  }
+
+  #timeAt(event) {
+    return this.window.start + this.#shareAt(event) * (this.window.end - this.window.start);
+  }
+
+  #press(pressed) {
+    if (pressed.button || !this.#recording) return;
+    const anchor = this.#timeAt(pressed);
+    const isDrag = (event) => this.onSelect && Math.abs(event.clientX - pressed.clientX) >= LEAST_DRAG_PIXELS;
+    const stretchTo = (event) => ({ start: Math.min(anchor, this.#timeAt(event)), end: Math.max(anchor, this.#timeAt(event)) });
+    const move = (event) => {
+      this.#dragged.hidden = !isDrag(event);
+      Object.assign(this.#dragged.style, this.#placed(stretchTo(event)));
+      this.onSeek(this.#timeAt(event));
+    };
+    drag(pressed, move, (event) => {
+      this.#dragged.hidden = true;
+      if (event.type === "pointercancel") return;
+      if (isDrag(event)) this.onSelect(stretchTo(event), this.#recording);
+      else this.onSeek(this.#timeAt(event));
+    });
+  }
+
+  #wheel(event) {
+    const { start, end } = this.window;
+    const sideways = event.shiftKey ? event.deltaX || event.deltaY : Math.abs(event.deltaX) > Math.abs(event.deltaY) ? event.deltaX : 0;
+    if (!this.#recording) return;
+    event.preventDefault();
+    if (sideways) this.#centreOn((start + end) / 2 + (sideways / this.#surface.width) * (end - start));
+    else this.zoom(Math.exp(-event.deltaY / 300), this.#timeAt(event));
+  }
+}
