@@ -9,9 +9,9 @@ LONGEST_BRIDGE = 0.3  # seconds
 
 def blank_zeros(points: Floats, trunk: tuple[int, ...]) -> Floats:
     """Trackers write a missing point as zeros. A `trunk` point may be a true origin, if the body is around it."""
-    if points.all():
-        return points
-    zero = ~points.any(axis=2)
+    zero = points[:, :, 0] == 0
+    if zero.any():
+        zero &= (points[:, :, 1] == 0) & (points[:, :, -1] == 0)
     if not zero.any():
         return points
     blanked = np.where(zero[:, :, None], np.float32(np.nan), points)

@@ -1,10 +1,14 @@
 """Measures of a body that tell a person from nonsense. They hold in any axes and units."""
 
+import itertools
+from functools import cache, cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
 from mwes.motion import JOINTS, Floats
 
+Reals = NDArray[np.floating]
 PELVIS, NECK, HEAD = 0, 1, 2
 SHOULDERS, ELBOWS, WRISTS = slice(3, 9, 3), slice(4, 9, 3), slice(5, 9, 3)
 HIPS, KNEES, ANKLES = slice(9, 15, 3), slice(10, 15, 3), slice(11, 15, 3)
@@ -15,68 +19,138 @@ _BONES = (
     (9, 10, 0.245), (12, 13, 0.245), (10, 11, 0.24), (13, 14, 0.24),
     (3, 9, 0.3), (6, 12, 0.3), (3, 6, 0.2), (9, 12, 0.11),
 )  # fmt: skip
-_STARTS, _ENDS, SHARES = (np.array(column) for column in zip(*_BONES, strict=True))
-LIMB_BONES, LONG_BONES = slice(0, 8), slice(0, 10)
-_SAMPLED_FRAMES = 48
+_STARTS, _ENDS, _SHARES = (np.array(column) for column in zip(*_BONES, strict=True))
+_LIMBS, _LONG = 8, 10  # how many of the bones, from the first
+_SAMPLED_FRAMES = 32
 
 
 def sample(points: Floats) -> Floats:
     """A few frames from all over a recording, chosen among those with most of their points."""
-    if len(points) <= _SAMPLED_FRAMES:
-        return points
-    spread = points[:: len(points) // _SAMPLED_FRAMES]
+    spread = points[:: max(len(points) // _SAMPLED_FRAMES, 1)]
     if not np.isnan(spread).any():
         return spread
-    present = np.count_nonzero(points[:, :, 0] == points[:, :, 0], axis=1)
+    present = (points[:, :, 0] == points[:, :, 0]).sum(axis=1)
     frames = np.flatnonzero(present >= 0.7 * present.max())
     return points[frames[:: max(len(frames) // _SAMPLED_FRAMES, 1)]]
 
 
-def middle(values: NDArray[np.floating]) -> NDArray[np.floating]:
+def middle(values: Reals) -> Reals:
     """The median down the first axis, past NaN. Many times as fast as `nanmedian` on small arrays."""
-    ordered = np.sort(values.reshape(len(values), -1), axis=0)
-    halves = np.count_nonzero(ordered == ordered, axis=0) // 2
-    return ordered[halves, np.arange(ordered.shape[1])].reshape(values.shape[1:])
+    ordered = np.sort(values, axis=0)
+    if not np.isnan(ordered[-1]).any():
+        return ordered[len(ordered) // 2]
+    return np.take_along_axis(ordered, (ordered == ordered).sum(axis=0, keepdims=True) // 2, axis=0)[0]
 
 
-def length(vectors: NDArray[np.floating]) -> NDArray[np.floating]:
+def length(vectors: Reals) -> Reals:
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+
+
+def direction(vectors: Reals) -> Reals:
+    return vectors / length(vectors)[..., None]
+
+
+def bones(frames: Floats, starts: np.ndarray, ends: np.ndarray) -> tuple[Reals, Reals]:
+    """The usual distance between each pair of points, and by what share of it a frame usually differs."""
+    spans = length(frames[:, starts] - frames[:, ends])
+    lengths = middle(spans)
+    return lengths, middle(np.abs(spans - lengths)) / lengths
 
 
 class Shape:
     """The bones of a few frames (frames, 15, 3 or 2) of a body."""
 
     def __init__(self, frames: Floats) -> None:
+        self.frames = frames
         self.flat = frames.shape[2] == 2
-        self._spans = length(frames[:, _STARTS] - frames[:, _ENDS])
-        self.lengths = middle(self._spans)  # (bones,), NaN where absent
+        self._lengths, self._wobble = bones(frames, _STARTS, _ENDS)
         # The height of a person with such bones, in their units.
-        self.height = float(middle(self.lengths[LONG_BONES] / SHARES[LONG_BONES]))
+        self.height = float(middle(self._lengths[:_LONG] / _SHARES[:_LONG]))
 
-    @property
-    def wobble(self) -> NDArray[np.floating]:
-        """(bones,): how much each length usually differs from its median, as a share of it."""
-        return middle(np.abs(self._spans - self.lengths)) / self.lengths
-
-    @property
-    def disproportion(self) -> NDArray[np.floating]:
-        """(bones,): the logarithm of each length over its usual one."""
-        return np.log(self.lengths / (SHARES * self.height) + 1e-3)
-
+    @cached_property
     def misfit(self) -> float:
-        """0 for a steady body of the usual proportions; about 1 for points in a wrong order."""
-        lopsided = np.abs(np.diff(self.disproportion[LONG_BONES])[::2])
-        terms = (np.abs(self.disproportion), lopsided, 3 * self.wobble[LIMB_BONES])
-        return sum(float(np.nan_to_num(term, nan=0.3).mean()) for term in terms)
+        """Near 0 for a steady body of the usual proportions; about 1 for points in a wrong order."""
+        return float(_misfit(self._lengths, self._wobble, self.height))
+
+    @property
+    def is_rigid(self) -> bool:
+        """Whether the limbs keep their lengths, as a rig's do and a tracker's do not."""
+        return len(self.frames) > 2 and not (self._wobble[:_LIMBS] > 0.003).any()
+
+    def disorder(self) -> float:
+        """`misfit`, plus how far the trunk's joints are from where their neighbours put them."""
+        shoulders, hips = self.frames[:, SHOULDERS].mean(axis=1), self.frames[:, HIPS].mean(axis=1)
+        expected = np.stack([hips, shoulders, shoulders + 0.4 * (shoulders - hips)], axis=1)
+        astray = middle(length(self.frames[:, :3] - expected)) / self.height
+        return float(np.nan_to_num(self.misfit + np.nan_to_num(astray, nan=0.1).sum(), nan=np.inf))
 
     def fault(self) -> str | None:
         """What no person's body would have, if anything. An image foreshortens too much to tell."""
         if not self.height > 0:
-            return "its joints are missing or all in one place"
-        if self.flat:
+            return "its joints are all in one place" if self.height == 0 else "no frame has a tracked body"
+        if self.flat or self.misfit < 0.45:
             return None
+        if self.misfit > 1.5 or self._misfit_renamed() < min(0.5 * self.misfit - 0.05, 0.4):
+            errors = np.abs(np.log(self._lengths / _SHARES / self.height + 1e-3)) + 3 * self._wobble
+            worst = int(np.nan_to_num(errors).argmax())
+            return (
+                f"the names do not fit the geometry: {JOINTS[_STARTS[worst]]} to {JOINTS[_ENDS[worst]]} measures "
+                f"{self._lengths[worst] / self.height:.0%} of the body's height, where {_SHARES[worst]:.0%} is "
+                f"usual, and varies by {np.nan_to_num(self._wobble[worst]):.0%}"
+            )
         return None
 
+    def _misfit_renamed(self) -> float:
+        """The least misfit that exchanging names reaches. Noise stays as it is; scrambled names come right."""
+        lengths, wobble = bones(self.frames, *np.indices((len(JOINTS), len(JOINTS))))
+        order, best = np.arange(len(JOINTS)), self.misfit
+        while True:
+            orders = order[_exchanges()]
+            pairs = orders[:, _STARTS], orders[:, _ENDS]
+            height = middle((lengths[pairs][:, :_LONG] / _SHARES[:_LONG]).T)[:, None]
+            misfits = np.nan_to_num(_misfit(lengths[pairs], wobble[pairs], height), nan=np.inf)
+            misfits[np.isnan(lengths[pairs]).sum(axis=1) > np.isnan(self._lengths).sum()] = np.inf
+            if not misfits.min() < best - 1e-3:
+                return best
+            order, best = orders[misfits.argmin()], float(misfits.min())
 
-def bone_name(bone: int) -> str:
-    return f"{JOINTS[_STARTS[bone]]} to {JOINTS[_ENDS[bone]]}"
+
+@cache
+def _exchanges() -> NDArray[np.intp]:
+    """Every order of the joints that exchanges two of them, or moves three in a ring."""
+    rings = [
+        ring
+        for size in (2, 3)
+        for ring in itertools.permutations(range(len(JOINTS)), size)
+        if ring[0] == min(ring)
+    ]
+    orders = np.tile(np.arange(len(JOINTS)), (len(rings), 1))
+    for order, ring in zip(orders, rings, strict=True):
+        order[list(ring)] = ring[1:] + ring[:1]
+    return orders
+
+
+def _misfit(lengths: Reals, wobble: Reals, height: Reals | float) -> Reals:
+    """Over the last axis, of bones: odd proportions, unequal sides and unsteady limbs. An absent bone is neutral."""
+    logs = np.log(lengths / (_SHARES * height) + 1e-3)
+    lopsided = logs[..., 0:_LONG:2] - logs[..., 1:_LONG:2]
+    terms = np.abs(np.concatenate([logs / 12, lopsided / 5, wobble[..., :_LIMBS] * (3 / 8)], axis=-1))
+    return np.where(terms == terms, terms, 0.01).sum(axis=-1)
+
+
+def facing(frames: Floats) -> tuple[Reals, Reals]:
+    """(frames, 2) each: the sine of each knee's bend, and how far each forearm points forward.
+
+    Both are mostly positive in a person, and mostly negative in their mirror image.
+    """
+    left = direction(frames[:, 9] - frames[:, 12])[:, None]
+    thighs, shins = (
+        direction(frames[:, KNEES] - frames[:, HIPS]),
+        direction(frames[:, ANKLES] - frames[:, KNEES]),
+    )
+    up = frames[:, SHOULDERS].sum(axis=1) - frames[:, HIPS].sum(axis=1)
+    forward = direction(np.cross(frames[:, 3] - frames[:, 6], up))[:, None]
+    forearms = direction(frames[:, WRISTS] - frames[:, ELBOWS])
+    return np.nan_to_num((np.cross(thighs, shins) * left).sum(axis=2)), np.nan_to_num(
+        (forearms * forward).sum(axis=2)
+    )

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from mwes.body.fitting import Fit, fit
 from mwes.body.gaps import blank_zeros
-from mwes.body.mapping import by_names
+from mwes.body.mapping import by_names, count_limbs
 from mwes.body.options import JointNames, ReadOptions
+from mwes.body.subjects import split
 from mwes.errors import ReadError
-from mwes.formats.capture import Capture
+from mwes.formats.capture import Capture, NoMotionError
 from mwes.formats.registry import captures
 from mwes.formats.sources import Source, find_sources
 from mwes.motion import JOINTS, Floats, Motion, Recording, WordDocument
@@ -59,8 +60,9 @@ def read_all(
 def _everything(path: str | os.PathLike[str], options: ReadOptions) -> Iterator[Recording]:
     found = False
     for source in find_sources(path):
-        found = True
-        yield from recordings(source, options)
+        for recording in recordings(source, options):
+            found = True
+            yield recording
     if not found:
         raise ReadError(f"{path}: no motion file is in this folder")
 
@@ -86,7 +88,9 @@ def fits(source: Source, options: ReadOptions, warn: Warn = _log.warning) -> Ite
             fitted = _fit_all(captures(source.path, source.format), source, options, warn)
         yield from fitted
     except ReadError as error:
-        raise ReadError(f"{source.path}: {error}") from error
+        if source.chosen or not isinstance(error, NoMotionError):
+            raise ReadError(f"{source.path}: {error}") from error
+        warn(f"{source.path} was passed over: {error}")
 
 
 def _fit_all(
@@ -95,8 +99,7 @@ def _fit_all(
     """A part of a file that is no body, such as a prop, is left out if another part is one."""
     fitted: list[tuple[str, Fit]] = []
     failed: list[tuple[str, ReadError]] = []
-    for capture in items:
-        assert isinstance(capture, Capture)
+    for capture in (part for item in items if isinstance(item, Capture) for part in split(item)):
         try:
             fitted.append((capture.part, fit(capture, options, source.name)))
         except ReadError as error:
@@ -149,13 +152,14 @@ def to_body(motion: Motion) -> Motion:
 def frame_mapper(joints: Sequence[str]) -> Callable[[ArrayLike], Floats]:
     """For live streams: a function from one frame (joints, 3 or 2) to (15, 3 or 2), in the same axes and units."""
     mapping = by_names(tuple(map(str, joints)))
-    if mapping.has_limbs() < 2:
+    if count_limbs(mapping.points) < 2:
         raise ReadError(f"these joint names do not make a body: {', '.join(joints)}")
 
     def to_joints(frame: ArrayLike) -> Floats:
         points = np.asarray(frame, np.float32)
         if points.shape not in ((len(joints), 2), (len(joints), 3)):
             raise ReadError(f"a frame must be ({len(joints)}, 3 or 2), not {points.shape}")
-        return mapping.apply(blank_zeros(points[None], mapping.points.get("pelvis", ())))[0]
+        with np.errstate(all="ignore"):
+            return mapping.apply(blank_zeros(points[None], mapping.points.get("pelvis", ())))[0]
 
     return to_joints

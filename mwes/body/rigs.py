@@ -5,9 +5,10 @@ import math
 
 import numpy as np
 
-from mwes.body.geometry import length, middle
+from mwes.body.geometry import HIPS, SHOULDERS, bones, length, middle
 from mwes.body.mapping import LIMBS, Mapping, by_names, limb_choices
 from mwes.body.names import find_parts
+from mwes.body.trees import Tree, limbs_by_shape
 from mwes.motion import Floats
 
 _LOWER_TO_UPPER = {"arm": 0.85, "leg": 1.0}
@@ -15,26 +16,19 @@ _MOST_CHOICES = 5
 
 
 def map_rig(frames: Floats, names: tuple[str, ...], parents: tuple[int, ...]) -> Mapping:
-    """`frames` is a sample (frames, points, 3) of the motion."""
-    parts = find_parts(names)
-    points = dict(by_names(names).points)
+    """`frames` is a sample (frames, points, 3) of the motion. Where names give no limbs, the tree's shape does."""
+    parts, tree = find_parts(names), Tree(parents)
+    mapping = Mapping(dict(by_names(names).points), "their names, the tree and the bone lengths")
     for (side, kind), joints in LIMBS.items():
-        if limb := _limb(frames, parents, limb_choices(parts, side, kind), kind):
-            points.update((joint, (point,)) for joint, point in zip(joints, limb, strict=True))
-    return Mapping(points, "their names, the tree and the bone lengths")
+        if limb := _limb(frames, tree, limb_choices(parts, side, kind), kind):
+            mapping.points.update((joint, (point,)) for joint, point in zip(joints, limb, strict=True))
+    if any(joint not in mapping.points for joints in LIMBS.values() for joint in joints):
+        if shaped := limbs_by_shape(frames, names, tree):
+            mapping = Mapping({joint: (point,) for joint, point in shaped.items()}, "the shape of the tree")
+    return Mapping(_with_trunk(frames, mapping, parts, tree), mapping.basis)
 
 
-def ancestors(parents: tuple[int, ...], joint: int) -> list[int]:
-    """The joint itself, then each joint above it."""
-    line = [joint]
-    while parents[line[-1]] >= 0:
-        line.append(parents[line[-1]])
-    return line
-
-
-def _limb(
-    frames: Floats, parents: tuple[int, ...], styles: list[list[list[int]]], kind: str
-) -> tuple[int, ...] | None:
+def _limb(frames: Floats, tree: Tree, styles: list[list[list[int]]], kind: str) -> tuple[int, ...] | None:
     """Of the joints whose names fit, the three that best make a chain of two steady bones of like length."""
     ranks: dict[tuple[int, ...], int] = {}
     for slots in styles:
@@ -45,11 +39,41 @@ def _limb(
     if len(ranks) <= 1:
         return next(iter(ranks), None)
     limbs = np.array(list(ranks))
-    spans = length(frames[:, limbs[:, 1:]] - frames[:, limbs[:, :2]])
-    bones = middle(spans) + 1e-12
-    wobble = (np.ptp(np.nan_to_num(spans - bones), axis=0) / bones).sum(axis=1)
-    costs = np.abs(np.log(bones[:, 1] / bones[:, 0] / _LOWER_TO_UPPER[kind])) + np.minimum(2 * wobble, 1)
+    lengths, wobble = bones(frames, limbs[:, :2], limbs[:, 1:])
+    unusual = np.abs(np.log(lengths[:, 1] / lengths[:, 0] / _LOWER_TO_UPPER[kind]))
+    costs = 2 * np.maximum(unusual - 0.35, 0) + 10 * wobble.sum(axis=1)
     for index, (limb, rank) in enumerate(ranks.items()):
-        links = sum(upper in ancestors(parents, lower) for upper, lower in itertools.pairwise(limb))
+        links = sum(upper in tree.line(lower) for upper, lower in itertools.pairwise(limb))
         costs[index] += 0.15 * rank - 0.5 * links
-    return tuple(limbs[np.nan_to_num(costs, nan=math.inf).argmin()].tolist())
+    return tuple(limbs[np.where(costs == costs, costs, math.inf).argmin()].tolist())
+
+
+def _with_trunk(
+    frames: Floats, limbs: Mapping, parts: dict[str, tuple[int, ...]], tree: Tree
+) -> dict[str, tuple[int, ...]]:
+    """Of several joints called pelvis or neck, take the one in the right place. Find a head that has no name."""
+    points = dict(limbs.points)
+    body = limbs.apply(frames)
+    shoulders, hips = body[:, SHOULDERS].mean(axis=1), body[:, HIPS].mean(axis=1)
+    places = {"pelvis": (hips, 0.1), "neck": (shoulders, 0.1), "head": (shoulders, 0.4)}
+    for joint, (start, rise) in places.items():
+        choices = list(parts.get(joint, ()))
+        if joint == "head":
+            choices = choices[:1] or ([] if joint in points else _above_arms(points, tree))
+        if len(choices) > 1:
+            astray = middle(length(frames[:, choices] - (start + rise * (shoulders - hips))[:, None]))
+            choices = [choices[np.nan_to_num(astray, nan=math.inf).argmin()]]
+        if choices:
+            points[joint] = (choices[0],)
+    return points
+
+
+def _above_arms(points: dict[str, tuple[int, ...]], tree: Tree) -> list[int]:
+    """The joints on the branches that leave the trunk between the arms."""
+    ends = [points[joints[0]][0] for joints in LIMBS.values() if joints[0] in points]
+    if "left_shoulder" not in points or "right_shoulder" not in points:
+        return []
+    chest = next((joint for joint in tree.line(ends[0]) if joint in tree.line(ends[1])), None)
+    lines = {joint for end in ends for joint in tree.line(end)}
+    branches = [] if chest is None else [child for child in tree.children[chest] if child not in lines]
+    return [joint for branch in branches for joint in tree.below(branch)]

@@ -1,10 +1,8 @@
 """The options that overrule how a file is read."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
-
 import click
+
+from mwes.cli.options import Command, gathering
 
 _OPTIONS = {
     "fps": click.option(
@@ -24,15 +22,6 @@ _OPTIONS = {
 }
 
 
-def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def reading_options(command: Command) -> Command:
     """Add the options, and pass them to the command as one dict, `reading`."""
-
-    @functools.wraps(command)
-    def gathered(*arguments: Any, **keywords: Any) -> Any:
-        reading = {name: keywords.pop(name) for name in _OPTIONS}
-        return command(*arguments, reading=reading, **keywords)
-
-    decorated: Callable[..., Any] = gathered
-    for option in reversed(_OPTIONS.values()):
-        decorated = option(decorated)
-    return decorated
+    return gathering(command, "reading", _OPTIONS, dict)

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from mwes.errors import ReadError
 from mwes.formats.capture import Capture, check_size
+from mwes.formats.companions import skeleton_for
 from mwes.formats.kinematics import MOVE, TURN, Chain, Step
 from mwes.formats.numbers import blocks, scan
-from mwes.formats.skeleton_files import skeleton_for
 
 _INCH = 0.0254
 

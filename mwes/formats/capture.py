@@ -15,7 +15,12 @@ MAX_POINTS = 4096
 MAX_SAMPLES = 200_000_000  # frames times points
 MAX_DEPTH = 256  # of a joint tree
 
-METRES_IN = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+METRES_IN = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+LEAST_CONFIDENCE = 0.05  # A tracker's point below this is missing.
+
+
+class NoMotionError(ReadError):
+    """The file is sound, but holds something else. A folder's scan passes over it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,9 @@ class Capture:
     up: str | None = None  # what the file or its format says, such as "+Z"
     unit: float | None = None  # metres in one unit, if the file or its format says
     space: Literal["world", "camera", "image"] = "world"  # a camera's or image's `up` is not in doubt
-    layouts: tuple[str, ...] = ()  # the joint orders that this format usually has, likeliest first
+    layout: str | None = None  # the joint order, if the format fixes it
+    rivals: tuple["Capture", ...] = ()  # other ways to read the same unnamed numbers; the body decides
+    doubtful: bool = False  # nothing but the count of its columns suggests that this is motion
     part: str = ""  # tells the recordings of one file apart
     notes: tuple[str, ...] = ()  # for `mwes inspect`
     warnings: tuple[str, ...] = ()  # what was left out
@@ -51,3 +58,9 @@ def check_size(frames: float, points: float) -> None:
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
         raise ReadError(f"it holds {size / 2**30:.1f} GiB; the limit is {MAX_BYTES // 2**30} GiB")
+
+
+def confident(points: NDArray[np.floating], confidence: NDArray[np.floating]) -> Floats:
+    """Points (..., axes) with NaN where `confidence` (...) is low. Trackers that leave it all 0 mean nothing."""
+    doubted = (confidence < LEAST_CONFIDENCE) & confidence.any()
+    return np.where(doubted[..., None], np.nan, points).astype(np.float32)

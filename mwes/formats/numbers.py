@@ -1,5 +1,6 @@
 """Text to numbers, in one compiled pass that every text format shares."""
 
+import io
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.compiled import kernel
+from mwes.errors import ReadError
 
 BLOCK_BYTES = 2**21
 _POWERS = 10.0 ** np.arange(309)
@@ -58,6 +60,25 @@ def blocks(file: BinaryIO) -> Iterator[bytes]:
         pieces.append(block[end:])
     if any(pieces):
         yield b"".join(pieces)
+
+
+def number_rows(
+    text: bytes, separator: str | None, width: int
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """The lines that hold at least one number, as (rows, width); and where in the text each starts."""
+    tables, offsets = [np.empty((0, width))], [np.empty(0, np.int64)]
+    rows = start = 0
+    for block in blocks(io.BytesIO(text)):
+        lines = scan(block, separator)
+        rows += len(lines.keys)
+        if rows * width > 16 * len(text) + 2**20:
+            raise ReadError(f"its rows are far shorter than its header, which has {width} columns")
+        table = lines.table(width)
+        numeric = ~np.isnan(table).all(axis=1)
+        tables.append(table[numeric])
+        offsets.append(start + lines.offsets[numeric])
+        start += len(block)
+    return np.concatenate(tables), np.concatenate(offsets)
 
 
 @kernel

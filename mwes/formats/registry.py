@@ -27,8 +27,16 @@ class Format(NamedTuple):
 FORMATS = {
     "bvh": Format("bvh", (".bvh",)),
     "amc": Format("amc", (".amc",)),
+    "c3d": Format("c3d_file", (".c3d",)),
+    "trc": Format("trc", (".trc",)),
+    "fbx": Format("fbx", (".fbx",)),
+    "gltf": Format("gltf", (".gltf", ".glb", ".vrma")),
+    "ntu": Format("ntu", (".skeleton",)),
     "numpy": Format("arrays", (), (".npz", ".npy")),
-    "messif": Format("messif", (), (".data", ".txt", ".messif", "")),
+    "json": Format("keypoints", (), (".json", ".jsonl")),
+    "openpose": Format("openpose"),  # a folder
+    "messif": Format("messif", (".messif",), (".data", ".txt", ".dat")),
+    "table": Format("tables", (), (".csv", ".tsv", ".txt", ".dat")),
 }
 _HEAD_BYTES = 2**15
 # How parsers and libraries fail on bytes that break their format's rules.

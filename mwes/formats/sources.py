@@ -1,14 +1,15 @@
 """The motion files at or below a path, each with the name that its recordings get."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from mwes.errors import NotFoundError, ReadError
+from mwes.formats.companions import buffers_beside, frame_files, skeleton_for
 from mwes.formats.registry import FORMATS, identify
-from mwes.formats.skeleton_files import skeleton_for
 
 _NOT_RECORDINGS = ("__MACOSX", "__pycache__", "node_modules", "$RECYCLE.BIN", "System Volume Information")
 
@@ -20,6 +21,7 @@ class Source:
     path: Path
     name: str
     format: str
+    chosen: bool = True  # given by the user, not found in a folder
 
     def stamp(self) -> str:
         """Changes when the size or time of any file behind this source does."""
@@ -34,9 +36,11 @@ class Source:
         return stamp if len(marks) <= 2 else hashlib.blake2b(stamp.encode(), digest_size=16).hexdigest()
 
     def _files(self) -> Iterator[Path]:
-        yield self.path
+        yield from frame_files(self.path) if self.format == "openpose" else [self.path]
         if self.format == "amc":
             yield skeleton_for(self.path)
+        if self.format == "gltf":
+            yield from buffers_beside(self.path)
 
 
 def find_sources(path: str | os.PathLike[str]) -> Iterator[Source]:
@@ -61,14 +65,22 @@ def _below(folder: Path, prefix: str, seen: set[Path]) -> Iterator[Source]:
     if folder.resolve() in seen:  # A link may lead back to a folder above it.
         return
     seen.add(folder.resolve())
-    with os.scandir(folder) as listing:
-        entries = sorted(
-            (entry for entry in listing if not entry.name.startswith((".", "~$"))), key=lambda e: e.name
-        )
+    try:
+        with os.scandir(folder) as listing:
+            entries = [entry for entry in listing if not entry.name.startswith((".", "~$"))]
+    except OSError as error:
+        if not prefix:
+            raise ReadError(f"{folder}: {error.strerror}") from error
+        logging.getLogger("mwes").warning(f"{folder} was passed over: {error.strerror}")
+        return
+    entries.sort(key=lambda entry: entry.name)
+    frames = {path.name for path in frame_files(folder, [entry.name for entry in entries])}
+    if frames:
+        yield Source(folder, _text(prefix[:-1] or folder.resolve().name), "openpose", chosen=not prefix)
     for entry in entries:
         path = folder / entry.name
-        if entry.is_file() and (format := identify(path, chosen=False)):
-            yield Source(path, _text(prefix + path.stem), format)
+        if entry.name not in frames and entry.is_file() and (format := identify(path, chosen=False)):
+            yield Source(path, _text(prefix + path.stem), format, chosen=False)
     for entry in entries:
         if entry.is_dir() and entry.name not in _NOT_RECORDINGS:
             yield from _below(folder / entry.name, f"{prefix}{entry.name}/", seen)

@@ -5,20 +5,24 @@ import io
 import re
 from collections.abc import Iterator
 
-import charset_normalizer
-
 from mwes.errors import ReadError
 
 SEPARATORS = ",;\t|"
 
 
 def decode(content: bytes) -> str:
+    import charset_normalizer  # Most commands read no table.
+
     text = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
     ).best()
     if text is None:
         raise ReadError("it is not text; save it as CSV in UTF-8")
     return str(text)
+
+
+def as_utf8(content: bytes) -> bytes:
+    return content if content.isascii() and b"\0" not in content[:4] else decode(content).encode()
 
 
 def cells(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -36,3 +40,9 @@ def cells(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 def plain(heading: str) -> str:
     """A heading without its letter case, separators, and a unit in brackets."""
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading.casefold())
+
+
+def last_number(name: object) -> int | None:
+    """12 from clip3/frame12.png."""
+    digits = re.findall(r"\d{1,18}", re.sub(r"\.[A-Za-z]\w*$", "", str(name)))
+    return int(digits[-1]) if digits else None

@@ -1,10 +1,47 @@
-"""Which ASF skeleton belongs to an AMC motion."""
+"""Files that belong together: an AMC and its skeleton, a glTF and its buffers, a video's OpenPose frames."""
 
+import contextlib
 import re
 from functools import lru_cache
 from pathlib import Path
+from urllib.parse import unquote
 
 from mwes.errors import ReadError
+
+# The video's name, then the frame's number.
+FRAME_FILE = re.compile(r"(?!\.)(.*?)(\d{1,18})(?:[_.-]?(?:keypoints|pose))?\.json", re.IGNORECASE)
+_ONE_FRAME = re.compile(rb'\W*(?:"\w+"\s*:\s*[^\[{,]*,\s*)*"?people"\s*:')
+
+
+def frame_files(folder: Path, names: list[str] | None = None) -> list[Path]:
+    """The folder's numbered JSON files, if they are OpenPose's frames. `names` spares listing the folder."""
+    listed = sorted(path.name for path in folder.iterdir()) if names is None else names
+    numbered = [
+        folder / name for name in listed if name[-5:].lower() == ".json" and FRAME_FILE.fullmatch(name)
+    ]
+    for path in numbered[:: len(numbered) // 4 + 1]:
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            if _ONE_FRAME.match(file.read(256)):
+                return numbered
+    return []
+
+
+def buffer_path(gltf: Path, uri: str) -> Path:
+    """A buffer must be a file in the glTF's own folder, or below it."""
+    folder = gltf.absolute().parent.resolve()
+    path = (folder / unquote(uri)).resolve()
+    if re.match(r"[A-Za-z][\w+.-]*:|//", uri) or not path.is_relative_to(folder):
+        raise ReadError(f"its buffer {uri[:100]} lies outside its folder")
+    if not path.is_file():
+        raise ReadError(f"its buffer {uri[:100]} is missing")
+    return path
+
+
+def buffers_beside(gltf: Path) -> list[Path]:
+    if gltf.suffix.lower() != ".gltf":
+        return []
+    uris = re.findall(rb'"uri"\s*:\s*"([^"\0]{1,255}\.bin)"', gltf.read_bytes())
+    return [buffer_path(gltf, uri.decode(errors="replace")) for uri in uris]
 
 
 def skeleton_for(amc: Path) -> Path:

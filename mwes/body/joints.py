@@ -1,0 +1,132 @@
+"""The body's joints among a capture's points: by the user's table, a layout, a rig, markers or names."""
+
+import re
+from collections import abc
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mwes.body import gaps, markers
+from mwes.body.geometry import HIPS, PELVIS, SHOULDERS, Shape, length, middle, sample
+from mwes.body.mapping import Mapping, by_names, count_limbs, fill_trunk
+from mwes.body.options import ReadOptions
+from mwes.body.rigs import map_rig
+from mwes.errors import ReadError
+from mwes.formats.capture import Capture, NoMotionError
+from mwes.formats.layouts import layouts, layouts_with
+from mwes.motion import Floats
+
+_NUMBERED = re.compile(r"\D*(\d{1,4})\D*")
+_CLEAR_LEAD = 0.1  # in `Shape.disorder`, of the best layout over the next
+
+
+class Joints(NamedTuple):
+    capture: Capture  # the one read, among its rivals
+    body: Floats  # (rows, 15, axes) in the capture's axes and units
+    sources: dict[str, str]  # what each joint that was found came from
+    basis: str
+    layout: str | None = None
+
+
+def find_joints(capture: Capture, options: ReadOptions) -> Joints:
+    names, given = capture.names, options.joint_names
+    if names is None or (not capture.parents and not given and _are_numbers(names)):
+        return _by_layout(capture, options) if not given else _as_given(capture, Mapping({}, ""), given)
+    if not capture.parents and markers.is_marker_set(names) and not given:
+        points = gaps.blank_zeros(capture.points, ())
+        gaps.bridge(points, capture.fps or 30)
+        body, sources = markers.joint_centres(points, names)
+        found = Joints(capture, fill_trunk(body), sources, "skin markers, by their names")
+    else:
+        mapping = (
+            map_rig(sample(capture.points), names, capture.parents) if capture.parents else by_names(names)
+        )
+        found = _as_given(capture, mapping, given) if given else _mapped(capture, mapping, names)
+    if count_limbs(found.sources) < 2:
+        shown = ", ".join(name[:30] for name in names[:6] if name)
+        raise ReadError(
+            f"no body was found among its {len(names)} joints or markers ({shown or 'unnamed'}): too few have "
+            "anatomical names; --joints FILE can say which is which"
+        )
+    return found
+
+
+def _mapped(capture: Capture, mapping: Mapping, names: tuple[str, ...], layout: str | None = None) -> Joints:
+    points = capture.points
+    if not capture.parents:
+        points = gaps.blank_zeros(points, mapping.points.get("pelvis", ()) + mapping.points.get("neck", ()))
+    sources = {joint: " + ".join(names[point] for point in own) for joint, own in mapping.points.items()}
+    body = mapping.apply(points)
+    frames = sample(body)
+    if not np.isnan(frames[0]).any() and frames.shape[2] == 3:
+        # A joint called root or waist may stand on the floor, or stay behind while the body walks away.
+        shoulders, hips = (
+            frames[:, pair.start] + frames[:, pair.start + pair.step] for pair in (SHOULDERS, HIPS)
+        )
+        trunk, astray = middle(length(np.stack([shoulders - hips, 2 * frames[:, PELVIS] - hips], axis=1)))
+        if astray > 0.7 * trunk:
+            body[:, PELVIS] = body[:, HIPS].mean(axis=1)
+            sources.pop("pelvis", None)
+    return Joints(capture, body, sources, mapping.basis, layout)
+
+
+def _as_given(capture: Capture, found: Mapping, given: abc.Mapping[str, str]) -> Joints:
+    """The user's names overrule those found. A number stands for a point's place, from 0."""
+    names = capture.names or tuple(map(str, range(capture.points.shape[1])))
+    places = {name.rpartition(":")[2].casefold(): place for place, name in enumerate(names)}
+    places = (
+        {str(place): place for place in range(len(names))}
+        | places
+        | {name.casefold(): place for place, name in enumerate(names)}
+    )
+    points = {joint: (places[name.casefold()],) for joint, name in given.items() if name.casefold() in places}
+    absent = [name for joint, name in given.items() if joint not in points]
+    if absent and (
+        points or count_limbs(found.points) < 2
+    ):  # With none of the names, the table is meant for other files.
+        raise ReadError(f"it has no joint called {absent[0]}, which --joints names")
+    return _mapped(
+        capture, Mapping(found.points | points, "the given names" if points else found.basis), names
+    )
+
+
+def _are_numbers(names: tuple[str, ...]) -> bool:
+    """Such as L0, L1 and so on, or joint_1, joint_2."""
+    numbered = [_NUMBERED.fullmatch(name) for name in names[:12]]
+    first = int(numbered[0][1]) if numbered and numbered[0] else None
+    return first in (0, 1) and [found and int(found[1]) - first for found in numbered] == list(range(12))
+
+
+def _by_layout(capture: Capture, options: ReadOptions) -> Joints:
+    """Of the usual orders for this many joints, the one that makes the best body."""
+    fixed = capture.layout or options.layout
+    tries = []
+    for rival in (capture, *capture.rivals):
+        count = rival.points.shape[1]
+        names = layouts_with(count)
+        if fixed:
+            fits = fixed in names or (not capture.rivals and count >= len(layouts()[fixed].joints))
+            names = [fixed] if fits else []
+        for name in names:
+            mapping = replace(by_names(layouts()[name].joints), basis=f"the {name} order of joints")
+            few = _mapped(
+                replace(rival, points=sample(gaps.blank_zeros(rival.points, (0,)))), mapping, _numbers(count)
+            )
+            tries.append((Shape(few.body).disorder(), name, rival, mapping))
+    count = capture.points.shape[1]
+    if not tries:
+        cause = f"too few for the {fixed} layout" if fixed else "no usual layout's number"
+        raise ReadError(f"it has {count} unnamed joints, and that is {cause}; see --layout and --joints")
+    (least, name, rival, mapping), *others = sorted(tries, key=lambda attempt: attempt[0])
+    if capture.doubtful and not fixed and not least < 1:
+        raise NoMotionError("its unnamed columns do not make a body in any usual layout; see --layout")
+    if others and others[0][0] - least < _CLEAR_LEAD * max(least, 1) and others[0][1] != name:
+        raise ReadError(
+            f"its {count} joints fit the {name} and {others[0][1]} layouts alike; choose with --layout"
+        )
+    return _mapped(rival, mapping, _numbers(rival.points.shape[1]), name)
+
+
+def _numbers(count: int) -> tuple[str, ...]:
+    return tuple(f"joint {number}" for number in range(count))

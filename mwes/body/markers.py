@@ -1,0 +1,101 @@
+"""Joint centres from markers on the skin."""
+
+import numpy as np
+
+from mwes.body.geometry import HIPS, KNEES, NECK, SHOULDERS, direction, length, middle, sample
+from mwes.body.names import find_parts, table
+from mwes.motion import JOINTS, PARENTS, Floats
+
+_SIDES = {"left": 1, "right": -1}
+# The hip joint from the middle of the front waist markers, in their distances apart (Bell et al. 1990).
+_HIP_OUTWARD, _HIP_BACKWARD, _HIP_DOWNWARD = 0.36, 0.19, 0.30
+_SKIN_TO_JOINT = 0.11  # at the shoulder, knee and ankle, in thigh lengths
+_MISLABELLED = 0.5  # of a bone's length
+
+
+def is_marker_set(names: tuple[str, ...]) -> bool:
+    """Joint centres and bones may be called knee or shoulder too, but they have no waist and no inner knee."""
+    parts = find_parts(names, "markers")
+    signs = ("waist_front", "waist_back", "knee_inner", "ankle_inner", "wrist_pinky", "head_back")
+    return any(f"left_{part}" in parts and f"right_{part}" in parts for part in signs)
+
+
+def joint_centres(points: Floats, names: tuple[str, ...]) -> tuple[Floats, dict[str, str]]:
+    """(frames, markers, 3) to (frames, 15, 3), and for each joint found, the markers that gave it."""
+    tracked = ~np.isnan(points[:, :, 0]).all(axis=0)
+    chosen = {
+        part: alive[0]
+        for part, candidates in find_parts(names, "markers").items()
+        if (alive := [point for point in candidates if tracked[point]])
+    }
+    paths = {part: points[:, point] for part, point in chosen.items()}
+    titles = {part: names[point] for part, point in chosen.items()}
+    for side, hip in _hips(paths).items():
+        paths[f"{side}_hip_from_waist"], titles[f"{side}_hip_from_waist"] = hip, "the waist markers"
+    recipes = {
+        joint: [recipe.split() for recipe in own]
+        for joint, own in table("markers")["recipes"]["single"].items()
+    }
+    for joint, own in table("markers")["recipes"]["paired"].items():
+        for side in _SIDES:
+            recipes[f"{side}_{joint}"] = [[f"{side}_{part}" for part in recipe.split()] for recipe in own]
+    body = np.full((len(points), len(JOINTS), points.shape[2]), np.nan, np.float32)
+    on_skin = np.zeros(body.shape[:2], bool)
+    sources = {}
+    for joint, name in enumerate(JOINTS):
+        for recipe in (recipe for recipe in recipes[name] if all(part in paths for part in recipe)):
+            missing = np.isnan(body[:, joint, 0])
+            body[missing, joint] = np.mean([paths[part][missing] for part in recipe], axis=0)
+            on_skin[missing, joint] = len(recipe) == 1 and recipe[0].endswith(("_outer", "_top"))
+            sources.setdefault(name, " + ".join(dict.fromkeys(titles[part] for part in recipe)))
+    _move_inward(body, on_skin)
+    _blank_mislabelled(body)
+    return body, sources
+
+
+def _hips(paths: dict[str, Floats]) -> dict[str, Floats]:
+    if (
+        not {"left_waist_front", "right_waist_front"} <= paths.keys()
+        or paths["left_waist_front"].shape[1] == 2
+    ):
+        return {}
+    front = (paths["left_waist_front"] + paths["right_waist_front"]) / 2
+    across = paths["left_waist_front"] - paths["right_waist_front"]
+    backs = [paths[part] for part in ("left_waist_back", "right_waist_back", "sacrum") if part in paths]
+    legs = [paths[part] for part in paths if part.endswith(("knee_outer", "knee_centre", "thigh", "heel"))]
+    if not legs:
+        return {}
+    to_legs = np.mean([middle(sample((leg - front)[:, None]))[0] for leg in legs], axis=0)
+    forward, down = np.zeros_like(front), direction(to_legs)
+    if backs:
+        back = backs[0]
+        for other in backs[1:]:  # Any one will do, since only the plane of the pelvis counts.
+            back = np.where(np.isnan(back), other, back)
+        down = direction(np.cross(across, front - back))
+        forward = direction(np.cross(down, across))
+        reach = np.nansum([np.nansum(down * (leg - front)) for leg in legs])
+        down *= np.sign(reach)
+    width = middle(length(across))
+    centre = front + width * (_HIP_DOWNWARD * down - _HIP_BACKWARD * forward)
+    return {side: centre + sign * _HIP_OUTWARD * across for side, sign in _SIDES.items()}
+
+
+def _blank_mislabelled(body: Floats) -> None:
+    """Where a bone is far from its usual length, markers have swapped labels, and both its ends are unknown."""
+    joints = np.array([joint for joint in range(3, len(JOINTS)) if PARENTS[joint] > NECK])
+    parents = np.array(PARENTS)[joints]
+    spans = length(body[:, joints] - body[:, parents])
+    frames, wrong = np.nonzero(np.abs(spans / middle(spans) - 1) > _MISLABELLED)
+    body[frames, joints[wrong]] = body[frames, parents[wrong]] = np.nan
+
+
+def _move_inward(body: Floats, on_skin: np.ndarray) -> None:
+    """A shoulder marker sits above its joint; a knee or ankle marker, outside it."""
+    depth = _SKIN_TO_JOINT * np.nan_to_num(middle(length(body[:, HIPS] - body[:, KNEES]).ravel()))
+    left = np.nan_to_num(direction(body[:, 9] - body[:, 12]))
+    up = np.nan_to_num(direction(body[:, SHOULDERS].sum(axis=1) - body[:, HIPS].sum(axis=1)))
+    for joint, name in enumerate(JOINTS):
+        side, _, part = name.partition("_")
+        if part in ("shoulder", "knee", "ankle"):
+            outward = up if part == "shoulder" else _SIDES[side] * left
+            body[:, joint] -= depth * on_skin[:, joint, None] * outward

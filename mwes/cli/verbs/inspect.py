@@ -1,0 +1,65 @@
+"""`mwes inspect`: what was understood of a file, and why."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mwes.cli.options import json_option
+from mwes.cli.output import printable
+from mwes.cli.reading_options import reading_options
+from mwes.errors import Error, ReadError
+
+_MOST_PLOTTED = 16
+
+
+@click.command("inspect")
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    is_flag=False,
+    flag_value="poses.png",
+    metavar="[PICTURE]",
+    help="Draw a strip of poses, to poses.png or to this file.",
+)
+@reading_options
+@json_option
+def command(path: Path, plot: Path | None, reading: dict[str, Any], as_json: bool) -> None:
+    """Show how a file or folder is read: joints, axis, units, rate, gaps and people."""
+    from mwes.body.options import ReadOptions
+    from mwes.body.reading import fits
+    from mwes.body.report import describe, lines
+    from mwes.formats.sources import find_sources
+    from mwes.motion import WordDocument
+
+    options = ReadOptions(**reading)
+    motions, shown, failed = [], 0, False
+    for source in find_sources(path):
+        try:
+            for item in fits(source, options):
+                facts = describe(source, item)
+                text = (
+                    json.dumps(facts)
+                    if as_json
+                    else "\n" * bool(shown) + "\n".join(map(printable, lines(facts)))
+                )
+                click.echo(text)
+                shown += 1
+                if plot and not isinstance(item, WordDocument) and len(motions) < _MOST_PLOTTED:
+                    motions.append(item.motion)
+        except Error as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            failed = True
+    if not shown and not failed:
+        raise ReadError(f"{path}: no motion file is in this folder")
+    if plot and shown:
+        from mwes.body.strip import draw_strips
+
+        draw_strips(motions, plot)
+        click.echo(
+            f"Drew {len(motions)} of {shown} recordings in {plot}; the left limbs are orange.", err=True
+        )
+    if failed:
+        raise SystemExit(1)

@@ -1,0 +1,70 @@
+"""FBX scenes: one capture a take. The native ufbx library runs in a child process, so its crash is only an error."""
+
+import importlib.util
+import io
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from mwes.errors import MissingExtraError, ReadError
+from mwes.formats.capture import (
+    MAX_DEPTH,
+    MAX_FRAMES,
+    MAX_POINTS,
+    MAX_SAMPLES,
+    Capture,
+    NoMotionError,
+    check_size,
+)
+from mwes.formats.kinematics import Transform, compose, rotations
+
+_CHILD = Path(__file__).with_name("fbx_child.py")
+_AXES = ("+X", "-X", "+Y", "-Y", "+Z", "-Z", None)  # in the order of ufbx's CoordinateAxis
+_SECONDS = 120  # and one more for each 100 kB
+
+
+def read(path: Path) -> Iterator[Capture]:
+    output = io.BytesIO(_run(path))
+    takes = 0
+    while line := output.readline():
+        take = json.loads(line)
+        if "error" in take:
+            raise ReadError(f"it is damaged, or is not an FBX file ({take['error']})")
+        frames, nodes = take["frames"], len(take["names"])
+        check_size(frames, nodes)
+        if frames:
+            takes += 1
+            samples = np.frombuffer(output.read(40 * nodes * frames), np.float32).reshape(nodes, frames, 10)
+            transforms = (Transform(own[:, :3], rotations(own[:, 3:7]) * own[:, None, 7:]) for own in samples)
+            yield Capture(
+                compose(take["parents"], transforms, frames),
+                names=tuple(take["names"]),
+                parents=tuple(take["parents"]),
+                fps=take["fps"],
+                up=_AXES[take["up"]],
+                unit=take["unit"],
+                part=take["take"],
+            )
+    if not takes:
+        raise NoMotionError("it has no animation")
+
+
+def _run(path: Path) -> bytes:
+    if importlib.util.find_spec("ufbx") is None:
+        raise MissingExtraError(f"{path}: reading FBX needs ufbx: pip install 'mwes[fbx]'")
+    limits = map(str, (MAX_FRAMES, MAX_POINTS, MAX_SAMPLES, MAX_DEPTH))
+    seconds = _SECONDS + path.stat().st_size // 100_000
+    try:
+        command = [sys.executable, "-P", str(_CHILD), str(path.absolute()), *limits]
+        child = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds, check=False
+        )
+    except subprocess.TimeoutExpired as error:
+        raise ReadError(f"the FBX reader did not finish in {seconds} s") from error
+    if child.returncode:
+        raise ReadError(f"the FBX reader crashed on it (status {child.returncode})")
+    return child.stdout

@@ -1,0 +1,197 @@
+"""Tables of positions: one row a frame or one row a joint, with headings or without."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mwes.errors import ReadError
+from mwes.formats.capture import Capture, NoMotionError, check_size, confident
+from mwes.formats.columns import Columns, understand
+from mwes.formats.layouts import from_rows, groupings
+from mwes.formats.numbers import number_rows
+from mwes.formats.people import Sighting, people
+from mwes.formats.text import SEPARATORS, as_utf8, cells, last_number
+from mwes.motion import Floats
+
+Doubles = NDArray[np.float64]
+_NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
+_LINE = re.compile(rb"[^\r\n]*")
+_CLOCK = re.compile(r"\d+:\d\d:\d\d(?:[.,]\d+)?")
+_COUNTING = [str(number) for number in range(21)]
+_HEADER_ROWS = 40
+_HEAD_BYTES = 2**18
+
+
+class _Top(NamedTuple):
+    """What the top of a table shows."""
+
+    separator: str
+    columns: Columns | None  # None where the columns have no headings
+    width: int
+    lines: int  # above the first row of numbers
+
+
+def is_motion(path: Path, head: bytes) -> bool:
+    try:
+        with path.open("rb") as file:  # Rows can be very wide, so `head` may not hold one.
+            head = file.read(_HEAD_BYTES)
+        return _top(as_utf8(head if b"\0" in head else head.decode(errors="replace").encode())) is not None
+    except ReadError:
+        return False
+
+
+def read(path: Path) -> Iterator[Capture]:
+    text = as_utf8(path.read_bytes())
+    top = _top(text)
+    if top is None:
+        raise NoMotionError(
+            "no columns of joint positions were found: name them like left_knee_x and left_knee_y, "
+            "or give the columns frame, joint, x, y and z"
+        )
+    body = re.split(rb"\r\n?|\n", text, maxsplit=top.lines)[-1] if top.lines else text
+    if b'"' in body:  # A quoted cell may hold the separator, or a decimal comma.
+        rows = (
+            [cell.replace(top.separator, ".") for cell in row]
+            for _, row in cells(body.decode(), top.separator)
+        )
+        body = "\n".join(map(top.separator.join, rows)).encode()
+    separator = top.separator.strip(" ") or None
+    values, offsets = number_rows(body, separator, top.width)
+    if not len(values):
+        raise ReadError("it has no rows of numbers")
+    if top.columns is None:
+        yield from_rows(values[:, ~np.isnan(values).all(axis=0)])
+        return
+
+    def column(role: str) -> Doubles | list[str] | None:
+        """Numbers if the column holds any, or else its text."""
+        index = top.columns.roles.get(role) if top.columns else None
+        if index is None or (role != "person" and not np.isnan(values[:, index]).all()):
+            return None if index is None else values[:, index]
+        lines = (_LINE.match(body, offset) for offset in offsets.tolist())
+        rows = (line[0].decode().split(separator, index + 1) for line in lines if line)
+        return [row[index].strip() if index < len(row) else "" for row in rows]
+
+    yield from _captures(top.columns, values, column)
+
+
+def _top(text: bytes) -> _Top | None:
+    head = text[:_HEAD_BYTES].decode(errors="replace")
+    bare = None
+    for separator in (mark for mark in SEPARATORS + " " if mark in head):
+        try:
+            numbered = list(islice(cells(head, separator), _HEADER_ROWS))
+        except ReadError:
+            continue
+        rows = [row for _, row in numbered]
+        numbers = [sum(bool(_NUMBER.fullmatch(cell)) for cell in row) for row in rows]
+        found = understand(rows, [index for index, row in enumerate(rows) if 2 * numbers[index] < len(row)])
+        if found:
+            index, columns = found
+            return _Top(separator, columns, columns.width, numbered[index][0])
+        for (line, row), count in zip(numbered, numbers, strict=True):
+            counting = [cell for cell in row if cell][:20] in (
+                _COUNTING[:20],
+                _COUNTING[1:],
+            )  # pandas' headings
+            count += sum(cell.lower() == "nan" for cell in row)
+            if not bare and not counting and count >= len(row) - 3 and count >= 30 and groupings(count):
+                bare = _Top(separator, None, len(row), line - 1)
+    return bare
+
+
+def _captures(
+    columns: Columns, values: Doubles, column: Callable[[str], Doubles | list[str] | None]
+) -> Iterator[Capture]:
+    points = _points(columns, values)
+    names: tuple[str, ...] = tuple(columns.points)
+    numbers, stamps, persons = _frame_numbers(column("frame")), _stamps(column("time")), column("person")
+    moments = numbers if numbers is not None else stamps
+    if columns.is_long:
+        points, names, firsts = _widened(points[:, 0], column("joint"), moments, persons)
+        numbers, stamps, moments = (
+            None if own is None else own[firsts] for own in (numbers, stamps, moments)
+        )
+        persons = None if persons is None else [persons[first] for first in firsts]
+    check_size(len(points), len(names))
+    known: dict[str, Any] = {"names": names, "fps": columns.fps, "unit": columns.unit}
+    several = persons is not None and len(set(persons)) > 1
+    if moments is not None and len(np.unique(moments)) < len(moments):
+        in_order = numbers is not None and bool((np.diff(numbers) >= 0).all())
+        if several or in_order:
+            _, firsts, frames = np.unique(moments, return_index=True, return_inverse=True)
+            identities = persons if persons is not None and several else [None] * len(points)
+            points[~points.any(axis=2) & (points.shape[2] == 2)] = np.nan
+            sightings = list(map(Sighting, frames.tolist(), points, identities))
+            numbers, stamps = (None if own is None else own[firsts] for own in (numbers, stamps))
+            for capture in people(sightings, range(len(firsts)), **known):
+                yield replace(capture, numbers=numbers, stamps=stamps)
+            return
+    yield Capture(points, numbers=numbers, stamps=stamps, **known)
+
+
+def _points(columns: Columns, values: Doubles) -> Floats:
+    """(rows, points, 3 or 2)."""
+    channels = list(columns.points.values())
+    axes = "xyz" if 2 * sum("z" in own for own in channels) > len(channels) else "xy"
+    points = np.full((len(values), len(channels), len(axes)), np.nan, np.float32)
+    confidence = np.full(points.shape[:2], np.nan, np.float32)
+    for point, own in enumerate(channels):
+        if all(axis in own for axis in axes):
+            points[:, point] = values[:, [own[axis] for axis in axes]]
+        if "confidence" in own:
+            confidence[:, point] = values[:, own["confidence"]]
+    if np.isnan(points[:, :, -1]).all():
+        points = points[:, :, :2]
+    return confident(points, confidence) if (confidence > 0).any() else points
+
+
+def _widened(
+    points: Floats, joints: Any, moments: Doubles | None, persons: Any
+) -> tuple[Floats, tuple[str, ...], NDArray[np.intp]]:
+    """One row a joint to one row a pose. Returns the poses, the joints' names, and a table row of each pose."""
+    labels, joint = np.unique(joints, return_inverse=True)
+    check_size(0, len(labels))
+    group = np.zeros(len(joint), np.int64)
+    for key in (moments, persons):
+        if key is not None:
+            group = np.unique(
+                group * len(joint) + np.unique(key, return_inverse=True)[1], return_inverse=True
+            )[1]
+    # A joint that comes again in its group starts another pose: a later frame's, or another person's.
+    slot = group * len(labels) + joint
+    order = np.argsort(slot, kind="stable")
+    again = np.empty_like(order)
+    again[order] = np.arange(len(order)) - np.searchsorted(slot[order], slot[order])
+    _, firsts, pose = np.unique(group * len(joint) + again, return_index=True, return_inverse=True)
+    check_size(len(firsts), len(labels))
+    poses = np.full((len(firsts), len(labels), points.shape[1]), np.nan, np.float32)
+    poses[pose, joint] = points
+    return (
+        poses,
+        tuple(f"{label:g}" if isinstance(label, float) else label for label in labels.tolist()),
+        firsts,
+    )
+
+
+def _frame_numbers(cells: Doubles | list[str] | None) -> Doubles | None:
+    """Numbers, or the names of images such as frame12.png."""
+    numbers = (
+        np.array([last_number(cell) for cell in cells], np.float64) if isinstance(cells, list) else cells
+    )
+    return numbers if numbers is not None and np.isfinite(numbers).all() else None
+
+
+def _stamps(cells: Doubles | list[str] | None) -> Doubles | None:
+    """Numbers, or times of day such as 2024-05-01 14:03:07.125."""
+    if isinstance(cells, list):
+        clocks = [_CLOCK.search(cell) for cell in cells]
+        parts = [clock[0].replace(",", ".").split(":") if clock else ["nan"] * 3 for clock in clocks]
+        cells = np.unwrap(np.array(parts, np.float64) @ [3600, 60, 1], period=86400)
+    return cells if cells is not None and np.isfinite(cells).all() else None
