@@ -21,7 +21,7 @@ def lay_out(snapshot: Snapshot) -> dict[str, list[float]]:
 
 
 def place(nearest: NDArray[np.integer], distances: NDArray[np.floating]) -> NDArray[np.float64]:
-    """(points, 2) in 0..1, from each point's neighbours and their distances, (points, count), closest first."""
+    """(points, 2) in 0..1, from each point's neighbours and distances, (points, count), closest first."""
     from scipy.sparse import csr_matrix
     from sklearn.manifold import TSNE
 

@@ -99,6 +99,7 @@ def _page(title: str, content: Json) -> str:
     styles = "".join(_text(name) for name in ("base.css", "player.css", "views.css"))
     modules = {name: _data("text/javascript", source) for name, source in _modules("saved.js").items()}
     imports = json.dumps({"imports": modules})
+    packed = _base64(gzip.compress(playback.to_json(content), 6, mtime=0))
     start = 'import "saved.js";'
     policy = (
         f"default-src 'none'; img-src data:; style-src {_hash(styles)}; "
@@ -113,7 +114,7 @@ def _page(title: str, content: Json) -> str:
 <link rel="icon" href="{_data("image/svg+xml", _text("icon.svg"))}">
 <style>{styles}</style>
 <script type="importmap">{imports}</script>
-<script type="text/plain" id="content">{_base64(gzip.compress(playback.to_json(content), 6, mtime=0))}</script>
+<script type="text/plain" id="content">{packed}</script>
 <script type="module">{start}</script>
 <body><noscript>Open this page in a browser that runs JavaScript.</noscript></body>
 </html>

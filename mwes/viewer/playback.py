@@ -8,16 +8,19 @@ import numpy as np
 import orjson
 
 from mwes.collection import Collection
-from mwes.engine.queries import Query, track_for
+from mwes.engine.queries import Query, track_for, versions_of
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import MismatchError, NotFoundError
+from mwes.methods import is_in_order
 from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, Motion, Recording
 from mwes.results import Hit, Match
 from mwes.stores.protocol import Entry
+from mwes.viewer.timing import inside, paired_moments
 
 Json = dict[str, Any]
 
 _MAX_COLUMNS = 30_000  # of a strip: every segment of an hour
+_HUES = np.radians([0, 90, 45, 135, 22, 112, 67, 157], dtype=np.float32)
 
 
 class NamesOnly(Collection):
@@ -75,13 +78,22 @@ def results(collection: Collection, found: Sequence[Hit] | Sequence[Match]) -> l
 
 
 def explained(collection: Collection, query: Query, rows: list[Json], order: str, mirror: bool) -> list[Json]:
-    """The results of a search with their matched stretches."""
-    kept = []
-    for row in rows:
-        with contextlib.suppress(NotFoundError):  # It was removed since the search.
-            stretches = collection.explain(query, row["name"], order, mirror=mirror)
-            kept.append({**row, "stretches": [stretch._asdict() for stretch in stretches]})
-    return kept
+    """The results of a search with their matched stretches, and the moments paired inside each."""
+
+    def explain(snapshot: Snapshot) -> list[Json]:
+        versions, kept = versions_of(snapshot, query, mirror), []
+        for row in rows:
+            with contextlib.suppress(NotFoundError):  # It was removed since the search.
+                stretches = collection.explain(query, row["name"], order, mirror=mirror)
+                matched = versions[any(stretch.mirrored for stretch in stretches)]
+                moments = paired_moments(
+                    snapshot, matched, track_for(snapshot, row["name"]), is_in_order(order)
+                )
+                timed = [{**stretch._asdict(), "moments": inside(stretch, moments)} for stretch in stretches]
+                kept.append({**row, "stretches": timed})
+        return kept
+
+    return collection.engine.read(explain)
 
 
 def _strip(snapshot: Snapshot, query: Query) -> Json:
@@ -100,7 +112,11 @@ def _strip(snapshot: Snapshot, query: Query) -> Json:
 
 
 def _hue_plane(snapshot: Snapshot) -> tuple[Floats, Floats]:
-    """The hard words' mean (dimensions,), and the two directions (2, dimensions) in which they differ most."""
+    """The hard words' mean (dimensions,), and a plane (2, dimensions) on which to take a hue as an angle.
+
+    Each of the main directions in which the words differ points to a hue of its own.
+    """
     vectors = snapshot.vocabulary.word_vectors[0]
     centre = vectors.mean(axis=0)
-    return centre, np.linalg.eigh((vectors - centre).T @ (vectors - centre))[1].T[-2:]
+    directions = np.linalg.eigh((vectors - centre).T @ (vectors - centre))[1].T[::-1][: len(_HUES)]
+    return centre, np.stack([np.cos(_HUES), np.sin(_HUES)]) @ directions

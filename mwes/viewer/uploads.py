@@ -73,8 +73,8 @@ def _first_two(folder: Path, warnings: list[str]) -> list[Recording]:
     paths = sorted(folder.iterdir())
     if not paths:
         raise UsageError("send one or more files as multipart/form-data")
-    # Where the folder shows no motion, asking for a file by name tells why.
-    sources = list(find_sources(folder)) or list(find_sources(paths[0]))
+    # A file that is asked for by name gets the benefit of the doubt, or the reason why it is no motion.
+    sources = list(find_sources(folder) if paths[1:] else []) or list(find_sources(paths[0]))
     every = (each for source in sources for each in recordings(source, ReadOptions(), warnings.append))
     if found := list(itertools.islice(every, 2)):
         return found
@@ -84,7 +84,7 @@ def _first_two(folder: Path, warnings: list[str]) -> list[Recording]:
 def _harmless(name: str) -> str:
     """One plain file name on any system. It stays recognisable, since an AMC finds its ASF by name."""
     last = re.split(r"[/\\]", name)[-1].encode(errors="replace")[-_NAME_BYTES:].decode(errors="ignore")
-    plain = re.sub(r'[\x00-\x1f<>:"|?*]', "_", last).strip(". ~") or "upload"
+    plain = re.sub(r'[\x00-\x1f<>:"|?*]', "_", last).rstrip(". ") or "upload"
     return re.sub(r"(?i)^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", "_", plain)  # devices on Windows
 
 

@@ -10,8 +10,17 @@ export function follow(stretches, time) {
   if (!stretches.length) return { time, faded: true };
   const away = (stretch) => Math.max(stretch.query_start - time, time - stretch.query_end);
   const stretch = stretches.reduce((nearest, other) => (away(other) < away(nearest) ? other : nearest));
-  const share = clamp((time - stretch.query_start) / (stretch.query_end - stretch.query_start), 0, 1);
-  return { time: stretch.start + share * (stretch.end - stretch.start), stretch, faded: away(stretch) > BRIDGED_SECONDS };
+  const moments = [[stretch.query_start, stretch.start], ...stretch.moments, [stretch.query_end, stretch.end]];
+  const next = moments.findIndex(([ours], index) => index > 0 && (ours >= time || index === moments.length - 1));
+  const [from, to] = [moments[next - 1], moments[next]];
+  const share = clamp((time - from[0]) / (to[0] - from[0]), 0, 1);
+  return { time: from[1] + share * (to[1] - from[1]), stretch, faded: away(stretch) > BRIDGED_SECONDS };
+}
+
+/** The same pairing, seen from the result. */
+export function reversed({ query_start, query_end, start, end, moments }) {
+  const swapped = moments.map(([ours, theirs]) => [theirs, ours]);
+  return { query_start: start, query_end: end, start: query_start, end: query_end, moments: swapped };
 }
 
 /** A stage's cue for a result. It is turned to begin each stretch facing as the query does. */
@@ -30,5 +39,6 @@ export function inStep(source, query, result, clock) {
 
 /** A match of `find` in the shape of a hit of `search`: one stretch, paired with the queried one. */
 export function withStretch(match, { start, end }) {
-  return { ...match, stretches: [{ query_start: start, query_end: end, start: match.start, end: match.end, score: match.score }] };
+  const stretch = { query_start: start, query_end: end, start: match.start, end: match.end };
+  return { ...match, stretches: [{ ...stretch, score: match.score, moments: [] }] };
 }

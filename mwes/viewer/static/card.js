@@ -2,23 +2,20 @@
 
 import { clamp, el, percent } from "./dom.js";
 import { Stage } from "./stage.js";
-import { duration, interval } from "./wording.js";
+import { clockTime, duration, shortening } from "./wording.js";
 
-const SHOWN_LABELS = 2;
+const MOST_LABELS = 4;
 
 /** `frame` is the link or button to fill. A `badge` goes in the corner. */
 export function card(frame, source, recording, cue, badge) {
-  const texts = [...new Set([...recording.labels].sort((a, b) => (a.start != null) - (b.start != null)).filter(within(recording)).map((each) => each.label))];
-  const chips = texts.slice(0, SHOWN_LABELS).map((text) => el("span.chip", {}, text));
-  const [, folder, last] = recording.name.match(/^(.*\/)?(.*)$/s);
+  const texts = [...new Set(telling(recording).map((each) => each.label))];
+  const time = recording.start == null ? duration(recording.duration) : `at ${clockTime(recording.start)}`;
+  const chips = el(".chips", {}, texts.slice(0, MOST_LABELS).map((text) => el("span.chip", {}, text)));
   frame.classList.add("card", source.coordinates ? "poses" : "words");
   frame.title = [recording.name, texts.join(", ")].filter(Boolean).join("\n");
   frame.append(
     new Stage(source).play(recording, cue).element,
-    el(".about", {},
-      el(".name", {}, folder && el("span.folder", {}, folder), el("span.last", {}, last)),
-      el(".facts", {}, el("span.time", {}, recording.start == null ? duration(recording.duration) : interval(recording)), chips, texts.length > SHOWN_LABELS && `+${texts.length - SHOWN_LABELS}`),
-    ),
+    el(".about", {}, el(".name", {}, shortening(recording.name)), el(".facts", {}, time, chips)),
   );
   if (badge) frame.append(el("span.badge", {}, badge));
   return frame;
@@ -42,7 +39,11 @@ export function loopingCard(source, recording, clock, href, badge) {
   return card(link, source, recording, cue, badge);
 }
 
-/** Of a match, only the labels that cover most of it tell what it is. */
-function within({ start, end }) {
-  return (label) => start == null || label.start == null || Math.min(end, label.end) - Math.max(start, label.start) > (end - start) / 2;
+/** The labels that say most come first: of a match, those that cover most of it. */
+function telling({ labels, start, end }) {
+  const whole = labels.filter((label) => label.start == null);
+  const stretches = labels.filter((label) => label.start != null);
+  if (start == null) return [...whole, ...stretches];
+  const covers = (label) => Math.min(end, label.end) - Math.max(start, label.start) > (end - start) / 2;
+  return [...stretches.filter(covers), ...whole];
 }

@@ -1,6 +1,6 @@
 // The player: a query beside one result, in step, above their timelines.
 
-import { follow, inStep } from "./alignment.js";
+import { follow, inStep, reversed } from "./alignment.js";
 import { animate, Clock } from "./clock.js";
 import { el, fill, iconButton } from "./dom.js";
 import { Ribbons } from "./ribbons.js";
@@ -8,7 +8,7 @@ import { CAMERA_KEYS, Stage } from "./stage.js";
 import { takeOf } from "./take.js";
 import { Timeline } from "./timeline.js";
 import { transport, transportKeys } from "./transport.js";
-import { duration, interval, notify } from "./wording.js";
+import { duration, interval, notify, shortening } from "./wording.js";
 
 const NO_STRETCHES = [];
 
@@ -76,17 +76,11 @@ export class Comparison {
 
   /** Go to the moment of the query that is matched with this one, or with the nearest. */
   #seekInResult(time) {
-    const reversed = this.result.stretches.map((each) => ({
-      query_start: each.start,
-      query_end: each.end,
-      start: each.query_start,
-      end: each.query_end,
-    }));
-    this.clock.seek(follow(reversed, time).time);
+    this.clock.seek(follow(this.result.stretches.map(reversed), time).time);
   }
 }
 
 function caption(role, { name, labels, duration: seconds }, stretch) {
   const facts = [stretch ? interval(stretch) : duration(seconds), ...labels.filter((each) => each.start == null).map((each) => each.label)];
-  return el(".about", {}, el("span.role", {}, role), el("h2.name", { title: name }, name), el("span.facts", {}, facts.join(" · ")));
+  return el(".about", {}, el("span.role", {}, role), el("h2.name", { title: name }, shortening(name)), el("span.facts", {}, facts.join(" · ")));
 }

@@ -4,7 +4,7 @@
 import { HEAD, LEFT, NECK, PELVIS, RIGHT } from "./take.js";
 
 const TURN = 2 * Math.PI;
-const FLOOR_RADIUS = 0.72; // of the body's height, as are the radii below
+const FLOOR_RADIUS = 0.64; // of the body's height, as are the radii below
 const limbs = (side, shade) => [
   [side.shoulder, side.elbow, 0.028, 0.021, shade],
   [side.elbow, side.wrist, 0.021, 0.015, shade],

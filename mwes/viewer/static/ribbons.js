@@ -27,23 +27,23 @@ export class Ribbons {
       fill(this.#group, [...this.#paths.values()]);
     }
     for (const [stretch, path] of this.#paths) path.classList.toggle("now", stretch === cue.stretch && !cue.faded);
-    const [top, bottom] = [this.above.share(time), this.below.share(cue.time)];
-    this.#thread.setAttribute("d", cue.faded ? "" : `M${top} 0C${top} .5 ${bottom} .5 ${bottom} 1`);
+    this.#thread.setAttribute("d", cue.faded ? "" : curve(this.above.share(time), this.below.share(cue.time)));
   }
 
   #ribbon(stretch) {
     const [a, b] = [stretch.query_start, stretch.query_end].map((time) => this.above.share(time));
     const [c, d] = [stretch.start, stretch.end].map((time) => this.below.share(time));
+    const outline = `${curve(a, c)}H${d}C${d} .5 ${b} .5 ${b} 0Z`;
+    const ties = stretch.moments.map(([ours, theirs]) => curve(this.above.share(ours), this.below.share(theirs)));
     const queried = interval({ start: stretch.query_start, end: stretch.query_end });
     return svg(
-      "path",
-      {
-        class: "ribbon",
-        d: `M${a} 0C${a} .5 ${c} .5 ${c} 1H${d}C${d} .5 ${b} .5 ${b} 0Z`,
-        "fill-opacity": 0.25 + 0.6 * stretch.score,
-        onclick: () => this.onChoose(stretch),
-      },
+      "g",
+      { class: "ribbon", onclick: () => this.onChoose(stretch) },
       svg("title", {}, `${queried} matches ${interval(stretch)}, score ${stretch.score.toFixed(2)}`),
+      svg("path", { d: outline, "fill-opacity": 0.15 + 0.5 * stretch.score }),
+      svg("path", { d: ties.join(""), class: "ties" }),
     );
   }
 }
+
+const curve = (top, bottom) => `M${top} 0C${top} .5 ${bottom} .5 ${bottom} 1`;

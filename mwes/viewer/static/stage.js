@@ -52,14 +52,19 @@ export class Stage {
     else if (this.#strip) this.#paintWords(this.#cue(0));
   }
 
-  #paintWords({ time, faded }) {
+  /** A result has a playhead, and a match a frame around it. */
+  #paintWords({ time, stretch, faded }) {
     const { width, height } = this.#surface;
-    const x = Math.round((width * time) / this.#subject.duration);
-    const context = this.#surface.begin(this.#strip, x, faded);
+    const { start, end, duration } = this.#subject;
+    const x = (seconds) => Math.round((width * seconds) / duration);
+    const playhead = stretch && !faded ? x(time) : null;
+    const context = this.#surface.begin(this.#strip, playhead);
     if (!context) return;
-    drawStrip(context, this.#strip, { start: 0, end: this.#subject.duration }, width, height);
-    context.fillStyle = this.#surface.colours("text").text;
-    if (!faded) context.fillRect(x - 1, 0, 2, height);
+    drawStrip(context, this.#strip, { start: 0, end: duration }, width, height);
+    const { text, result } = this.#surface.colours("text", "result");
+    Object.assign(context, { fillStyle: text, strokeStyle: result, lineWidth: 2 });
+    if (start != null) context.strokeRect(x(start), 1, x(end) - x(start), height - 2);
+    if (playhead !== null) context.fillRect(playhead - 1, 0, 2, height);
     this.#say("words");
   }
 
@@ -93,9 +98,9 @@ export class Stage {
 
   #projection(centre, { size, floor }, turn, isFlat) {
     const { width, height } = this.#surface;
-    const scale = Math.min(0.64 * width, 0.6 * height) * (this.large && !isFlat ? camera.zoom : 1);
+    const scale = Math.min(0.64 * width, 0.58 * height) * (this.large && !isFlat ? camera.zoom : 1);
     // The eye keeps its height over the floor, so that jumps show, until the body would leave the picture.
-    const level = isFlat ? centre[1] : clamp(floor + 0.55 * size, centre[1] - 0.3 * size, centre[1] + 0.5 * size);
+    const level = isFlat ? centre[1] : clamp(floor + 0.55 * size, centre[1] - 0.15 * size, centre[1] + 0.5 * size);
     const pitch = isFlat ? 0 : camera.pitch;
     const [cosTurn, sinTurn, cosPitch, sinPitch] = [Math.cos(turn), Math.sin(turn), Math.cos(pitch), Math.sin(pitch)];
     return (point) => {

@@ -22,13 +22,14 @@ export function playButton(clock) {
 export function transport(clock, ...extras) {
   const slider = el("input", { type: "range", step: "any", "aria-label": "Time", oninput: () => clock.seek(slider.valueAsNumber) });
   slider.addEventListener("pointerdown", () => (clock.playing = false));
-  const readout = el("span.readout");
+  const [now, end] = [el("span"), el("span.wide-only")];
+  const readout = el("span.readout", {}, now, end);
   const choices = SPEEDS.map((value) => el("option", { value, selected: value === clock.speed }, `${value}×`));
   const speed = el("select", { "aria-label": "Speed", onchange: () => (clock.speed = Number(speed.value)) }, choices);
   animate(slider, () => {
-    const text = `${clockTime(clock.time)} / ${clockTime(clock.end)}`;
-    if (readout.textContent === text) return;
-    readout.textContent = text;
+    const texts = [clockTime(clock.time), ` / ${clockTime(clock.end)}`];
+    if (readout.textContent === texts.join("")) return;
+    [now.textContent, end.textContent] = texts;
     Object.assign(slider, { min: clock.start, max: clock.end, value: clock.time });
   });
   return el(".transport", {}, playButton(clock), slider, readout, speed, extras);

@@ -14,6 +14,12 @@ export const duration = (seconds) => (seconds < 60 ? `${seconds.toFixed(1)} s` :
 export const interval = ({ start, end }) => `${clockTime(start)}–${clockTime(end)}`;
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+/** A name in parts, which the style sheet shortens in turn: its folders, then its middle, never its end. */
+export function shortening(name) {
+  const [, folder, middle, end] = name.match(/^(.*\/)?(.*?)(.{0,4})$/su);
+  return [el("span.folder", {}, folder), el("span.middle", {}, middle), el("span.end", {}, end)];
+}
+
 export function empty(title, advice) {
   return el(".state", {}, el("h2", {}, title), el("p", {}, advice));
 }

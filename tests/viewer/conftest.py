@@ -1,0 +1,87 @@
+import dataclasses
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+import mwes
+from tests.samples import document, flat, routine
+from tests.viewer.harness import NO_BROWSER, chromium, find_chromium, serving
+from tests.viewer.recordings import ODD_LABEL, ODD_NAMES, ROUTINES
+
+
+@pytest.fixture(scope="session")
+def library_file(tmp_path_factory):
+    """Nine routines, one more under each odd name, one with gaps, and one of a single frame."""
+    path = tmp_path_factory.mktemp("viewer") / "library.mwes"
+    odd = [dataclasses.replace(routine("greeting", 10 + n), name=name) for n, name in enumerate(ODD_NAMES)]
+    gappy = routine("workout", 9).positions.copy()
+    gappy[:45] = gappy[:, mwes.JOINTS.index("left_wrist")] = np.nan
+    still = routine("workout", 8).positions[100:101]
+    with mwes.open(path) as collection:
+        collection.add([routine(kind, number) for kind in ROUTINES for number in range(3)])
+        collection.add([*odd, mwes.Motion(gappy, name="gappy"), mwes.Motion(still, name="still")])
+        collection.label({f"{kind}/{number}": kind for kind in ROUTINES for number in range(3)})
+        collection.label(
+            [(ODD_NAMES[0], ODD_LABEL), (ODD_NAMES[0], ODD_LABEL, 1, 9), ("boxing/0", "bow", 0.5, 3)]
+        )
+    return path
+
+
+@pytest.fixture
+def collection(library_file, tmp_path):
+    with mwes.open(shutil.copy(library_file, tmp_path)) as collection:
+        yield collection
+
+
+@pytest.fixture
+def client(collection):
+    with serving(collection) as client:
+        yield client
+
+
+@pytest.fixture
+def flat_client(tmp_path):
+    with mwes.open(tmp_path / "flat.mwes") as collection, serving(collection) as client:
+        collection.add([flat(routine("boxing", number)) for number in range(3)])
+        yield client
+
+
+@pytest.fixture
+def words_client(tmp_path):
+    with mwes.open(tmp_path / "words.mwes") as collection, serving(collection) as client:
+        collection.add([document(f"episode-{number:02}", number) for number in range(30)])
+        yield client
+
+
+@pytest.fixture
+def empty_client(tmp_path):
+    with mwes.open(tmp_path / "empty.mwes") as collection, serving(collection) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not find_chromium():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(NO_BROWSER)
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """It starts paused, which keeps tests cheap. Any error in its console, or any dialog, fails the test."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)  # The first question may have to compile.
+    page = browser.new_page(viewport={"width": 1280, "height": 760}, reduced_motion="reduce")
+    page.set_default_timeout(60_000)
+    page.errors = []
+    page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
+    page.on("pageerror", lambda error: page.errors.append(error.stack))
+    page.on("dialog", lambda dialog: (page.errors.append(dialog.message), dialog.dismiss()))
+    yield page
+    errors = list(page.errors)
+    page.close()
+    assert errors == []

@@ -1,0 +1,75 @@
+"""A running viewer, a client for it, and a real browser. The benchmark uses them too."""
+
+import contextlib
+import json
+import os
+import shutil
+import threading
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+import urllib3
+
+from mwes.viewer.serving import Viewer
+
+NO_BROWSER = "no Chromium on PATH: install it, or set MWES_BROWSER to its executable"
+_OFFLINE = [
+    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+    "--disable-component-update", "--disable-sync",
+]  # fmt: skip
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: urllib3.HTTPHeaderDict
+    content: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.content)
+
+
+class Client:
+    def __init__(self, url):
+        self.url = url.partition("#")[0]
+        self._pool = urllib3.PoolManager(retries=False, timeout=120)
+
+    def send(self, method, path, parameters=(), **options):
+        response = self._pool.request(method, f"{self.url}{path}?{urlencode(parameters, True)}", **options)
+        return Answer(response.status, response.headers, response.data)
+
+    def get(self, route, **parameters):
+        answer = self.send("GET", f"api/{route}", parameters)
+        assert answer.status == 200, answer.content
+        return answer.json
+
+    def upload(self, files):
+        """`files` maps names to bytes."""
+        return self.send("POST", "api/uploads", fields=[("files", each) for each in files.items()])
+
+
+@contextlib.contextmanager
+def serving(collection, token=None):
+    viewer = Viewer(collection, port=0, token=token)
+    thread = threading.Thread(target=viewer.run)
+    thread.start()
+    try:
+        yield Client(viewer.url)
+    finally:
+        viewer.stop()
+        thread.join()
+
+
+def find_chromium():
+    names = [os.environ.get("MWES_BROWSER"), "chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, filter(None, names))), None)
+
+
+@contextlib.contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=_OFFLINE)
+        with contextlib.closing(browser):
+            yield browser

@@ -1,0 +1,6 @@
+"""What the viewer's test library holds."""
+
+ROUTINES = ("boxing", "sparring", "ballgame")
+ODD_NAMES = ("</script><script>alert(1)</script>", "a/../b #1 50%25 & \"c\" 'd'+?=é😀")
+ODD_LABEL = "<img src=x onerror=alert(2)>"
+SIZE = 13

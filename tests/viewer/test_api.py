@@ -1,0 +1,144 @@
+import dataclasses
+import io
+
+import numpy as np
+import pytest
+
+import mwes
+from mwes.engine.queries import mirror_image
+from tests.samples import moved, routine
+from tests.viewer.harness import serving
+from tests.viewer.recordings import ODD_LABEL, ODD_NAMES, SIZE
+
+
+def fields(rows, *keys):
+    return [tuple(row[key] for key in keys) for row in rows]
+
+
+def test_recordings_are_paged_and_filtered(client, collection):
+    page = client.get("recordings", skip=2, limit=4)
+    assert page["total"] == SIZE
+    assert [row["name"] for row in page["recordings"]] == collection.names()[2:6]
+    assert client.get("recordings", contains="BOX")["total"] == 3
+    assert client.get("recordings", label=["boxing", "sparring"], outside="boxing")["total"] == 3
+    assert {"label": ODD_LABEL, "recordings": 1} in client.get("labels")
+
+
+@pytest.mark.parametrize("name", [*ODD_NAMES, "gappy", "still"])
+def test_poses_are_the_stored_ones(client, collection, name):
+    stored = collection.recording(name)
+    served = np.array(client.get("poses", name=name)["positions"], np.float32)
+    np.testing.assert_allclose(served, stored.positions, atol=6e-4)
+    strip = client.get("recording", name=name)["strip"]
+    assert len(strip["hues"]) == len(strip["heights"]) >= 1
+
+
+def test_a_piece_of_poses_has_a_frame_beyond_each_end(client, collection):
+    piece = client.get("poses", name="boxing/0", start=1.01, end=2.01)
+    assert (piece["first"], len(piece["positions"])) == (30, 32)
+    np.testing.assert_allclose(
+        piece["positions"], collection.recording("boxing/0").positions[30:62], atol=6e-4
+    )
+
+
+def test_a_replaced_recording_is_served_anew(client, collection):
+    client.get("poses", name="boxing/0")
+    collection.add(dataclasses.replace(routine("warmup", 0), name="boxing/0"), replace=True)
+    assert len(client.get("poses", name="boxing/0")["positions"]) == len(routine("warmup", 0).positions)
+
+
+@pytest.mark.parametrize(("order", "mirror"), [("free", False), ("sensitive", True)])
+def test_search_and_its_stretches_are_the_collections(client, collection, order, mirror):
+    rows = client.get("search", name="boxing/0", k=4, order=order, mirror=mirror, explain=True)
+    assert fields(rows, "name", "score") == collection.search("boxing/0", 4, order, mirror=mirror)
+    for row in rows:
+        expected = collection.explain("boxing/0", row["name"], order, mirror=mirror)
+        assert fields(row["stretches"], *expected[0]._fields) == expected
+        alone = client.get("explain", name="boxing/0", hit=row["name"], order=order, mirror=mirror)
+        assert fields(alone, *expected[0]._fields) == expected
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_moments_follow_a_change_of_tempo(client, collection, mirror):
+    motion = routine("warmup", 0)
+    count = len(motion.positions)
+    source_frames = np.interp(np.arange(count), [0, count / 2, count], [0, 0.4 * count, count]).astype(int)
+    warped = moved(motion, motion.positions[source_frames], name="warped")
+    collection.add([motion, mirror_image(warped) if mirror else warped])
+    (row,) = client.get("search", name=motion.name, k=1, order="sensitive", mirror=mirror, explain=True)
+    ours, theirs = np.transpose([moment for stretch in row["stretches"] for moment in stretch["moments"]])
+    assert np.abs(ours - theirs).max() > 1
+    assert np.abs(source_frames[(theirs * 30).astype(int)] / 30 - ours).mean() < 0.3
+
+
+def test_find_is_the_collections(client, collection):
+    rows = client.get("find", name="boxing/0", start=1, end="0:03", k=5, within="boxing")
+    expected = collection.find("boxing/0", 1, 3, 5, where=mwes.Filter(within=("boxing",)))
+    assert expected and fields(rows, "name", "start", "end", "score") == expected
+
+
+def test_the_overview_is_the_collections(client, collection):
+    assert fields(client.get("clusters"), "representative", "members") == collection.clusters()
+    assert fields(client.get("outliers", k=3), "name", "score", "nearest") == collection.outliers(3)
+    assert fields(client.get("pairs", k=3), "first", "second", "score") == collection.pairs(3)
+    places = {row["name"]: np.array([row["x"], row["y"]]) for row in client.get("map")}
+    assert sorted(places) == collection.names()
+    nearest = sorted(places, key=lambda name: np.linalg.norm(places[name] - places["ballgame/0"]))
+    assert set(nearest[:3]) == {"ballgame/0", "ballgame/1", "ballgame/2"}
+    collection.remove("still")
+    assert len(client.get("map")) == SIZE - 1
+
+
+def test_labels_are_added_to_those_that_are_there_and_removed_singly(client, collection):
+    stretch = {"name": "boxing/0", "label": "jab", "start": 4, "end": 5.5}
+    assert client.send("POST", "api/labels", stretch).status == 200
+    (entry,) = collection.entries(mwes.Filter(labels=("jab",)))
+    assert set(entry.labels) == {("boxing", None, None), ("bow", 0.5, 3), ("jab", 4, 5.5)}
+    kept = client.send("DELETE", "api/labels", stretch).json["labels"]
+    assert {label["label"] for label in kept} == {"boxing", "bow"}
+
+
+def test_a_clip_holds_the_stretch(client, collection):
+    answer = client.send("GET", "api/clip", {"name": ODD_NAMES[1], "start": 1, "end": 2})
+    saved = np.load(io.BytesIO(answer.content))["positions"]
+    np.testing.assert_array_equal(saved, collection.recording(ODD_NAMES[1]).positions[30:60])
+
+
+@pytest.mark.parametrize(
+    ("route", "parameters", "status", "cause"),
+    [
+        ("search", {}, 400, "name is missing"),
+        ("search", {"name": "boxing"}, 404, "did you mean 'boxing/0'"),
+        ("search", {"name": "a\0b"}, 404, "no recording named"),
+        ("search", {"upload": "0123"}, 404, "drop it again"),
+        ("search", {"name": "boxing/0", "k": "ten"}, 400, "k must be a whole number"),
+        ("search", {"name": "boxing/0", "k": "9" * 5000}, 400, "k must be a whole number"),
+        ("search", {"name": "boxing/0", "order": "any"}, 400, "order must be"),
+        ("search", {"name": "boxing/0", "mirror": "perhaps"}, 400, "mirror must be true or false"),
+        ("find", {"name": "boxing/0", "start": "nan"}, 400, "not a time"),
+        ("poses", {"name": "boxing/0", "start": 5, "end": 2}, 400, "after start"),
+        ("recordings", {"skip": -1}, 400, "skip must be"),
+        ("clip", {"name": "boxing/0", "format": "../x"}, 400, "bvh or npz"),
+        ("annotate", {"name": "boxing/0"}, 404, "mwes train"),
+        ("nothing", {}, 404, "Not Found"),
+    ],
+)
+def test_a_bad_request_is_told_its_cause(library_client, route, parameters, status, cause):
+    answer = library_client.send("GET", f"api/{route}", parameters)
+    assert answer.status == status
+    assert cause in answer.json["error"]
+
+
+@pytest.fixture(scope="module")
+def library_client(library_file):
+    with mwes.open(library_file) as collection, serving(collection) as client:
+        yield client
+
+
+def test_it_serves_either_store(location):
+    with mwes.open(location) as collection, serving(collection) as client:
+        collection.add([routine("boxing", 0), routine("boxing", 1), routine("ballgame", 0)])
+        assert client.get("info")["recordings"] == client.get("recordings")["total"] == 3
+        assert client.get("search", name="boxing/0", explain=True)[0]["name"] == "boxing/1"
+        assert client.get("poses", name="boxing/0", end=1)["fps"] == 30
+        assert len(client.get("map")) == 3

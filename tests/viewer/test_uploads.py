@@ -1,0 +1,79 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mwes
+from mwes.viewer import uploads
+from tests.samples import flat, routine
+from tests.viewer.recordings import SIZE
+
+
+def content_of(motion, path):
+    mwes.write(motion, path)
+    return path.read_bytes()
+
+
+def test_an_upload_is_searched_as_the_file_is_and_is_not_stored(client, collection, tmp_path):
+    answer = client.upload({"my take.bvh": content_of(routine("boxing", 7), tmp_path / "take.bvh")}).json
+    assert (answer["name"], answer["warnings"]) == ("my take", [])
+    rows = client.get("search", upload=answer["upload"], k=3)
+    assert [(row["name"], row["score"]) for row in rows] == collection.search(tmp_path / "take.bvh", 3)
+    assert len(collection) == SIZE
+
+
+def test_an_amc_comes_with_its_asf(client, data):
+    amc = next((data / "hdm05-cuts").rglob("HDM_bd_*.amc"))
+    asf = next((data / "hdm05-cuts").rglob("HDM_bd.asf"))
+    error = client.upload({amc.name: amc.read_bytes()}).json["error"]
+    assert error.startswith(f"{amc.name}: its ASF skeleton is missing")
+    both = client.upload({asf.name: asf.read_bytes(), amc.name: amc.read_bytes()}).json
+    assert both["duration"] == pytest.approx(mwes.read(amc).duration, abs=0.05)
+
+
+def test_of_several_recordings_the_first_is_used_with_a_warning(client, tmp_path):
+    content = content_of(routine("boxing", 7), tmp_path / "take.npz")
+    answer = client.upload(
+        {"b.npz": content, "a.npz": content, "._a.npz": b"\0\5", "notes.pdf": b"%PDF"}
+    ).json
+    assert answer["name"] == "a"
+    assert "several recordings" in answer["warnings"][-1]
+
+
+def test_what_cannot_be_searched_is_refused_with_the_cause(client, tmp_path):
+    for files, cause in [
+        ({"photo.png": b"\x89PNG"}, "photo.png: not a kind of motion file"),
+        ({"take.bvh": b""}, "take.bvh: it is empty"),
+        ({"flat.npz": content_of(flat(routine("boxing", 0)), tmp_path / "flat.npz")}, "2D"),
+    ]:
+        answer = client.upload(files)
+        assert answer.status == 400
+        assert cause in answer.json["error"]
+    assert "multipart" in client.send("POST", "api/uploads", body=b"HIERARCHY").json["error"]
+
+
+def test_a_files_name_cannot_choose_where_it_is_written(tmp_path):
+    content = content_of(routine("boxing", 0), tmp_path / "take.npz")
+    recording, _ = uploads.read_drop([(str(tmp_path / "escaped.npz"), io.BytesIO(content))])
+    assert recording.name == "escaped"
+    assert not (tmp_path / "escaped.npz").exists()
+
+
+@given(st.text() | st.text("./\\ ~a", max_size=6) | st.text(min_size=300))
+def test_any_name_gives_a_recording_or_a_clear_error(name):
+    with pytest.raises(mwes.Error):
+        uploads.read_drop([(name, io.BytesIO(b"no motion"))])
+
+
+def test_the_least_recently_used_upload_is_forgotten(monkeypatch):
+    motions = [mwes.Motion(np.full((10, 15, 3), value, np.float32)) for value in range(3)]
+    monkeypatch.setattr(uploads, "_HELD_BYTES", 2 * motions[0].positions.nbytes)
+    held = uploads.Uploads()
+    first, second = held.hold(motions[0]), held.hold(motions[1])
+    assert held[first] is motions[0]
+    held.hold(motions[2])
+    assert held[first] is motions[0]
+    with pytest.raises(mwes.Error, match="drop it again"):
+        held[second]
