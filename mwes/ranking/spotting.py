@@ -7,6 +7,7 @@ to four columns. So a row depends on the row before it alone, and sixteen column
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mwes.compiled import kernel
 from mwes.lanes import WIDTH, aligned, load, maximum, spread, store, where_greater
@@ -15,32 +16,29 @@ from mwes.products import ROWS_AT_ONCE, multiply
 from mwes.words.track import DIMENSIONS, Offsets
 
 STRIDE = 2  # segments from one row of a move to the next
-MARGIN = 2  # Empty columns at each end of a track. No match can step over the four between two tracks.
+MARGIN = 2  # A segment is centred this many columns after its start.
 BARRED = -1e4  # what a column gains that no match may use
+_GAP = 2 * STRIDE  # barred columns after each track, which no match can step over
 _TILE = 256  # columns at a time, so that their gains stay in the cache
+_OVERLAP = 0.2  # of a match may lie in better ones
 
 
 class Tape(NamedTuple):
-    """Tracks end to end. A column lasts one segment shift, and holds the segment that is centred on it."""
+    """Tracks end to end. A column lasts one segment shift, and holds the segment centred nearest to it."""
 
-    bank: Floats  # (columns / WIDTH, DIMENSIONS, WIDTH)
+    bank: Floats  # flat (columns / WIDTH, DIMENSIONS, WIDTH)
     bars: Floats  # (columns,): 0, or BARRED
-    offsets: Offsets  # (tracks + 1,): the column of each track's second 0
+    origins: Offsets  # (tracks + 1,): the column of each track's second 0
 
     @classmethod
     def of(cls, vectors: Floats, offsets: Offsets) -> "Tape":
         """From the vectors (segments, DIMENSIONS) of tracks that stand end to end."""
-        origins = offsets + 2 * MARGIN * np.arange(len(offsets))
+        origins = offsets + (2 * MARGIN + _GAP) * np.arange(len(offsets))
         columns = int(origins[-1] + -origins[-1] % _TILE)
-        bank = aligned(columns * DIMENSIONS).reshape(-1, DIMENSIONS, WIDTH)
-        bank.fill(0)
-        bars = np.full(columns, BARRED, np.float32)
-        _wind(vectors, offsets, bank, bars)
-        return cls(bank, bars, origins)
-
-    def vectors(self, columns: Offsets) -> Floats:
-        """(*columns.shape, DIMENSIONS)"""
-        return self.bank[columns // WIDTH, :, columns % WIDTH]
+        tape = cls(aligned(columns * DIMENSIONS), np.full(columns, BARRED, np.float32), origins)
+        tape.bank.fill(0)
+        _wind(vectors, offsets, origins, tape.bank, tape.bars)
+        return tape
 
 
 def sweep(rows: Floats, tolls: Floats, bank: Floats, bars: Floats) -> tuple[Floats, Floats]:
@@ -51,19 +49,47 @@ def sweep(rows: Floats, tolls: Floats, bank: Floats, bars: Floats) -> tuple[Floa
     gains = aligned((len(rows) + ROWS_AT_ONCE) * _TILE)
     table = aligned(2 * len(rows) * (WIDTH + _TILE))
     scores, lengths = np.empty_like(bars), np.empty_like(bars)
-    _sweep(rows, tolls, bank.reshape(-1), bars, gains, table, scores, lengths)
+    _sweep(rows, tolls, bank, bars, gains, table, scores, lengths)
     return scores, lengths
 
 
+def peaks(scores: Floats, lengths: Floats, count: int) -> Offsets:
+    """The last columns of up to `count` matches, best first, each mostly clear of the better ones."""
+    around = np.concatenate([[BARRED], scores, [BARRED]], dtype=np.float32)
+    ends = np.flatnonzero((scores >= around[:-2]) & (scores > around[2:]) & (scores > BARRED / 2))
+    ends = ends[np.argsort(-scores[ends])]
+    return ends[: _keep_apart(ends, lengths, np.zeros(len(scores), np.uint8), count)]
+
+
 @kernel
-def _wind(vectors: Floats, offsets: Offsets, bank: Floats, bars: Floats) -> None:
+def _keep_apart(ends: Offsets, lengths: Floats, taken: NDArray[np.uint8], count: int) -> int:
+    """Move those that are kept to the front, and count them."""
+    kept = 0
+    for end in ends:
+        start, shared = end - int(lengths[end]), 0
+        for column in range(start, end + 1):
+            shared += taken[column]
+        if shared <= _OVERLAP * (end + 1 - start):
+            for column in range(start, end + 1):
+                taken[column] = 1
+            ends[kept] = end
+            kept += 1
+            if kept == count:
+                break
+    return kept
+
+
+@kernel
+def _wind(vectors: Floats, offsets: Offsets, origins: Offsets, bank: Floats, bars: Floats) -> None:
     for track in range(len(offsets) - 1):
-        for segment in range(offsets[track], offsets[track + 1]):
-            column = segment + MARGIN * (2 * track + 1)
+        first, stop = offsets[track], offsets[track + 1]
+        for step in range(stop - first + 2 * MARGIN):
+            segment = np.uint64(min(max(first + step - MARGIN, first), stop - 1))
+            column = origins[track] + step
             bars[column] = 0.0
-            block, lane = np.uint64(column // WIDTH), np.uint64(column % WIDTH)
+            at = column // WIDTH * DIMENSIONS * WIDTH + column % WIDTH
             for dimension in range(DIMENSIONS):
-                bank[block, dimension, lane] = vectors[np.uint64(segment), dimension]
+                bank[np.uint64(at + dimension * WIDTH)] = vectors[segment, dimension]
 
 
 @kernel
@@ -77,7 +103,7 @@ def _sweep(
     scores: Floats,
     lengths: Floats,
 ) -> None:
-    """`table` has a line of gains and a line of lengths for each row. A line starts with the last tile's end."""
+    """`table` has a line of gains and one of lengths for each row. A line opens with the last tile's end."""
     n, line = len(rows), WIDTH + _TILE
     for at in range(2 * n):
         store(table, at * line + _TILE, spread(BARRED))

@@ -1,0 +1,69 @@
+"""How many of the places that `find` gives show the queried action. Each labelled stretch is a query in turn.
+
+The other recordings that have labelled stretches are searched. A match is right if at least half of it lies
+in stretches with the query's label.
+"""
+
+import statistics
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from mwes.analysis.finding import moves_of, scan_named, scanned, settled
+from mwes.analysis.finding.reels import Reel
+from mwes.engine.snapshot import Snapshot
+from mwes.errors import UsageError
+from mwes.formats.labels import LabelRow
+from mwes.progress import progress
+from mwes.results import Match
+
+Stretch = tuple[float, float]
+
+
+def evaluate(
+    snapshot: Snapshot, rows: Sequence[LabelRow], methods: Sequence[str], k: int = 10
+) -> list[dict[str, Any]]:
+    """A row a method: the precision at `k` in percent, over all queries and as the mean of the labels'."""
+    scans = [scan_named(method) for method in methods]
+    marked: dict[tuple[str, str], list[Stretch]] = {}
+    for row in rows:
+        if row.start is not None and row.end is not None:
+            marked.setdefault((row.name, row.label), []).append((row.start, row.end))
+    names = sorted({name for name, _ in marked})
+    if len(names) < 2:
+        raise UsageError("find is measured by labelled stretches, with a start and an end, in two recordings")
+    reel = Reel(snapshot.decode(snapshot.store.documents(names)))
+    queries = [(name, label, stretch) for (name, label), each in marked.items() for stretch in each]
+    results = []
+    for method, scan in zip(methods, scans, strict=True):
+        shares: dict[str, list[float]] = {}
+        seconds = []
+        for name, label, (start, end) in progress(queries, f"Evaluating {method}", "queries"):
+            started = time.perf_counter()
+            moves = moves_of(snapshot, name, start, end, mirror=False)
+            others = [other for other in names if other != name]
+            matches = settled(snapshot, scanned([reel], scan, moves, k, None, others), k, 0.0, None)
+            seconds.append(time.perf_counter() - started)
+            right = sum(is_right(match, marked.get((match.name, label), ())) for match in matches)
+            shares.setdefault(label, []).append(100 * right / k)
+        results.append(
+            {
+                "method": method,
+                "precision": statistics.fmean(share for each in shares.values() for share in each),
+                "precision_by_label": statistics.fmean(map(statistics.fmean, shares.values())),
+                "k": k,
+                "queries": len(queries),
+                "query_ms": 1000 * statistics.median(seconds),
+            }
+        )
+    return results
+
+
+def is_right(match: Match, stretches: Iterable[Stretch]) -> bool:
+    """Whether at least half of the match lies in `stretches`, which may overlap."""
+    covered, reached = 0.0, match.start
+    for start, end in sorted(stretches):
+        start, end = max(start, reached), min(end, match.end)
+        if start < end:
+            covered, reached = covered + end - start, end
+    return 2 * covered >= match.end - match.start

@@ -1,0 +1,72 @@
+"""The stretch of a query that is looked for."""
+
+import logging
+import math
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from mwes.errors import UsageError
+from mwes.motion import SEGMENT_SHIFT, Floats
+from mwes.ranking.spotting import MARGIN, STRIDE
+from mwes.words.track import Offsets, Track
+
+MAX_SECONDS = 600.0
+_ROUNDING = 0.25  # An end this many seconds late is how people round, and needs no warning.
+
+
+class Move(NamedTuple):
+    """A row is every second column of the stretch. The rows are centred on it, so they may fall short."""
+
+    track: Track
+    start: float  # seconds
+    end: float
+    segments: Offsets  # (rows,): of the track
+    weights: Floats  # (rows,), which sum to 1
+    lead: float  # columns from the start to the first row's column
+    tail: float  # and from the last row's column to the end
+
+    @classmethod
+    def of(cls, track: Track, start: float, end: float) -> "Move":
+        opening, closing = start / SEGMENT_SHIFT, end / SEGMENT_SHIFT
+        count = round((closing - opening) / STRIDE + 0.499)
+        first = round((opening + closing - 1 - STRIDE * (count - 1)) / 2) if count else int(opening)
+        columns = first + STRIDE * np.arange(max(1, count))
+        segments = segments_at(columns, len(track.weights))
+        weights = np.sqrt(track.weights[segments])
+        if not (total := weights.sum()):
+            raise UsageError(f"nobody is tracked in {_called(track.name)} from {start:g} to {end:g} s")
+        return cls(track, start, end, segments, weights / total, first - opening, closing - int(columns[-1]))
+
+    @property
+    def vectors(self) -> Floats:
+        """(rows, DIMENSIONS)"""
+        return self.track.vectors[self.segments]
+
+
+def segments_at(columns: Offsets, segments: int | Offsets) -> Offsets:
+    """The segment in each column of a track that has so many."""
+    return np.minimum(np.maximum(columns - MARGIN, 0), segments - 1)
+
+
+def stretch_of(name: str, duration: float, start: float | None, end: float | None) -> tuple[float, float]:
+    """The seconds asked for, checked against the recording."""
+    for word, time in (("start", start), ("end", end)):
+        if time is not None and not (isinstance(time, Real) and 0 <= float(time) < math.inf):
+            raise UsageError(f"{word} must be a number of seconds from 0 up, not {time!r}")
+    start = float(start or 0)
+    if start >= duration:
+        raise UsageError(f"{_called(name)} lasts {duration:.2f} s, so nothing starts at {start:g} s")
+    if end is not None and end <= start:
+        raise UsageError(f"the end ({end:g} s) must come after the start ({start:g} s)")
+    if end is not None and end > duration + _ROUNDING:
+        logging.getLogger("mwes").warning("%s ends at %.2f s, before %g s.", _called(name), duration, end)
+    end = duration if end is None else min(float(end), duration)
+    if end - start > MAX_SECONDS:
+        raise UsageError(f"a move lasts at most {MAX_SECONDS:g} s: give a start and an end, or use search")
+    return start, end
+
+
+def _called(name: str) -> str:
+    return name or "the query"

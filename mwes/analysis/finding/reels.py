@@ -1,0 +1,89 @@
+"""Recordings, or excerpts of them, laid out in memory for a scan."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mwes.analysis.finding.moves import Move
+from mwes.motion import SEGMENT_SHIFT, Floats
+from mwes.ranking.spotting import BARRED, MARGIN, Tape
+from mwes.ranking.steps import Sums
+from mwes.words.track import Offsets, Track, Tracks, offsets_of
+
+Times = NDArray[np.float64]
+
+
+class Places(NamedTuple):
+    """Stretches of a reel. Each array is (places,)."""
+
+    tracks: Offsets
+    starts: Times  # columns from the track's origin
+    ends: Times
+    scores: Floats
+
+
+class Reel:
+    """`cuts` is (tracks,): the segment of its recording at which each track starts."""
+
+    def __init__(self, tracks: Tracks, cuts: Offsets | None = None) -> None:
+        self.tracks = tracks
+        self.cuts = np.zeros(len(tracks.names), np.int64) if cuts is None else cuts
+        self.lengths = np.diff(tracks.offsets)
+        self.tape = Tape.of(tracks.vectors, tracks.offsets)
+        self.sums = Sums.empty(len(tracks.weights) + len(tracks.names))
+        self.sum_rows = self.sums.write(0, tracks.vectors, tracks.weights, tracks.offsets)[:, 0]
+
+    @classmethod
+    def of(cls, tracks: Sequence[Track]) -> "Reel":
+        names, *arrays = zip(*tracks, strict=True)
+        words, vectors, weights = map(np.concatenate, arrays)
+        return cls(Tracks(list(names), words, vectors, weights, offsets_of(list(map(len, arrays[0])))))
+
+    @cached_property
+    def numbers(self) -> dict[str, list[int]]:
+        """The tracks of each recording."""
+        numbers: dict[str, list[int]] = {}
+        for number, name in enumerate(self.tracks.names):
+            numbers.setdefault(name, []).append(number)
+        return numbers
+
+    def track(self, number: int) -> Track:
+        tracks, rows = self.tracks, slice(*self.tracks.offsets[number : number + 2].tolist())
+        return Track(tracks.names[number], tracks.words[rows], tracks.vectors[rows], tracks.weights[rows])
+
+    def track_at(self, columns: Offsets) -> Offsets:
+        return np.searchsorted(self.tape.origins, columns, "right") - 1
+
+    def pooled(self, tracks: Offsets, first: Offsets, stop: Offsets) -> Floats:
+        """(..., DIMENSIONS): the direction of the segments from `first` up to `stop`; zero without any."""
+        rows, lengths, sums = self.sum_rows[tracks], self.lengths[tracks], self.sums.vectors
+        before, after = (sums.take(rows + np.minimum(np.maximum(at, 0), lengths), 0) for at in (first, stop))
+        return unit(after - before)
+
+    def bars(self, only: Iterable[str] | None = None) -> Floats:
+        """(columns,): a copy of the tape's, with every recording barred but `only`."""
+        if only is None:
+            return self.tape.bars.copy()
+        barred = np.full(len(self.lengths) + 1, BARRED, np.float32)
+        barred[[number for name in only for number in self.numbers.get(name, ())]] = 0
+        return self.tape.bars + barred.repeat(np.diff(self.tape.origins, append=len(self.tape.bars)))
+
+    def bar(self, bars: Floats, name: str, start: float, end: float) -> None:
+        """Bar a stretch in seconds, all but its rim, and at least the segments that overlap its middle."""
+        middle = (start + end) / 2 / SEGMENT_SHIFT
+        first = min(round(start / SEGMENT_SHIFT) + 1, int(middle) - 2 * MARGIN)
+        stop = max(round(end / SEGMENT_SHIFT) - 1, int(middle) + 2 * MARGIN + 1)
+        for number in self.numbers.get(name, ()):
+            columns, cut = bars[self.tape.origins[number] : self.tape.origins[number + 1]], self.cuts[number]
+            columns[max(0, first - cut) : max(0, stop - cut)] = BARRED
+
+
+Scan = Callable[[Reel, Move, Floats, int], Places]  # with the bars, for about so many places
+
+
+def unit(vectors: Floats) -> Floats:
+    """Along the last axis. Zero stays zero."""
+    return vectors / np.sqrt(np.einsum("...d,...d", vectors, vectors) + np.float32(1e-12))[..., None]
