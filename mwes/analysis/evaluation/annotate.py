@@ -9,10 +9,11 @@ import numpy as np
 from mwes.analysis.evaluation.folds import prepared, takes_of
 from mwes.analysis.recognition.answers import spans_in
 from mwes.analysis.recognition.examples import Examples, Take, coverage
-from mwes.analysis.recognition.live import events_in, replayed
+from mwes.analysis.recognition.live import events_in
 from mwes.analysis.recognition.methods import choose
 from mwes.analysis.recognition.models import Trained
 from mwes.analysis.recognition.series import Series
+from mwes.analysis.recognition.streams import replayed
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
 from mwes.formats.labels import LabelRow

@@ -9,21 +9,26 @@ from mwes.analysis.recognition import channels
 from mwes.analysis.recognition.examples import Examples, Take
 from mwes.analysis.recognition.parts import Part
 from mwes.analysis.recognition.protocol import UNDER_WAY, Options, watched_times
-from mwes.analysis.recognition.ridge import Ridge, RidgeFit, balanced_choice, principal_axes, spread_of
+from mwes.analysis.recognition.ridge import (
+    Ridge,
+    RidgeFit,
+    balanced_choice,
+    equalising,
+    principal_axes,
+    spread_of,
+)
 from mwes.analysis.recognition.series import FRAMES_A_STEP, Series, Times
 from mwes.motion import Floats
 
-_DIMENSIONS = 48
+_DIMENSIONS = 32
 _MEMORIES = np.array([0.01, 2, 6, 18], np.float32)  # Steps in which each fades to 1/e. The first is the step.
-_LANDMARKS = 2500
+_LANDMARKS = 1500
 _MOST_ROWS = 30_000
 _FITTED_STEPS = 8000
 _STEPS_AT_ONCE = 2048
 _APART = 1.0  # The mean squared distance between two steps.
 _PENALTY = 0.2
-_THRESHOLD = 0.42  # The best F1 comes from cutting at about half of it.
-_WHITEN = 0.0
-_USE = [1, 1, 1, 1, 1]
+_THRESHOLD = 0.4  # F1 is best where scores are cut at about half its own value.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -42,18 +47,9 @@ class StepProjection(Part):
             for blocks in _measured(take.series)
         )
         blocks = list(map(np.concatenate, zip(*pieces, strict=True)))
-        scale = np.concatenate(
-            [
-                np.full(block.shape[1], u / spread_of(block - block.mean(axis=0)), np.float32)
-                for block, u in zip(blocks, _USE)
-            ]
-        )
-        rows = np.hstack(blocks)
+        rows, scale = np.hstack(blocks), equalising(blocks)
         centre = rows.mean(axis=0)
-        axes = scale[:, None] * principal_axes((rows - centre) * scale, _DIMENSIONS)
-        if len(blocks) > 1:
-            axes /= (((rows - centre) @ axes).std(axis=0) + 0.01) ** _WHITEN
-        return cls(centre, axes)
+        return cls(centre, scale[:, None] * principal_axes((rows - centre) * scale, _DIMENSIONS))
 
     def apply(self, blocks: list[Floats]) -> Floats:
         return (np.concatenate(blocks, axis=1) - self.centre) @ self.axes
@@ -159,21 +155,14 @@ class _Gauge:
         if short := -len(values) % FRAMES_A_STEP:
             values = np.concatenate([values, values[-1:].repeat(short, axis=0)])
         halves = (values[::2] + values[1::2]) / 2
-        poses = np.concatenate([halves[:1] if self._last is None else self._last, halves])
+        before = np.concatenate([halves[:1] if self._last is None else self._last, halves[:-1]])
         self._last = halves[-1:]
         sizes = channels.sizes(halves)
-        distance = channels.distances(poses)
-        position, velocity = (halves - halves[:, :1]) / sizes, (halves - poses[:-1]) / sizes
+        position, velocity = (halves - halves[:, :1]) / sizes, (halves - before) / sizes
         if values.shape[2] == 3:
             axes = channels.facing(channels.leftward(halves))
             position, velocity = position @ axes, velocity @ axes
-        blocks = (
-            position,
-            channels.unit(channels.bones(position)),
-            channels.rooted(velocity),
-            distance[1:] / sizes,
-            channels.rooted((distance[1:] - distance[:-1]) / sizes),
-        )
+        blocks = (position, channels.unit(channels.bones(position)), channels.rooted(velocity))
         return [block.reshape(len(values) // FRAMES_A_STEP, -1) for block in blocks]
 
 

@@ -44,7 +44,7 @@ def spans_in(series: Series, trained: Trained) -> list[Span]:
         if step in (0, len(middles)):
             return 0.0 if step == 0 else series.duration
         before, after = excess[step - 1 : step + 1, place]
-        return min(float(middles[step - 1] + STEP * before / (before - after)), series.duration)
+        return min(round(float(middles[step - 1] + STEP * before / (before - after)), 3), series.duration)
 
     places, steps = np.nonzero(np.diff(excess.T >= 0, axis=1, prepend=False, append=False))
     spans = [

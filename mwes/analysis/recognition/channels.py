@@ -6,6 +6,11 @@ from mwes.motion import JOINTS, PARENTS, Floats
 
 _JOINTS = len(JOINTS)
 _UP = np.array([0, 1, 0], np.float32)
+_LEVEL = 1 - _UP
+# A turn about Y, flattened, is linear in the level leftward direction.
+_TURNS = np.array([[1, 0, 0, 0, 0, 0, 0, 0, 1], [0] * 9, [0, 0, -1, 0, 0, 0, 1, 0, 0]], np.float32)
+_KEEPS_Y = np.outer(_UP, _UP).ravel()
+_SUM = np.ones((3, 1), np.float32)  # A product with it is faster than a sum along a short axis.
 _STEEPEST_TILT = np.cos(np.radians(40))  # A body that leans further is lying, whatever the camera does.
 
 
@@ -24,7 +29,7 @@ _LEFTWARD, _UPWARD = _combinations(
 
 def lengths(vectors: Floats) -> Floats:
     """Along the last axis, which is kept. Never zero."""
-    return np.sqrt(np.square(vectors) @ np.ones((vectors.shape[-1], 1), np.float32) + np.float32(1e-12))
+    return np.sqrt(np.square(vectors) @ _SUM[: vectors.shape[-1]] + 1e-12)
 
 
 def unit(vectors: Floats) -> Floats:
@@ -33,7 +38,7 @@ def unit(vectors: Floats) -> Floats:
 
 def rooted(velocities: Floats) -> Floats:
     """The same directions at the square root of the speed, so that slow movement counts too."""
-    return velocities / np.sqrt(lengths(velocities) + np.float32(1e-3))
+    return velocities / np.sqrt(lengths(velocities) + 1e-3)
 
 
 def bones(poses: Floats) -> Floats:
@@ -57,18 +62,16 @@ def leftward(poses: Floats) -> Floats:
 
 
 def upward(clips: Floats) -> Floats:
-    """(clips, 1, 3) from (clips, frames, 15, 3): the body's axis when it is tallest undoes a camera's tilt."""
+    """(clips, 1, 3) from (clips, frames, 15, 3): the body's axis at its tallest undoes a camera's tilt."""
     axes = _UPWARD @ clips
     heights = lengths(axes)
     up = unit((axes * (heights / heights.max(axis=1, keepdims=True)) ** 16).sum(axis=1, keepdims=True))
     return np.where(up[..., 1:2] > _STEEPEST_TILT, up, _UP)
 
 
-def facing(left: Floats, up: Floats = _UP) -> Floats:
-    """(..., 3, 3): points times this have X to the body's left, Y along `up`, and Z ahead."""
-    axes = np.empty((*left.shape, 3), np.float32)
-    axes[..., 0] = left = unit(left - (left * up).sum(axis=-1, keepdims=True) * up)
-    axes[..., 1] = up
-    for axis, one, other in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):  # np.cross takes several times as long.
-        axes[..., axis, 2] = left[..., one] * up[..., other] - left[..., other] * up[..., one]
-    return axes
+def facing(left: Floats, up: Floats | None = None) -> Floats:
+    """(..., 3, 3): points times this have X to the body's left, Y along `up` (or as it was), and Z ahead."""
+    if up is None:
+        return (unit(left * _LEVEL) @ _TURNS + _KEEPS_Y).reshape(*left.shape, 3)
+    ahead = unit(np.cross(left, up))
+    return np.stack(np.broadcast_arrays(np.cross(up, ahead), up, ahead), axis=-1)

@@ -47,7 +47,7 @@ class ConfusionClassifier(Part):
 
 
 def reranked(distances: Floats, confusion: Floats, widest: Floats) -> Floats:
-    """(neighbours,) from their (functions, neighbours) distances and the two classes' (functions,) figures."""
+    """(neighbours,) from (functions, neighbours) distances and the two classes' (functions,) figures."""
     least = confusion[1:].min()
     weights = np.where(confusion == least, (1 - least) ** 3, 0)
     weights[0] = max((1 - confusion[0]) ** 3, 1 - (1 - least) ** 3)

@@ -9,7 +9,7 @@ from mwes.analysis.recognition import channels
 from mwes.analysis.recognition.examples import Examples, Indices
 from mwes.analysis.recognition.parts import Part
 from mwes.analysis.recognition.protocol import Options
-from mwes.analysis.recognition.ridge import balanced_choice, principal_axes, spread_of
+from mwes.analysis.recognition.ridge import balanced_choice, equalising, principal_axes, spread_of
 from mwes.analysis.recognition.series import STEP, Series, interpolate
 from mwes.motion import MIRRORED, Floats
 
@@ -50,11 +50,7 @@ class Covariance(Part):
 
     @classmethod
     def fit(cls, batches: list[Channels], names: list[str], dimensions: int) -> "Covariance":
-        scales = []
-        for name in names:
-            rows = _some_rows(batch[name] for batch in batches)
-            scales.append(np.full(rows.shape[1], 1 / spread_of(rows - rows.mean(axis=0)), np.float32))
-        scale = np.tile(np.concatenate(scales), 2)
+        scale = np.tile(equalising([_some_rows(batch[name] for batch in batches) for name in names]), 2)
         rows = scale * _some_rows(_paired(batch, names) for batch in batches)
         centre = rows.mean(axis=0)
         axes = principal_axes(rows - centre, dimensions)
@@ -102,9 +98,8 @@ def _fit(examples: Examples, either_side: bool) -> Descriptor:
         covariances = [Covariance.fit(batches, names, dimensions) for names, dimensions in _VIEWS]
     described = (blocks for _, blocks in _blocks(clips, covariances, either_side))
     *blocks, durations = map(np.concatenate, zip(*described, strict=True))
-    share = np.sqrt(_APART / 2 / len(blocks))
-    scales = [np.full(block.shape[1], share / spread_of(block - block.mean(axis=0))) for block in blocks]
-    scale = np.concatenate([*scales, [0 if covariances else _WORD_DURATION]], dtype=np.float32)
+    scale = equalising(blocks) * np.sqrt(_APART / 2 / len(blocks))
+    scale = np.concatenate([scale, [0 if covariances else _WORD_DURATION]], dtype=np.float32)
     return Descriptor(covariances, np.hstack([*blocks, durations]).mean(axis=0), scale, either_side)
 
 

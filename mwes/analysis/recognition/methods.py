@@ -1,4 +1,4 @@
-"""The recognition methods by name, and their options. A method's module is imported only when it is asked for."""
+"""The recognition methods by name, and their options. A method is imported only when asked for."""
 
 import importlib
 from collections.abc import Mapping

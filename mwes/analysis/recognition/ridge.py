@@ -1,7 +1,7 @@
 """Kernel ridge regression with a Gaussian kernel, on a bounded number of landmarks."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -23,14 +23,14 @@ class Points(Part):
     @cached_property
     def _prepared(self) -> tuple[Floats, Floats]:
         points = self.stored.astype(np.float32)
-        return points, np.einsum("ij,ij->i", points, points)
+        return np.multiply(points.T, -2, order="C"), np.vecdot(points, points)
 
     def squared_distances(self, features: Floats) -> Floats:
         """(len(features), points)."""
-        points, energies = self._prepared
-        squares = (-2 * features) @ points.T
+        doubled, energies = self._prepared
+        squares = features @ doubled
         squares += energies
-        squares += np.einsum("ij,ij->i", features, features)[:, None]
+        squares += np.vecdot(features, features)[:, None]
         return np.maximum(squares, 0, out=squares)
 
     def likeness(self, features: Floats) -> Iterator[tuple[slice, Floats]]:
@@ -111,5 +111,11 @@ def principal_axes(rows: Floats, count: int) -> Floats:
 
 def spread_of(rows: Floats) -> float:
     """The root mean squared length of centred `rows`; 1 if they are all the same."""
-    spread = float(np.sqrt(np.einsum("ij,ij->i", rows, rows).mean()))
+    spread = float(np.sqrt(np.vecdot(rows, rows).mean()))
     return spread if spread > 1e-4 else 1.0
+
+
+def equalising(blocks: Sequence[Floats]) -> Floats:
+    """(all columns,): the factors that give each block of (rows, columns) a spread of 1."""
+    factors = [1 / spread_of(block - block.mean(axis=0)) for block in blocks]
+    return np.repeat(np.array(factors, np.float32), [block.shape[1] for block in blocks])

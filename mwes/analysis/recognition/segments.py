@@ -15,6 +15,7 @@ from mwes.analysis.recognition.parts import Part
 from mwes.analysis.recognition.protocol import Options
 from mwes.analysis.recognition.series import STEP, Series
 from mwes.motion import Floats
+from mwes.ranking.levels import levels
 
 _FITTED_SECONDS = 1200.0  # Of the training recordings, on which thresholds are chosen.
 _FAR = np.float32(1e9)
@@ -32,7 +33,7 @@ class SegmentAnnotator(Part):
         return self.thresholds / (self.thresholds + self.nearest(series) + 1e-12)
 
     def nearest(self, series: Series, ignored: Indices | None = None) -> Floats:
-        """(steps, classes): the least distance between a segment over the step and an example of the class."""
+        """(steps, classes): the least distance from a segment over the step to an example of the class."""
         middles, gallery = series.step_middles(), self.gallery
         least = np.full((len(middles), len(gallery.sizes)), _FAR)
         members = [np.flatnonzero(gallery.targets == target) for target in range(len(gallery.sizes))]
@@ -63,7 +64,7 @@ def fit(examples: Examples, options: Options) -> SegmentAnnotator:
     gallery = Gallery.of(fit_extractor(examples, options), clips, targets, len(examples.classes))
     shortest, longest = np.percentile([clip.duration for clip in clips], [5, 95]).clip(min=2 * STEP)
     annotator = SegmentAnnotator(
-        gallery, _levels(shortest, longest, elasticity), elasticity, np.zeros(0, np.float32)
+        gallery, levels(shortest, longest, elasticity), elasticity, np.zeros(0, np.float32)
     )
 
     stride = max(1, round(sum(take.series.duration for take in takes) / _FITTED_SECONDS))
@@ -90,10 +91,3 @@ def best_threshold(distances: Floats, truth: Floats) -> float:
     values, inverse = np.unique(distances[matched], return_inverse=True)
     right, taken = np.bincount(inverse, truth[matched]).cumsum(), np.bincount(inverse).cumsum()
     return float(values[(right / (taken + right[-1])).argmax()])
-
-
-def _levels(shortest: float, longest: float, elasticity: float) -> list[float]:
-    lengths = [float(shortest / (1 - elasticity))]
-    while lengths[-1] * (1 + elasticity) < longest:
-        lengths.append(lengths[-1] * (1 + elasticity) / (1 - elasticity))
-    return lengths

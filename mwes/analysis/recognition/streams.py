@@ -1,0 +1,173 @@
+"""Frames that arrive one by one, as the steps that a watcher takes."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mwes.analysis.recognition.series import (
+    FPS,
+    FRAMES_A_STEP,
+    STEP,
+    Series,
+    interpolate,
+    is_tracked,
+    word_series,
+)
+from mwes.body.axes import TO_Y_UP, find_up
+from mwes.body.gaps import LONGEST_BRIDGE, blank_zeros
+from mwes.body.geometry import Shape
+from mwes.body.mapping import by_names, count_limbs
+from mwes.errors import Error, ReadError, UsageError
+from mwes.motion import JOINTS, PARENTS, SEGMENT_LENGTH, Floats, WordDocument
+
+if TYPE_CHECKING:
+    from mwes.words.encoding import Encoder
+
+Steps = Iterator[tuple[Series, float]]  # each step, and the stream's time when it was complete
+
+_LARGEST = 1e9  # Some trackers write a missing coordinate as a huge number.
+_TRACKED = np.ones(FRAMES_A_STEP, bool)
+_log = logging.getLogger("mwes")
+
+
+class Body:
+    """Puts a stream's frames on the common body, with Y up. Without `up`, the first sighting tells it."""
+
+    def __init__(self, joints: Sequence[str], coordinates: int, up: str | None) -> None:
+        self.shape = (len(joints), coordinates)
+        self._mapping = by_names(tuple(map(str, joints)))
+        if count_limbs(self._mapping.points) < 2:
+            raise ReadError(f"these joint names do not make a body: {', '.join(map(str, joints))}")
+        self._turn = None if up is None else self._turn_for(up)
+        self._last = np.zeros((len(JOINTS), coordinates), np.float32)
+        # Where no point is missing, the mapping is a product with this.
+        self._shares = self._mapping.apply(np.eye(len(joints), dtype=np.float32)[None])[0]
+
+    def convert(self, points: Floats) -> tuple[Floats, int]:
+        """The poses, without NaN, and the last of them in which the person was seen, or -1."""
+        with np.errstate(all="ignore"):
+            poses = self._shares @ points
+        if self._turn is not None and points.all() and np.abs(poses).max() < _LARGEST:
+            last_seen = len(poses) - 1
+        else:
+            poses, last_seen = self._convert_with_gaps(points)
+        self._last = poses[-1]
+        return poses if self._turn is None else poses @ self._turn, last_seen
+
+    def _convert_with_gaps(self, points: Floats) -> tuple[Floats, int]:
+        with np.errstate(all="ignore"):
+            poses = self._mapping.apply(blank_zeros(points, self._mapping.points.get("pelvis", ())))
+            present = (np.abs(poses) < _LARGEST).all(axis=2)
+            poses[~present], seen = np.nan, is_tracked(present)
+            if self._turn is None and seen.any():
+                self._turn = self._turn_for(find_up(Shape(poses[seen]), "+Y")[0])
+        self._fill(poses, present, seen)
+        return poses, int(np.flatnonzero(seen).max(initial=-1))
+
+    def _fill(self, poses: Floats, present: NDArray[np.bool_], seen: NDArray[np.bool_]) -> None:
+        """In place: a missing joint keeps its last place on its parent, and a missing person stands still."""
+        last = self._last
+        for pose, known, there in zip(poses, present, seen, strict=True):
+            if not there:
+                pose[:] = last
+                continue
+            for joint in np.flatnonzero(~known):
+                anchor = PARENTS[joint] if joint else known.argmax()
+                pose[joint] = pose[anchor] + last[joint] - last[anchor]
+            last = pose
+
+    def _turn_for(self, up: str) -> Floats:
+        coordinates = self.shape[1]
+        if coordinates == 2 and "Y" not in up:
+            raise UsageError(f"in image poses, up is Y or -Y, not {up}")
+        return np.array(TO_Y_UP[up], np.float32)[:coordinates, :coordinates].T.copy()
+
+
+def pose_steps(frames: Iterable[Any], fps: float, body: Body) -> Steps:
+    """No frame is read before the steps that precede it have been handed on."""
+    arrived: list[Floats] = []
+    poses = np.zeros((0, len(JOINTS), body.shape[1]), np.float32)  # ends with the last converted frame
+    done, last_seen = 0, -math.inf
+    offsets = np.arange(FRAMES_A_STEP) * fps / FPS
+    reach = float(offsets[-1]) - 1e-6
+    for number, points in enumerate(_checked(frames, body.shape)):
+        arrived.append(points)
+        if done * STEP * fps + reach > number:
+            continue
+        converted, seen = body.convert(np.array(arrived))
+        if seen >= 0:
+            last_seen = number + 1 - len(arrived) + seen
+        arrived.clear()
+        tracked = _TRACKED if number - last_seen <= LONGEST_BRIDGE * fps else ~_TRACKED
+        poses = converted if fps == FPS else np.concatenate([poses[-2:], converted])
+        while (start := done * STEP * fps) + reach <= number:
+            step = (
+                poses
+                if fps == FPS
+                else interpolate(poses, np.maximum(offsets + start - number + len(poses) - 1, 0))
+            )
+            done += 1
+            yield Series(step, None, tracked, STEP), done * STEP
+
+
+def _checked(frames: Iterable[Any], shape: tuple[int, int]) -> Iterator[Floats]:
+    """NaN throughout for a frame that shows nobody or cannot be used. A run of one fault is reported once."""
+    nobody, fault, usable = np.full(shape, np.nan, np.float32), "", False
+    for number, frame in enumerate(frames, 1):
+        try:
+            points = _points(frame, shape)
+        except ReadError as error:
+            if str(error) != fault:
+                _log.warning("frame %d is left out: %s", number, error)
+            points, fault = None, str(error)
+        if points is not None:
+            fault, usable = "", True
+        yield nobody if points is None else points
+    if fault and not usable:
+        raise ReadError(f"no frame could be used: {fault}; name the stream's joints if they are others")
+
+
+def _points(frame: Any, shape: tuple[int, int]) -> Floats | None:
+    if frame is None:
+        return None
+    try:
+        points = np.array(frame, np.float32)
+    except (TypeError, ValueError, OverflowError):
+        if isinstance(frame, list | tuple) and any(joint is None for joint in frame):
+            return _points([[None] * shape[1] if joint is None else joint for joint in frame], shape)
+        raise ReadError(f"a frame must be {shape[0]} joints of {shape[1]} numbers") from None
+    if points.shape == shape or points.shape == (shape[0] * shape[1],):
+        return points.reshape(shape)
+    if points.size:
+        raise ReadError(f"a frame must be {shape[0]} joints of {shape[1]} numbers, not {points.shape}")
+    return None
+
+
+def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Steps:
+    """Each frame is one segment's words."""
+    from mwes.engine.intake import admit  # It loads numba, which a stream of poses does without.
+
+    for number, frame in enumerate(frames):
+        if frame is None:
+            continue
+        try:
+            track = encoder.encode([admit(WordDocument(np.array([frame])))])
+        except (Error, ValueError) as error:
+            _log.warning("frame %d is left out: %s", number + 1, error)
+        else:
+            yield word_series(track.words, track.vectors), number * STEP + SEGMENT_LENGTH
+
+
+def replayed(series: Series) -> Steps:
+    """A recording's whole steps, as a stream would deliver them."""
+    rows = FRAMES_A_STEP if series.words is None else 1
+    for done, now in enumerate(series.step_ends()[: len(series.values) // rows].tolist()):
+        step = slice(done * rows, (done + 1) * rows)
+        if series.words is None:
+            yield Series(series.values[step], None, series.tracked[step], STEP), now
+        else:
+            yield word_series(series.words[step], series.values[step]), now

@@ -1,0 +1,35 @@
+from typing import Any
+
+import click
+
+import mwes
+from mwes.cli.model_option import model_option
+from mwes.cli.options import collection_option, json_option, k_option
+from mwes.cli.output import show
+from mwes.cli.reading_options import reading_options
+
+
+@click.command()
+@click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
+@collection_option
+@k_option
+@model_option
+@reading_options
+@json_option
+def command(
+    queries: tuple[str, ...],
+    location: str,
+    k: int,
+    method: str | None,
+    reading: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Say which labelled action each QUERY, a file or a stored name, shows."""
+    rows = []
+    with mwes.open(location, create=False) as collection:
+        for query in queries:
+            guesses = collection.classify(collection.resolve(query, **reading), method=method)
+            rows += [
+                {**({"query": query} if len(queries) > 1 else {}), **guess._asdict()} for guess in guesses[:k]
+            ]
+    show(rows, as_json)
