@@ -18,7 +18,6 @@ from mwes.formats.layouts import layouts, layouts_with
 from mwes.motion import Floats
 
 _NUMBERED = re.compile(r"\D*(\d{1,4})\D*")
-_CLEAR_LEAD = 0.1  # in `Shape.disorder`, of the best layout over the next
 
 
 class Joints(NamedTuple):
@@ -93,6 +92,8 @@ def _as_given(capture: Capture, found: Mapping, given: abc.Mapping[str, str]) ->
 
 def _are_numbers(names: tuple[str, ...]) -> bool:
     """Such as L0, L1 and so on, or joint_1, joint_2."""
+    if count_limbs(by_names(names).points) or markers.is_marker_set(names):
+        return False
     numbered = [_NUMBERED.fullmatch(name) for name in names[:12]]
     first = int(numbered[0][1]) if numbered and numbered[0] else None
     return first in (0, 1) and [found and int(found[1]) - first for found in numbered] == list(range(12))
@@ -110,10 +111,10 @@ def _by_layout(capture: Capture, options: ReadOptions) -> Joints:
             names = [fixed] if fits else []
         for name in names:
             mapping = replace(by_names(layouts()[name].joints), basis=f"the {name} order of joints")
-            few = _mapped(
-                replace(rival, points=sample(gaps.blank_zeros(rival.points, (0,)))), mapping, _numbers(count)
-            )
-            tries.append((Shape(few.body).disorder(), name, rival, mapping))
+            few = replace(rival, points=sample(gaps.blank_zeros(rival.points, (0,))))
+            frames = _mapped(few, mapping, _numbers(count)).body
+            views = (frames, frames[:, :, :2]) if name == "mediapipe" else (frames,)  # Its Z may be no depth.
+            tries.append((min(Shape(view).disorder() for view in views), name, rival, mapping))
     count = capture.points.shape[1]
     if not tries:
         cause = f"too few for the {fixed} layout" if fixed else "no usual layout's number"
@@ -121,7 +122,11 @@ def _by_layout(capture: Capture, options: ReadOptions) -> Joints:
     (least, name, rival, mapping), *others = sorted(tries, key=lambda attempt: attempt[0])
     if capture.doubtful and not fixed and not least < 1:
         raise NoMotionError("its unnamed columns do not make a body in any usual layout; see --layout")
-    if others and others[0][0] - least < _CLEAR_LEAD * max(least, 1) and others[0][1] != name:
+    if capture.unit and not fixed and not least < 0.8:  # A laboratory's markers can be numbered in any order.
+        raise ReadError(
+            "its markers have numbers, not anatomical names; --joints FILE can say which is which"
+        )
+    if others and others[0][1] != name and least > (0.9 if least < 1.2 else 0.7) * others[0][0]:
         raise ReadError(
             f"its {count} joints fit the {name} and {others[0][1]} layouts alike; choose with --layout"
         )

@@ -69,7 +69,9 @@ def limb_choices(parts: Parts, side: str, kind: str) -> list[list[list[int]]]:
 def by_names(names: tuple[str, ...]) -> Mapping:
     """The mapping that names alone give, so that it is the same for all files with these names."""
     parts = find_parts(names)
-    points = {name: parts[name][:1] for name in ("pelvis", "neck") if name in parts}
+    points: dict[str, tuple[int, ...]] = {
+        name: parts[name][:1] for name in ("pelvis", "neck") if name in parts
+    }
     if head := next((group for group in _HEADS if any(part in parts for part in group)), None):
         points["head"] = tuple(parts[part][0] for part in head if part in parts)
     for (side, kind), joints in LIMBS.items():

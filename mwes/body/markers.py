@@ -16,13 +16,13 @@ _MISLABELLED = 0.5  # of a bone's length
 def is_marker_set(names: tuple[str, ...]) -> bool:
     """Joint centres and bones may be called knee or shoulder too, but they have no waist and no inner knee."""
     parts = find_parts(names, "markers")
-    signs = ("waist_front", "waist_back", "knee_inner", "ankle_inner", "wrist_pinky", "head_back")
+    signs = ("waist_front", "waist_back", "knee_inner", "ankle_inner", "elbow_inner", "head_back")
     return any(f"left_{part}" in parts and f"right_{part}" in parts for part in signs)
 
 
 def joint_centres(points: Floats, names: tuple[str, ...]) -> tuple[Floats, dict[str, str]]:
     """(frames, markers, 3) to (frames, 15, 3), and for each joint found, the markers that gave it."""
-    tracked = ~np.isnan(points[:, :, 0]).all(axis=0)
+    tracked = np.count_nonzero(~np.isnan(points[:, :, 0]), axis=0)
     chosen = {
         part: alive[0]
         for part, candidates in find_parts(names, "markers").items()
@@ -41,7 +41,7 @@ def joint_centres(points: Floats, names: tuple[str, ...]) -> tuple[Floats, dict[
             recipes[f"{side}_{joint}"] = [[f"{side}_{part}" for part in recipe.split()] for recipe in own]
     body = np.full((len(points), len(JOINTS), points.shape[2]), np.nan, np.float32)
     on_skin = np.zeros(body.shape[:2], bool)
-    sources = {}
+    sources: dict[str, str] = {}
     for joint, name in enumerate(JOINTS):
         for recipe in (recipe for recipe in recipes[name] if all(part in paths for part in recipe)):
             missing = np.isnan(body[:, joint, 0])

@@ -24,7 +24,7 @@ def describe(source: Source, item: Fit | WordDocument) -> dict[str, Any]:
     if isinstance(item, WordDocument):
         return facts | {"segments": item.words.shape[0], "overlays": item.words.shape[1]}
     missing = np.isnan(item.motion.positions[:, :, 0])
-    found = ~missing.all(axis=0)
+    found = missing.sum(axis=0) < len(missing)
     return facts | {
         "frames": len(missing),
         "coordinates": item.motion.positions.shape[2],

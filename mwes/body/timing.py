@@ -48,7 +48,8 @@ def find_timing(capture: Capture, given: float | None, usual: float | None) -> T
     stamped = _steps(capture.stamps)
     if stamped and stamped[0] != 1:  # Stamps that go up by 1 are frame numbers.
         step, places = stamped
-        unit = min(_TICKS, key=lambda name: abs(np.log(_TICKS[name] / step / (stated or 50))))
+        oddness = {name: abs(np.log(ticks / step / (stated or 40))) for name, ticks in _TICKS.items()}
+        unit = min(_TICKS, key=lambda name: oddness[name] + 0.7 * name.endswith("ticks"))  # the rarest unit
         fps = _TICKS[unit] / step
         if stated and abs(fps / stated - 1) < 0.02:
             timing = timing._replace(places=places)

@@ -13,7 +13,8 @@ from mwes.motion import Floats
 
 Limb = tuple[int, ...]  # root, middle and end
 _LONGEST_CHAIN = 12
-_MOST_PAIRS = 6
+_CHOICES = 3  # of a limb in each chain
+_MOST_PAIRS = 12
 _MOST_BRANCHES = 8
 
 
@@ -88,16 +89,16 @@ def _pairs(frames: Floats, tree: Tree) -> list[_Pair]:
             chain = [branch]
             while tree.children[chain[-1]] and len(chain) < _LONGEST_CHAIN:
                 chain.append(max(tree.children[chain[-1]], key=lambda child: reach[child] + spans[child]))
-            limbs += _best_limb(frames, chain, spans)
+            limbs += _best_limbs(frames, chain, spans)
         for (cost, first, its), (other_cost, second, other) in itertools.combinations(limbs, 2):
             unlike = float(np.abs(np.log(its / other)).sum())
-            if unlike < 0.4:
+            if unlike < 0.4 and set(first).isdisjoint(second):
                 pairs.append(_Pair((cost + other_cost) / 2 + 2 * unlike, fork, first, second))
     return pairs
 
 
-def _best_limb(frames: Floats, chain: list[int], spans: Reals) -> list[tuple[float, Limb, Reals]]:
-    """The chain's two longest steady, straight bones of like length, with their cost and lengths. Twists are skipped."""
+def _best_limbs(frames: Floats, chain: list[int], spans: Reals) -> list[tuple[float, Limb, Reals]]:
+    """The likeliest limbs, with their costs and lengths: two long, steady, straight bones of like length."""
     if len(chain) < 3:
         return []
     steps = np.array(list(itertools.combinations(range(len(chain)), 3)))
@@ -111,10 +112,8 @@ def _best_limb(frames: Floats, chain: list[int], spans: Reals) -> list[tuple[flo
         + (20 * wobble + 5 * (walked / lengths - 1)).sum(axis=1)
         + 0.2 * skipped
     )
-    best = int(np.where(costs == costs, costs, math.inf).argmin())
-    return (
-        [(float(costs[best]), tuple(limbs[best].tolist()), lengths[best])] if np.isfinite(costs[best]) else []
-    )
+    best = np.argsort(costs)[:_CHOICES]
+    return [(float(costs[i]), tuple(limbs[i].tolist()), lengths[i]) for i in best if np.isfinite(costs[i])]
 
 
 def _sided(frames: Floats, names: tuple[str, ...], tree: Tree, arms: _Pair, legs: _Pair) -> list[Limb]:

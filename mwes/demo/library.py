@@ -31,7 +31,7 @@ def perform(actions: Sequence[str], seed: int = 0) -> Motion:
         + [Step(TURN + axis, np.pi / 180, 3 + 3 * joint + column) for column, axis in enumerate((2, 0, 1))]
         for joint, offset in enumerate(performance.offsets)
     ]
-    metres = Chain(performance.parents, steps).pose(performance.rows) / 100
+    metres = Chain(performance.parents, steps).pose(performance.rows) / np.float32(100)
     return to_body(Motion(metres, tuple(performance.names), float(FPS), "-".join(actions)))
 
 

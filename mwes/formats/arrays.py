@@ -141,6 +141,8 @@ def _people_first(array: np.ndarray, count: int, sure: bool) -> np.ndarray:
         3: [(0, 1, 2), (0, 2, 1), (2, 0, 1), (1, 0, 2), (1, 2, 0), (2, 1, 0)],
         4: [(0, 1, 2, 3), (1, 0, 2, 3), (3, 1, 2, 0), (0, 3, 1, 2)],
     }
+    if array.ndim == 4 and len(array) == 3 and array.shape[3] <= 2:
+        orders[4].insert(0, (3, 1, 2, 0))  # as action recognition keeps NTU: axes, frames, joints, people
     views = [array.transpose(order)[(None,) * (4 - array.ndim)] for order in orders.get(array.ndim, [])]
     views = [
         view for view in views if 2 <= view.shape[3] <= 7 and len(view) <= min(_MOST_PEOPLE, view.shape[1])

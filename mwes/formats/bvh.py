@@ -59,12 +59,13 @@ def read(path: Path) -> Iterator[Capture]:
             raise ReadError("it has no 'Frame Time' line, so it is not BVH or is cut short")
         header = head[: rate.start()].decode("utf-8-sig", errors="replace")
         joints = _joints(header)
-        declared = _COUNT.search(header[-200:])
-        check_size(int(declared[1]) if declared else 0, len(joints))
+        count = _COUNT.search(header[-200:])
+        declared = int(count[1]) if count else None
+        check_size(declared or 0, len(joints))
         file.seek(rate.end())
-        points, warnings = _frames(file, joints)
-    if declared and int(declared[1]) != len(points):
-        warnings.append(f"the header says {declared[1]} frames, and {len(points)} complete rows were read")
+        points = _frames(file, joints, declared)
+    complete = np.count_nonzero(~np.isnan(points[:, -1, 0]))
+    warning = f"the header says {declared} frames, and {complete} complete rows were read"
     seconds = scan(rate[1]).values
     yield Capture(
         points,
@@ -72,7 +73,7 @@ def read(path: Path) -> Iterator[Capture]:
         parents=tuple(joint.parent for joint in joints),
         fps=_rate(seconds[0]) if len(seconds) and seconds[0] > 0 else None,
         up="+Y",
-        warnings=tuple(warnings),
+        warnings=() if declared in (None, complete) else (warning,),
     )
 
 
@@ -82,7 +83,7 @@ def _rate(frame_time: float) -> float:
     for decimals in range(3, 10):
         if round(frame_time, decimals) == frame_time:
             near = [rate for rate in (round(fps, -1), round(fps, 0)) if rate > 0]
-            return next((rate for rate in near if abs(1 / rate - frame_time) < 0.7 * 10**-decimals), fps)
+            return next((rate for rate in near if abs(1 / rate - frame_time) < 0.99 * 10**-decimals), fps)
     return fps
 
 
@@ -121,25 +122,32 @@ def _joints(header: str) -> list[_Joint]:
     return joints
 
 
-def _frames(file: BinaryIO, joints: list[_Joint]) -> tuple[Floats, list[str]]:
+def _frames(file: BinaryIO, joints: list[_Joint], declared: int | None) -> Floats:
     """Positions (frames, joints, 3). A row with the wrong count of values is a missing frame."""
     chain = Chain([joint.parent for joint in joints], [joint.steps() for joint in joints])
     width = 1 + max(column for joint in joints for column in joint.channels)
-    pieces, complete = [], []
-    frames = 0
+    pieces: list[Floats] = []
+    wrapped, left_over, frames = None, np.empty(0), 0
     for block in blocks(file):
         lines = scan(block)
         whole = lines.counts == width
-        if not whole.any() and len(whole) > 1:  # Some exporters wrap their rows, or write them on one line.
-            raise ReadError(f"its rows have {lines.counts[0]} values, and its joints {width} channels")
+        if wrapped is None and len(whole) and not whole.any():
+            wrapped = int(lines.counts[0]) if not frames else None  # Some exporters break rows anywhere.
+        if wrapped:
+            values = np.append(left_over, lines.values)
+            whole = np.ones(len(values) // width, bool)
+            values, left_over = np.split(values, [len(whole) * width])
+        else:
+            values = lines.values if whole.all() else lines.values[np.repeat(whole, lines.counts)]
         frames += len(whole)
         check_size(frames, len(joints))
-        piece = np.full((len(whole), len(joints), 3), np.nan, np.float32)
-        piece[whole] = chain.pose(lines.values[np.repeat(whole, lines.counts)].reshape(-1, width))
-        pieces.append(piece)
-        complete.append(whole)
-    kept = np.flatnonzero(np.concatenate(complete)) if complete else []
-    if not len(kept):
-        raise ReadError(f"it has no complete row of {width} values")
-    broken = frames - len(kept)
-    return np.concatenate(pieces)[: kept[-1] + 1], [f"{broken} incomplete rows were left out"] * bool(broken)
+        pieces.append(chain.pose(values.reshape(-1, width)))
+        if not whole.all():
+            pieces[-1], posed = np.full((len(whole), len(joints), 3), np.nan, np.float32), pieces[-1]
+            pieces[-1][whole] = posed
+    if wrapped and (frames != declared or len(left_over)):
+        raise ReadError(f"its rows have {wrapped} values, and its joints {width} channels")
+    if not frames:
+        raise ReadError("it has no frames")
+    points = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+    return points[:-1] if np.isnan(points[-1]).all() else points

@@ -4,11 +4,21 @@ For each take it writes one line of JSON, then ten float32 for each node and fra
 rotation and scale. It imports nothing of mwes, so that it starts at once.
 """
 
+import gc
 import json
 import os
 import sys
 from array import array
 from typing import Any
+
+_kept: list[Any] = []
+
+
+def _elements(listed: Any) -> list[Any]:
+    """ufbx 0.0.5 hands out a list's elements one reference short, so one that is let go is freed while in use."""
+    elements = list(listed)
+    _kept.extend(elements * 2)
+    return elements
 
 
 def _say(facts: dict[str, Any]) -> None:
@@ -18,6 +28,7 @@ def _say(facts: dict[str, Any]) -> None:
 def _sample(path: str, most_frames: int, most_nodes: int, most_samples: int, deepest: int) -> None:
     import ufbx
 
+    gc.disable()
     scene = ufbx.load_file(
         path,
         ignore_geometry=True,
@@ -26,13 +37,15 @@ def _sample(path: str, most_frames: int, most_nodes: int, most_samples: int, dee
         node_depth_limit=deepest,
         inherit_mode_handling=ufbx.InheritModeHandling.HELPER_NODES,
     )
-    # ufbx lists parents first. Every handle stays alive to the end, since freeing one is what crashes.
-    nodes = [node for node in scene.nodes if node.mesh is None or len(node.children)]
+    nodes = [
+        node for node in _elements(scene.nodes) if node.mesh is None or len(node.children)
+    ]  # parents first
     places = {node.typed_id: place for place, node in enumerate(nodes)}
     settings = scene.settings
     fps = settings.frames_per_second if 0 < settings.frames_per_second <= 1000 else 30.0
-    for take in scene.anim_stacks:
-        curves = (curve for layer in take.layers for value in layer.anim_values for curve in value.curves)
+    for take in _elements(scene.anim_stacks):
+        driven = [value for layer in _elements(take.layers) for value in _elements(layer.anim_values)]
+        curves = _elements(curve for value in driven for curve in value.curves)
         spans = [(curve.min_time, curve.max_time) for curve in curves if curve is not None]
         first, last = min((span[0] for span in spans), default=0), max((span[1] for span in spans), default=0)
         # The take's own span counts, unless it misses the keys or is mostly empty.

@@ -28,7 +28,8 @@ _NUMBER = ("frame_id", "frame", "frame_index", "frame_idx", "frame_number", "ima
 _IDENTITY = ("track_id", "person_id", "body_id", "idx")
 _CONFIDENCE = ("score", "confidence", "visibility")
 _SIGN = re.compile(
-    rb'"(?:people|positions|%b)"\s*:\s*[\[{]|"num_keypoints"|"frame_id"' % "|".join(_POSE).encode()
+    rb'"(?:people|positions|%b)"\s*:\s*[\[{]|^\s*\[\s*\[\s*\[\s*-?\d|"num_keypoints"|"frame_id"'
+    % "|".join(_POSE).encode()
 )
 _DEEPEST = 4
 
@@ -50,7 +51,7 @@ def parse(content: bytes) -> Any:
 def read(path: Path) -> Iterator[Capture]:
     content = as_utf8(path.read_bytes())
     if path.suffix.lower() == ".jsonl":
-        content = b"[" + b",".join(filter(bytes.strip, content.splitlines())) + b"]"
+        content = b"[" + b",".join(line for line in content.splitlines() if line.strip()) + b"]"
     document = parse(content)
     facts = document if isinstance(document, dict) else {}
     if isinstance(facts.get("positions"), list):

@@ -32,6 +32,7 @@ _HEADINGS = {
 }
 _TITLE_ROWS = 30
 _CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*(ms|s|sec|secs|seconds)?")
+_SWALLOWED_ROW = re.compile(rf"\n.*[{SEPARATORS}]")
 _NO_TIME = ("", "-", "na", "n/a", "nan", "null", "none")
 
 
@@ -83,6 +84,8 @@ def _rows(text: str) -> Iterator[LabelRow]:
     for line, row in rows:
         if row == headings or (row[0].startswith("#") and not any(row[1:])):
             continue
+        if any(_SWALLOWED_ROW.search(row[index]) for index in columns.values() if index < len(row)):
+            raise ReadError(f"a quote is opened and not closed, above line {line}")
         if any(row[len(headings) :]):
             raise ReadError(
                 f"line {line} has more cells than the header: put quotes around a cell with a comma"
@@ -151,8 +154,10 @@ def resolve_names(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
         for ending in shorter:
             endings.setdefault(ending, []).append(name)
     for name in wanted.keys() - resolved.keys():
-        spellings = (_endings(name), _endings(re.sub(r"\.[A-Za-z][A-Za-z0-9]{1,7}(?=$|#)", "", name)))
-        tries = [whole.get(ending) for pair in zip(*spellings, strict=True) for ending in pair]
+        bare = re.sub(r"\.[A-Za-z][A-Za-z0-9]{1,7}(?=$|#)", "", name)
+        spellings = (_endings(name), _endings(bare))
+        tries = [[bare] if bare in stored else None]
+        tries += [whole.get(ending) for pair in zip(*spellings, strict=True) for ending in pair]
         matches = next(filter(None, tries + [endings.get(own[0]) for own in spellings]), [])
         if len(matches) == 1:
             resolved[name] = matches[0]

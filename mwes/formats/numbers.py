@@ -11,7 +11,7 @@ from mwes.compiled import kernel
 from mwes.errors import ReadError
 
 BLOCK_BYTES = 2**21
-_POWERS = 10.0 ** np.arange(309)
+_POWERS = np.array([10.0**power for power in range(309)])
 _NO_SEPARATOR = -1
 
 

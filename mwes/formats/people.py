@@ -39,7 +39,7 @@ def people(
     tracks = _link(sightings)
     seen = [sum(np.count_nonzero(one.pose[:, 0] == one.pose[:, 0]) for one in track) for track in tracks]
     enough = min(0.25 * max(seen), _SURELY_A_PERSON * len(sightings[0].pose) / 2)
-    kept = [tracks[index] for index in np.argsort(np.negative(seen), kind="stable") if seen[index] >= enough]
+    kept = [tracks[index] for index in np.argsort(-np.array(seen), kind="stable") if seen[index] >= enough]
     if len(kept) < len(tracks):
         warnings += (f"{len(tracks) - len(kept)} brief or partial detections of other people were dropped",)
     check_size(len(rows), len(sightings[0].pose))

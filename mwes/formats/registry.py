@@ -42,7 +42,7 @@ _HEAD_BYTES = 2**15
 # How parsers and libraries fail on bytes that break their format's rules.
 _DAMAGE = (
     ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError, RuntimeError,
-    AssertionError, struct.error, zipfile.BadZipFile, zlib.error,
+    AssertionError, NameError, struct.error, zipfile.BadZipFile, zlib.error,
 )  # fmt: skip
 
 
@@ -72,6 +72,8 @@ def captures(path: Path, format: str) -> Iterator[Capture | WordDocument]:
             raise ReadError("it is empty")
         if format != "messif":
             check_bytes(size)
+        if size < 200 and path.is_file() and path.read_bytes().startswith(b"version https://git-lfs"):
+            raise ReadError("it is only a Git LFS pointer; fetch the file with `git lfs pull`")
         yield from _module(format).read(path)
     except OSError as error:
         raise ReadError(error.strerror or str(error)) from error

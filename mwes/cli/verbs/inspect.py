@@ -32,10 +32,11 @@ def command(path: Path, plot: Path | None, reading: dict[str, Any], as_json: boo
     from mwes.body.reading import fits
     from mwes.body.report import describe, lines
     from mwes.formats.sources import find_sources
-    from mwes.motion import WordDocument
+    from mwes.motion import Motion, WordDocument
 
     options = ReadOptions(**reading)
-    motions, shown, failed = [], 0, False
+    motions: list[Motion] = []
+    shown, failed = 0, False
     for source in find_sources(path):
         try:
             for item in fits(source, options):

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from mwes import Error
+from mwes.body.axes import TO_Y_UP
+from mwes.body.reading import read
+from mwes.demo import ACTIONS, perform
+from mwes.motion import JOINTS
+from tests.formats.files import bvh, close, saved, walk
+
+
+@pytest.fixture
+def reread(tmp_path):
+    def through_a_file(positions, fps=30, **options):
+        np.savez(tmp_path / "a.npz", positions=positions, joints=JOINTS, fps=fps)
+        return read(tmp_path / "a.npz", **options).positions
+
+    return through_a_file
+
+
+@pytest.mark.parametrize("action", ACTIONS)
+def test_every_up_axis_and_unit_is_undone(reread, action):
+    body = perform([action], seed=1).positions
+    for turn, unit in zip(TO_Y_UP.values(), (0.01, 0.001, 0.0254, 1, 1, 1), strict=True):
+        close(reread(body @ np.array(turn) / unit), body)
+
+
+def test_an_odd_unit_gives_a_body_of_usual_height(tmp_path):
+    positions = read(saved(tmp_path / "a.bvh", bvh(scale=0.22))).positions
+    assert 1.4 < positions[0, 2, 1] < 1.75
+
+
+def test_left_handed_axes_are_undone(reread):
+    close(reread(walk() * [1, 1, -1]), walk())
+    close(reread(walk()[:, :, [0, 2, 1]]), walk())
+
+
+@pytest.mark.parametrize("heading", [0, 90, 180, 270, 40])
+def test_a_person_who_lies_on_the_floor_stays_there(reread, heading):
+    standing = perform(["wave"], seed=2).positions
+    left = standing[0, 9] - standing[0, 12]
+    turn = Rotation.from_euler("yxy", [np.degrees(np.arctan2(left[2], left[0])), -90, heading], degrees=True)
+    lying = (standing - standing[0, 0]) @ turn.as_matrix().T + [0.4, 0.12, 0.4]
+    close(reread(lying), lying)
+
+
+def test_a_tilted_camera_keeps_its_tilt(reread):
+    tilted = walk() @ Rotation.from_euler("x", 35, degrees=True).as_matrix() + [0, -1, 3]
+    close(reread(tilted), tilted)
+
+
+def test_image_poses_come_out_y_up(reread):
+    image = walk()[:, :, :2]
+    close(reread(image), image)
+    close(reread(image * [1, -1]), image)
+
+
+def test_options_overrule(reread, tmp_path):
+    close(reread(walk(), up="-y"), walk() * [1, -1, -1])
+    assert read(tmp_path / "a.npz", fps=12.5).fps == 12.5
+    for wrong in ({"up": "north"}, {"fps": 0}):
+        with pytest.raises(Error, match="must be"):
+            read(tmp_path / "a.npz", **wrong)
+
+
+@pytest.mark.parametrize("blank", [0, np.nan, np.inf])
+def test_short_gaps_are_bridged_and_long_ones_kept(reread, blank):
+    body, expected = walk(), walk()
+    body[:2] = body[5:7, 5] = body[10:25, 8] = blank
+    expected[:2] = expected[10:25, 8] = np.nan
+    expected[4:8, 5] = np.linspace(body[4, 5], body[7, 5], 4)
+    close(reread(body), expected)
+
+
+def test_a_pelvis_at_the_origin_is_not_missing(reread):
+    centred = walk() - walk()[:, :1]
+    close(reread(centred), centred)
+
+
+def test_one_frame_and_half_a_body_are_read(reread):
+    close(reread(walk()[:1]), walk()[:1])
+    seated = walk()
+    seated[:, [0, *range(9, 15)]] = np.nan
+    close(reread(seated), seated)

@@ -1,0 +1,50 @@
+"""Markers put on a known body, under the names of each marker set."""
+
+import numpy as np
+import pytest
+
+from mwes.body.reading import read
+from tests.formats.files import close, saved, trc, walk
+
+# Shoulder, outer elbow, two at the wrist, front and back waist, outer knee, outer ankle; then the two sides.
+SETS = {
+    "plug-in gait": ("{}%s", "SHO ELB WRA WRB ASI PSI KNE ANK", "L R"),
+    "cmu": ("Sub:{}%s", "SHO ELB WRA WRB FWT BWT KNE ANK", "L R"),
+    "cast": ("{}_%s", "SAE HLE RSP USP IAS IPS FLE FAL", "L R"),
+    "ior": ("{}%s", "CAJ HLE RSP USP IAS IPS FLE FAL", "L R"),
+    "suffixed": ("%s_{}", "ACR LEL RAD ULN ASIS PSIS LFC LMAL", "L R"),
+    "opencap": ("{}_%s_study", "shoulder lelbow lwrist mwrist ASIS PSIS knee ankle", "L r"),
+    "motive": ("Ann_{}%s", "ShoulderTop ElbowOut WristIn WristOut WaistFront WaistBack KneeOut AnkleOut", "L R"),
+    "xsens": ("p{}%s", "Acromion ArmLatEpicondyle RadialStyloid UlnarStyloid ASI CSI KneeLatEpicondyle LatMalleolus", "Left Right"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("marker_set", SETS)
+def test_joint_centres_lie_near_the_true_joints(tmp_path, marker_set):
+    pattern, parts, sides = SETS[marker_set]
+    body, up = walk(), np.array([0, 1, 0])
+    left = (body[:, 9] - body[:, 12]) / np.linalg.norm(body[0, 9] - body[0, 12])
+    forward, markers = np.cross(left, up), {}
+    for side, sign, arm, leg in zip(sides.split(), (1, -1), (3, 6), (9, 12), strict=True):
+        out, waist = sign * left, body[:, leg] + 0.07 * up
+        places = [body[:, arm] + 0.04 * up, body[:, arm + 1] + 0.03 * out]
+        places += [body[:, arm + 2] + 0.03 * forward, body[:, arm + 2] - 0.03 * forward]
+        places += [waist + 0.03 * out + 0.05 * forward, waist - 0.05 * out - 0.12 * forward]
+        places += [body[:, leg + 1] + 0.05 * out, body[:, leg + 2] + 0.04 * out]
+        markers |= {
+            pattern.format(side) % part: place for part, place in zip(parts.split(), places, strict=True)
+        }
+    points = np.stack(list(markers.values()), axis=1)
+    points[:15, 2] = np.nan  # The other wrist marker stands in.
+    positions = read(saved(tmp_path / "a.trc", trc(points, list(markers)))).positions
+    close(positions[:, 3:], body[:, 3:], 0.035)
+    close(positions[:, 9:], body[:, 9:], 0.015)
+
+
+def test_a_takes_markers_and_its_skeleton_agree(data):
+    markers, skeleton = (
+        read(data / f"formats/hdm05/HDM_dg_01-03_01_120.{kind}").positions for kind in ("c3d", "amc")
+    )
+    turned = markers[:, :, ::-1] * [-1, 1, 1]  # The two files' floors differ by a quarter turn.
+    errors = np.linalg.norm(turned - skeleton, axis=2).mean(axis=0)
+    assert np.delete(errors, 2).max() < 0.07
