@@ -8,7 +8,6 @@ import argparse
 import csv
 import itertools
 import multiprocessing
-import os
 import resource
 import secrets
 import socket
@@ -25,9 +24,10 @@ from typing import Any
 import numpy as np
 
 import mwes
+from benchmarks.common import DATA, collection_of, median_ms, print_table
 from benchmarks.splicing import Splices, bm25s_index
 
-WORDS = Path(os.environ.get("MWES_DATA", Path(__file__).parents[2] / "shared" / "data")) / "hdm05-words"
+WORDS = DATA / "hdm05-words"
 _WARM_UP_QUERIES = 100
 
 Row = dict[str, str]
@@ -40,8 +40,8 @@ def real_episodes() -> list[Any]:
 def measure_indexing(location: str, size: int) -> Row:
     real = real_episodes()
     splices = Splices(real, size - len(real))
-    with tempfile.TemporaryDirectory() as folder, mwes.open(Path(folder, "warm-up.mwes")) as warm_up:
-        warm_up.add(real[:20])  # loads the libraries and the compiled code
+    with collection_of(real[:20]):
+        pass  # loads the libraries and the compiled code
     with mwes.open(location) as collection:
         start = time.perf_counter()
         collection.add(itertools.chain(real, splices))
@@ -62,35 +62,40 @@ def measure_search(location: str, size: int) -> Row:
 
     real = real_episodes()
     names = [episode.name for episode in real]
-    with mwes.open(location, create=False) as collection:
-        for query in Splices(real, _WARM_UP_QUERIES, seed=1):
-            collection.search(query)
+    with warmed(location, real) as collection:
         whole = milliseconds(collection.search, names)
-        queries = collection.engine.read(lambda view: [terms_of(view, track) for track in view.tracks(names)])
-        store = collection.engine.store
-        with store.reading():
-            candidates = milliseconds(lambda terms: store.candidates(terms, CANDIDATES), queries)
         precision = precision_at_k_star(collection)
     memory = peak_memory()
+    with warmed(location, real) as collection, collection.engine.store.reading():
+        queries = collection.engine.read(lambda view: [terms_of(view, track) for track in view.tracks(names)])
+        candidates = median_ms(lambda terms: collection.engine.store.candidates(terms, CANDIDATES), queries)
 
     retriever = bm25s_index(real, Splices(real, size - len(real)))
 
     def retrieve(terms: Any) -> None:
         retriever.retrieve([terms.words.tolist()], k=CANDIDATES, show_progress=False)
 
-    milliseconds(retrieve, queries[:10])  # compiles
-    peer = np.median(milliseconds(retrieve, queries))
+    retrieve(queries[0])  # compiles
+    peer = median_ms(retrieve, queries)
     return {
         "Search, median ms": f"{np.median(whole):.2f}",
         "Search, p95 ms": f"{np.percentile(whole, 95):.2f}",
-        "Candidates, median ms": f"{np.median(candidates):.2f}",
+        "Candidates, median ms": f"{candidates:.2f}",
         "bm25s, median ms": f"{peer:.2f}",
-        "bm25s / candidates": f"{peer / np.median(candidates):.2f}",
+        "bm25s / candidates": f"{peer / candidates:.2f}",
         "bm25s / search": f"{peer / np.median(whole):.2f}",
         "`mwes search`, s": f"{one_off_seconds(location, names[0]):.2f}",
         "Peak memory searching, MB": memory,
         "Precision at k*, %": f"{precision:.1f}",
     }
+
+
+def warmed(location: str, real: list[Any]) -> mwes.Collection:
+    """Newly opened, so that no cache has met the queries that are timed."""
+    collection = mwes.open(location, create=False)
+    for query in Splices(real, _WARM_UP_QUERIES, seed=1):
+        collection.search(query)
+    return collection
 
 
 def precision_at_k_star(collection: Any) -> float:
@@ -185,13 +190,10 @@ def main() -> None:
                 with scratch_collection(url) as location:
                     columns[size] = in_new_process(measure_indexing, location, size)
                     columns[size] |= in_new_process(measure_search, location, size)
-                print(f"{store}, {size:,}: {columns[size]}", file=sys.stderr)
-        print(
-            f"\n| {store}: episodes, all but 241 spliced |", " | ".join(f"{size:,}" for size in columns), "|"
-        )
-        print("|---|" + "--:|" * len(columns))
-        for figure in columns[arguments.sizes[0]]:
-            print(f"| {figure} |", " | ".join(row[figure] for row in columns.values()), "|")
+                print(f"Measured {size:,} on {store}: {columns[size]}", file=sys.stderr)
+        headings = [f"{store}: episodes, all but 241 spliced", *(f"{size:,}" for size in columns)]
+        figures = columns[arguments.sizes[0]]
+        print_table(headings, ([figure, *(row[figure] for row in columns.values())] for figure in figures))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
+import bm25s
 import numpy as np
-import pytest
 
 from benchmarks.splicing import Splices, bm25s_index
 from mwes import WordDocument
 
 
 def test_the_peer_of_the_scale_benchmark_holds_what_its_own_indexer_makes():
-    bm25s = pytest.importorskip("bm25s")
     random = np.random.default_rng(0)
     real = [WordDocument(random.integers(60, size=(length, 2), dtype=np.uint16)) for length in range(20, 50)]
     splices = Splices(real, 200)
