@@ -28,7 +28,7 @@ from benchmarks.common import DATA, collection_of, median_ms, print_table
 from benchmarks.splicing import Splices, bm25s_index
 
 WORDS = DATA / "hdm05-words"
-_WARM_UP_QUERIES = 100
+_WARM_UP_QUERIES = 200
 
 Row = dict[str, str]
 
@@ -82,8 +82,8 @@ def measure_search(location: str, size: int) -> Row:
         "Search, p95 ms": f"{np.percentile(whole, 95):.2f}",
         "Candidates, median ms": f"{candidates:.2f}",
         "bm25s, median ms": f"{peer:.2f}",
-        "bm25s / candidates": f"{peer / candidates:.2f}",
-        "bm25s / search": f"{peer / np.median(whole):.2f}",
+        "bm25s / candidates": f"{peer / candidates:.3g}",
+        "bm25s / search": f"{peer / np.median(whole):.3g}",
         "`mwes search`, s": f"{one_off_seconds(location, names[0]):.2f}",
         "Peak memory searching, MB": memory,
         "Precision at k*, %": f"{precision:.1f}",
