@@ -74,7 +74,7 @@ class Server:
         return self.wait()
 
     def launch(self, port: int, version: str, heap_mb: int, discovery: Mapping[str, str] = _ALONE) -> None:
-        """Start the node unless it runs, without waiting. `discovery` holds the settings that find its peers."""
+        """Start the node unless it runs, without waiting. `discovery` says how it finds its peers."""
         umask = (
             os.umask(0o022) if is_root() else None
         )  # The node's user must be able to read what root installs.

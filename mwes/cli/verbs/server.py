@@ -79,6 +79,6 @@ def _server(folder: Path | None) -> "Server":
         from mwes.server.launcher import Server
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"`mwes server` needs {error.name}: install the extra, with `pip install '.[server]'` in the checkout"
+            f"`mwes server` needs {error.name}: run `pip install '.[server]'` in the checkout"
         ) from None
     return Server(folder)

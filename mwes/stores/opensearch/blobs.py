@@ -1,4 +1,4 @@
-"""Bytes of any length, in chunks that are never changed. A blob is named `token:length`; no bytes have no name."""
+"""Bytes of any length, in chunks that never change. A blob's name is `token:length`, or empty if it is."""
 
 import secrets
 from collections.abc import Callable, Iterable, Iterator

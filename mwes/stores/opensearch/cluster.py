@@ -171,8 +171,8 @@ class Cluster:
             answer = self._transport.perform_request(method, path, dict(parameters), body)
         except opensearchpy.SSLError as error:
             raise StoreError(
-                f"No verified TLS connection to {self.origin} ({error.error}). "
-                "If a private authority signed its certificate, name the authority's file in MWES_OPENSEARCH_CA."
+                f"No verified TLS connection to {self.origin} ({cause_of(error)}). "
+                "If a private authority signed its certificate, name its file in MWES_OPENSEARCH_CA."
             ) from None
         except opensearchpy.ConnectionError as error:
             raise StoreError(f"Cannot reach OpenSearch at {self.origin}: {cause_of(error)}.") from None

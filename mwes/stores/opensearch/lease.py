@@ -42,6 +42,8 @@ class Lease:
                         "Run it again."
                     )
                 self.head, self._version = head, version
+                if head == head._replace(**changes):
+                    return
             self.head, self._version = self.head._replace(**changes), version
 
     def end(self, tidy: bool) -> None:

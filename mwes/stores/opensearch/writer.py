@@ -83,7 +83,7 @@ class Writer:
             self._write(DATA, blobs.deletions([old.vocabulary]))
 
     def repair(self) -> None:
-        """After a failed or killed write: shut out its requests, count afresh, and delete what it left over."""
+        """After a failed or killed write: shut out its requests, count afresh, and delete its leftovers."""
         if self._tidy:
             return
         self._lease.commit(epoch=self._lease.head.epoch + 1)
