@@ -191,7 +191,7 @@ class Collection:
         `min_score`. `mirror` also matches the left-right mirror image.
         """
         request = Request(k, is_in_order(order), Method.parse(method), where, min_score, mirror)
-        return Table(self._ask(query, lambda view, asked: searcher(request.method)(view, asked, request)))
+        return Table(self._ask(query, lambda view, asked: _search(view, asked, request)))
 
     def search_many(
         self, queries: Iterable[Query], k: int | None = 10, order: str = "free", **options: Any
@@ -292,12 +292,13 @@ class Collection:
         *,
         fps: float = 30.0,
         joints: Sequence[str] = JOINTS,
+        up: str | None = None,
         method: str | None = None,
     ) -> Iterator[Event]:
         """The same on a live stream of poses, each (joints, 3 or 2): an event as an action starts and ends."""
         from mwes.analysis.recognition import watch
 
-        return watch(self.engine, frames, fps=fps, joints=joints, method=method)
+        return watch(self.engine, frames, fps=fps, joints=joints, up=up, method=method)
 
     def evaluate(
         self,
@@ -316,7 +317,7 @@ class Collection:
 
         def search(name: str, count: int, method: str) -> list[Hit]:
             request = Request(count, is_in_order(order), Method.parse(method))
-            return self.engine.read(lambda snapshot: searcher(request.method)(snapshot, name, request))
+            return self.engine.read(lambda snapshot: _search(snapshot, name, request))
 
         return evaluate(
             self.engine, search, labels, job, [methods] if isinstance(methods, str) else methods, k
@@ -342,7 +343,13 @@ class Collection:
             return self.engine.read(work)
 
 
+def _search(snapshot: Snapshot, query: Recording | str, request: Request) -> list[Hit]:
+    if not snapshot.state.size and not isinstance(query, str):
+        return []
+    return _searcher(request.method.name)(snapshot, query, request)
+
+
 @functools.cache
-def searcher(method: Method) -> Callable[[Snapshot, Recording | str, Request], list[Hit]]:
-    module = {"default": "engine.search", "lstm": "learn.search"}.get(method.name, "engine.baselines")
+def _searcher(method: str) -> Callable[[Snapshot, Recording | str, Request], list[Hit]]:
+    module = {"default": "engine.search", "lstm": "learn.search"}.get(method, "engine.baselines")
     return importlib.import_module(f"mwes.{module}").search

@@ -17,7 +17,7 @@ MAX_SECONDS = 24 * 3600.0
 def admit(recording: object) -> Recording:
     """The recording on the common body, or with its words as uint16."""
     if isinstance(recording, Motion):
-        admitted: Recording = to_body(recording)
+        admitted: Recording = _checked_poses(to_body(recording))
     elif isinstance(recording, WordDocument):
         admitted = _checked_words(recording)
     else:
@@ -43,6 +43,16 @@ def digest_of(recording: Recording) -> str:
         hashed, about = hashlib.sha256(np.ascontiguousarray(recording.words).data), str(recording.words.shape)
     hashed.update(about.encode())
     return hashed.hexdigest()[:32]
+
+
+def _checked_poses(motion: Motion) -> Motion:
+    known = np.isfinite(motion.positions)
+    if known.all():
+        return motion
+    if not known.any():
+        raise ReadError(f"{motion.name or 'the motion'}: nobody is tracked in any frame")
+    positions = np.where(known.all(axis=2, keepdims=True), motion.positions, np.float32(np.nan))
+    return Motion(positions, JOINTS, motion.fps, motion.name)
 
 
 def _checked_words(document: WordDocument) -> WordDocument:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_RARITY = 0.75  # A segment weighs its hard word's IDF to this power.
+_RARITY = 0.6  # A segment weighs its hard word's IDF to this power.
 
 
 class Snapshot:

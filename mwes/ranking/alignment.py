@@ -65,6 +65,8 @@ def trace(leader: Floats, follower: Floats, penalty: float) -> list[tuple[int, i
             j -= advanced >= repeated
         if before[j] > best[i - 1, j]:
             j = m
+        if not j:
+            break
     return pairs[::-1]
 
 

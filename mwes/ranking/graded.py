@@ -60,7 +60,10 @@ def rank(grading: Grading, queries: Steps, sums: Sums, spans: Spans) -> Floats:
     """(candidates,) in 0..1. `queries` are versions of one query, of which the closest counts."""
     scores = grading.scores(queries, grading.steps(sums, spans)).max(axis=0)
     best = (-scores).argsort(kind="stable")[:POOL]
-    scores[best] = agree(scores[best], grading.links(sums, spans[best]))
+    agreed = agree(scores[best], grading.links(sums, spans[best]))
+    if len(best) > 1:  # Agreement finds a match's classmates; it never unseats the closest match.
+        agreed[0] = max(scores[best[0]], min(1.0, agreed[1:].max() + 1e-4))
+    scores[best] = agreed
     return scores
 
 

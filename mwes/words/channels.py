@@ -19,11 +19,11 @@ def _both_sides(*names: str) -> list[tuple[str, ...]]:
     return [tuple(name.replace("*", side).split()) for name in names for side in ("left", "right")]
 
 
-# Knees move little, and tell much.
-_MOVING = {"head": 1.4, "elbow": 0.65, "wrist": 1.0, "knee": 2.0, "ankle": 1.0}
-_LIMBS = {"neck": 2.4, "elbow": 1.2, "wrist": 1.0, "knee": 1.0, "ankle": 0.9}  # by the joint at their end
-_AXES = (1.2, 1.0, 0.9)
-_TRAVEL = (1.3, 1.8, 1.3)
+# The head and knees move little, and tell much.
+_MOVING = {"head": 2.0, "elbow": 0.4, "wrist": 1.0, "knee": 2.4, "ankle": 1.0}
+_LIMBS = {"neck": 1.6, "elbow": 0.7, "wrist": 1.0, "knee": 1.2, "ankle": 0.9}  # by the joint at their end
+_AXES = (1.3, 1.0, 1.0)
+TRAVEL = (1.1, 1.6, 1.1)
 MOVING = {joint: _MOVING[part] for joint in JOINTS if (part := joint.split("_")[-1]) in _MOVING}
 LIMBS = {joint: _LIMBS[part] for joint in JOINTS if (part := joint.split("_")[-1]) in _LIMBS}
 APART = [
@@ -57,19 +57,18 @@ def _vectors(quantity: str, weights: dict[str, float], scale: float) -> list[Cha
 
 
 POSTURE = [
-    *_vectors("position", MOVING, 1.3),
-    *_vectors("direction", LIMBS, 0.65),
+    *_vectors("position", MOVING, 1.4),
+    *_vectors("direction", LIMBS, 1.0),
     *(Channel("distance", pair, None, 1.2) for pair in APART),
-    *(Channel("above", pair, None, 0.4) for pair in ABOVE),
+    *(Channel("above", pair, None, 0.5) for pair in ABOVE),
 ]
 VELOCITY = [
     *_vectors("velocity", {**MOVING, "pelvis": 1.0}, 1.0),
     Channel("velocity", (), 3, 0.6),
 ]
 EFFORT = [
-    *(Channel("effort", joints, axis, 0.9 * weight) for _, joints, axis, weight in VELOCITY),
+    *(Channel("effort", joints, axis, 1.3 * weight) for _, joints, axis, weight in VELOCITY),
     *(Channel("speed", (joint,), None, 0.4 * w) for joint, w in {**MOVING, "pelvis": 1.0}.items()),
-    *(Channel("opening", pair, None, 0.4) for pair in APART),
 ]
 CHANNELS = POSTURE + VELOCITY + EFFORT
 
@@ -82,7 +81,7 @@ _VELOCITIES, _EFFORTS, _SPEEDS = len(POSTURE), len(POSTURE + VELOCITY), len(POST
 
 
 def measure(motion: Normalised) -> tuple[Floats, Floats]:
-    """The values of CHANNELS (frames, channels), unweighted; and the body's speed (frames,), metres a second."""
+    """CHANNELS (frames, channels), unweighted; and the body's speed (frames,) in metres a second."""
     values = np.empty((len(motion.tracked), len(CHANNELS)), np.float32)
     speeds = np.empty_like(motion.tracked)
     _measure_posture(motion.positions, values)
@@ -128,7 +127,7 @@ def _measure_movement(
                 if number < joints:
                     velocity = (values[after, 3 * number + axis] - values[before, 3 * number + axis]) * rate
                 else:
-                    velocity = travel[frame, axis] * _TRAVEL[axis]
+                    velocity = travel[frame, axis] * TRAVEL[axis]
                 values[frame, at + axis] = velocity
                 squared += velocity * velocity
             moving += squared * _JOINT_WEIGHT[number] * _JOINT_WEIGHT[number]
@@ -141,9 +140,6 @@ def _measure_movement(
         values[frame, _EFFORTS - 1] = turning * _shrinkage(turning * turning)
         for number in range(_EFFORTS - _VELOCITIES):
             values[frame, _EFFORTS + number] = abs(values[frame, _VELOCITIES + number])
-        for number in range(len(_APART)):
-            opening = abs(values[after, _DISTANCES + number] - values[before, _DISTANCES + number]) * rate
-            values[frame, _SPEEDS + joints + 1 + number] = opening * _shrinkage(opening * opening)
 
 
 @kernel

@@ -14,13 +14,12 @@ from mwes.words.settings import Settings
 from mwes.words.track import DIMENSIONS
 
 SHIFT, LENGTH = round(SEGMENT_SHIFT * FPS), round(SEGMENT_LENGTH * FPS)  # frames
-OWN_POSTURE = 0.2  # This share of a recording's mean posture is taken for the performer's habit.
 RESTING_SPEED = 0.1  # metres a second, so that stillness weighs little, not nothing
 # A move done with the other hand is another move, but a close one: which side leads counts for less
 # than that one side does.
-WHICH_SIDE, ONE_SIDED = 0.75, 1.0
+WHICH_SIDE, ONE_SIDED = 0.85, 1.0
 
-_MEAN_AND_CHANGE = [(1.0, 2.7)] * len(POSTURE) + [(0.5, 0.3)] * len(VELOCITY) + [(1.0, 1.2)] * len(EFFORT)
+_MEAN_AND_CHANGE = [(1.0, 4.3)] * len(POSTURE) + [(0.55, 0.6)] * len(VELOCITY) + [(1.0, 2.2)] * len(EFFORT)
 GAINS = np.array(
     [[c.weight * by[part] for c, by in zip(CHANNELS, _MEAN_AND_CHANGE, strict=True)] for part in (0, 1)],
     np.float32,
@@ -46,7 +45,6 @@ def describe(motion: Motion, settings: Settings) -> tuple[Floats, Floats]:
         frames = np.add.outer(np.arange(segments) * SHIFT, np.arange(0, LENGTH, 2)).clip(max=last)
         return body.positions[frames].reshape(segments, -1), body.tracked[frames].mean(axis=1) ** 4
     values, speeds = measure(body)
-    values[:, : len(POSTURE)] -= values[:, : len(POSTURE)].sum(axis=0) * np.float32(OWN_POSTURE / len(values))
     features = np.empty((segments, 2, len(CHANNELS) + len(_SIDED)), np.float32)
     salience = np.empty(segments, np.float32)
     _summarise(values, speeds, body.tracked, GAINS, np.float32([WHICH_SIDE, ONE_SIDED]), features, salience)

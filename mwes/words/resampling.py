@@ -39,5 +39,5 @@ def _filter(values: Floats, step: float, result: Floats) -> Floats:
                 out[channel] += weight * value if known else np.float32(0.0)
                 present[channel] += weight if known else np.float32(0.0)
         for channel in range(channels):
-            out[channel] = out[channel] / present[channel] if present[channel] >= whole / 2 else np.nan
+            out[channel] = out[channel] / present[channel] if present[channel] > 0.499 * whole else np.nan
     return result

@@ -20,8 +20,8 @@ SAMPLE_SECONDS = 20_000.0  # More motion than this does not change a vocabulary.
 _MAX_AUTOMATIC_WORDS = 4096
 _SEGMENTS_A_WORD = 40  # that k-means sees
 _ITERATIONS = 12
-_WHITENING = 0.16  # Each axis is divided by its variance to this power.
-_CENTRING = 0.65  # All of the mean would leave a collection of one posture with nothing but noise.
+_WHITENING = 0.06  # Each axis is divided by its variance to this power.
+_CENTRING = 0.6  # All of the mean would leave a collection of one posture with nothing but noise.
 
 
 def fitting_size(seconds: float) -> int:

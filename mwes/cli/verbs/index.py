@@ -1,4 +1,5 @@
 import dataclasses
+from pathlib import Path
 from typing import Any
 
 import click
@@ -28,7 +29,7 @@ def command(
     from mwes.engine.arrivals import sources_in
 
     mwes.Settings(**changes)
-    if len(paths) == 1:
+    if len(paths) == 1 or not any(Path(path).expanduser().exists() for path in paths):
         sources_in(paths[0])  # A mistyped path leaves no empty collection behind.
     with mwes.open(location) as collection:
         settings = dataclasses.replace(collection.settings, **changes) if changes else None

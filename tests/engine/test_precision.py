@@ -1,0 +1,49 @@
+"""The floors that search must hold on real recordings."""
+
+import pytest
+
+import mwes
+from benchmarks.precision import precision
+from mwes.formats.labels import read_labels
+
+
+def labels_in(path):
+    return {row.name: row.label for row in read_labels(path)}
+
+
+@pytest.mark.parametrize(
+    ("source", "table", "order", "floor", "published"),
+    [
+        ("hdm05-words/original.data", "hdm05-words/original.csv", "free", 96.5, None),
+        ("hdm05-words/mixed.data", "hdm05-words/mixed-order-free.csv", "free", 95.5, 87.53),
+        ("hdm05-words/mixed.data", "hdm05-words/mixed-order-sensitive.csv", "sensitive", 91, 75.74),
+        ("msrc12/recordings", "msrc12/labels.csv", "free", 85, None),
+        ("precog/recordings", "precog/labels.csv", "sensitive", 72, None),
+    ],
+)
+def test_the_default_holds_its_floor(data, empty, source, table, order, floor, published):
+    empty.add(data / source)
+    ours, paper = (
+        precision(empty, labels_in(data / table), order, method) for method in ("default", "paper")
+    )
+    assert ours[0] >= floor
+    assert ours[1] >= paper[1] - 1
+    if published:
+        assert paper[0] == pytest.approx(published, abs=1.3)
+
+
+def test_the_papers_bag_score_is_reproduced(data, empty):
+    empty.add(data / "hdm05-words/original.data")
+    (row,) = empty.evaluate(data / "hdm05-words/original.csv", methods="bag", k=3)
+    assert row["precision"] == pytest.approx(77.54, abs=0.005)
+    assert row["queries"] == 240 and len(row["precision_at"]) == 3
+
+
+def test_adding_ten_files_at_a_time_is_as_good_as_all_at_once(data, empty, tmp_path):
+    paths, labels = sorted((data / "msrc12/recordings").iterdir()), labels_in(data / "msrc12/labels.csv")
+    empty.add(paths)
+    with mwes.open(tmp_path / "grown.mwes") as grown:
+        for start in range(0, len(paths), 10):
+            grown.add(paths[start : start + 10])
+        at_once, by_tens = (precision(each, labels, "free", "default")[0] for each in (empty, grown))
+    assert by_tens == pytest.approx(at_once, abs=2)

@@ -1,0 +1,141 @@
+import functools
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mwes.ranking import agreement
+from mwes.ranking.alignment import IN_ORDER, MAX_STEPS, REPEAT_SHARE, compare, trace
+from mwes.ranking.graded import Grading, correspondences
+from mwes.ranking.steps import edges, pool, sums_of
+from mwes.words.track import Track
+
+lengths = st.lists(st.integers(1, 9), min_size=1, max_size=20)
+penalties = st.sampled_from([0.0, 0.7, 2.5, IN_ORDER])
+
+
+def track(segments, seed):
+    random = np.random.default_rng(seed)
+    vectors = np.pad(random.normal(size=(segments, 4)), ((0, 0), (14, 14)))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return Track("", None, vectors.astype(np.float32), random.uniform(0.1, 1, segments).astype(np.float32))
+
+
+def steps_of(tracks, stride=1.0, most=MAX_STEPS, leniency=0.0):
+    return pool(*sums_of(tracks), stride, most, leniency)
+
+
+def rows_of(steps):
+    return np.split(steps.rows, steps.offsets[1:-1])
+
+
+def slow_follow(gains, penalty):
+    """Try every choice at every leading step. `reached` following steps are behind the follower."""
+
+    @functools.cache
+    def rest(i, reached):
+        if i == len(gains):
+            return 0.0
+        options = [rest(i + 1, reached)]
+        for j, gain in enumerate(gains[i]):
+            options.append(gain - (0 if j >= reached else penalty) + rest(i + 1, j + 1))
+            if j + 1 == reached:
+                options.append(REPEAT_SHARE * gain + rest(i + 1, reached))
+        return max(options)
+
+    return rest(0, 0)
+
+
+@given(lengths, st.floats(1, 5), st.integers(1, 6), st.floats(0, 0.5))
+def test_pooling_takes_weighted_means(sizes, stride, most, leniency):
+    tracks = [track(size * 3, seed) for seed, size in enumerate(sizes)]
+    steps = steps_of(tracks, stride, most, leniency)
+    for each, rows, total in zip(tracks, rows_of(steps), steps.totals, strict=True):
+        segments = len(each.weights)
+        assert len(rows) == max(1, min(most, int(segments / stride + 0.5)))
+        weights = each.weights / each.weights.mean()
+        for row, (first, stop) in zip(rows, itertools.pairwise(edges(segments, len(rows))), strict=True):
+            mean, weight = weights[first:stop] @ each.vectors[first:stop], weights[first:stop].sum()
+            expected = [*(mean / np.linalg.norm(mean) * (1 - leniency) ** 0.5), leniency**0.5]
+            np.testing.assert_allclose(row, np.array(expected) * weight**0.5, atol=1e-3)
+        assert total == pytest.approx(segments, rel=1e-4)
+
+
+@given(lengths, penalties, st.booleans())
+def test_scores_agree_with_trying_every_alignment(sizes, penalty, against_itself):
+    second = steps_of([track(size, seed) for seed, size in enumerate(sizes)])
+    first = second if against_itself and len(sizes) < 19 else steps_of([track(5, 100), track(2, 101)])
+    scores = compare(first, second, penalty)
+    for (i, a), (j, b) in itertools.product(enumerate(rows_of(first)[:4]), enumerate(rows_of(second))):
+        gained = slow_follow(a @ b.T, penalty) * slow_follow(b @ a.T, penalty)
+        expected = min(1, (gained / first.totals[i] / second.totals[j]) ** 0.5)
+        assert scores[i, j] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_set_against_itself_gives_what_two_equal_sets_give():
+    tracks = [track(1 + seed % 13, seed) for seed in range(50)]
+    steps = steps_of(tracks)
+    np.testing.assert_allclose(compare(steps, steps, 1.0), compare(steps, steps_of(tracks), 1.0), atol=1e-5)
+
+
+@given(st.integers(1, 12), st.integers(1, 12), penalties)
+def test_the_traced_path_gains_the_score(n, m, penalty):
+    a, b = rows_of(steps_of([track(n, n), track(m, 50 + m)]))
+    gains, gained, last = a @ b.T, 0.0, -1
+    for i, j in trace(a, b, penalty):
+        again = REPEAT_SHARE * gains[i, j] if j == last else -np.inf
+        gained, last = gained + max(again, gains[i, j] - (0 if j > last else penalty)), j
+    assert gained == pytest.approx(slow_follow(gains, penalty), abs=1e-3)
+
+
+def halves_swapped():
+    whole = track(60, 0)
+    return whole, whole._replace(vectors=np.roll(whole.vectors, 30, 0), weights=np.roll(whole.weights, 30))
+
+
+def test_only_the_order_free_score_forgives_swapped_halves():
+    steps = steps_of(halves_swapped())
+    assert compare(steps, steps, 2.5)[0, 1] > 0.93 > 0.7 > compare(steps, steps, IN_ORDER)[0, 1]
+
+
+def test_the_explanation_names_the_swapped_halves():
+    first, second = correspondences(Grading.suiting(60, False, True), *sums_of(halves_swapped()))
+    np.testing.assert_allclose(
+        [first[:5], second[:5]], [[0, 4.27, 4.27, 8.53, 1], [4.27, 8.53, 0, 4.27, 1]], atol=0.01
+    )
+
+
+def test_the_longest_tracks_fit():
+    steps = steps_of([track(5000, 0), track(5000, 0), track(3, 1)])
+    assert compare(steps, steps, 2.5)[0, 1] == pytest.approx(1, abs=1e-3)
+
+
+def slow_agree(scores, links):
+    n = len(scores)
+    links, count = links * (1 - np.eye(n)), min(agreement.NEIGHBOURS, n - 1)
+    pull = agreement.PULL * np.minimum(1, (1 - scores) / (1 - links.max(axis=1))) ** 3
+    crowding = np.sort(links)[:, -count:].sum(axis=1)
+    crowding = np.sqrt(crowding / crowding.mean())
+    links = links / np.outer(crowding, crowding)
+    near = links >= np.sort(links)[:, [-count]]
+    links = links**3 * np.where(near & near.T, 1, agreement.ONE_WAY * near)
+    moves = pull[:, None] * links / links.sum(axis=1, keepdims=True)
+    return np.linalg.solve(np.eye(n) - moves, (1 - pull) * scores ** (3 * crowding)) ** (1 / 3)
+
+
+@given(st.integers(3, agreement.POOL), st.integers(0, 5))
+def test_agreement_solves_its_equations(n, seed):
+    random = np.random.default_rng(seed)
+    scores, links = random.uniform(0.2, 0.9, n), random.uniform(0.1, 0.45, (n, n))
+    scores[0] = 1
+    agreed = agreement.agree(scores.astype(np.float32), (links + links.T).astype(np.float32))
+    np.testing.assert_allclose(agreed, slow_agree(scores, links + links.T), atol=2e-3)
+    assert agreed[0] == 1 and agreed[1:].max() < 1
+
+
+@pytest.mark.parametrize("value", [0.0, 1.0])
+def test_agreement_copes_with_nothing_alike_and_all_alike(value):
+    agreed = agreement.agree(np.full(20, value, np.float32), np.full((20, 20), value, np.float32))
+    np.testing.assert_allclose(agreed, value, atol=1e-3)

@@ -1,0 +1,41 @@
+import numba
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mwes import lanes
+from mwes.lanes import WIDTH
+from mwes.products import ROWS_AT_ONCE, multiply
+
+
+@numba.njit
+def every_operation(values, out):
+    a, b = lanes.load(values, 0), lanes.load(values, WIDTH)
+    lanes.store(out, 0, a * b + lanes.spread(2) - lanes.load_one(values, 3))
+    lanes.store(out, WIDTH, lanes.where_greater(a, b, lanes.minimum(a, b), lanes.maximum(a, b)))
+    return lanes.add_up(a), lanes.greatest(a), lanes.least(a)
+
+
+def test_lanes_compute_what_numpy_does():
+    a, b = values = np.random.default_rng(0).normal(size=(2, WIDTH)).astype(np.float32)
+    out = np.empty_like(values)
+    folded = every_operation(values, out)
+    np.testing.assert_allclose(out, [a * b + 2 - a[3], b], atol=1e-6)
+    np.testing.assert_allclose(folded, [a.sum(), a.max(), a.min()], atol=1e-5)
+
+
+def test_aligned_arrays_start_on_a_cache_line():
+    for size in (1, 17, 1000):
+        array = lanes.aligned(size)
+        assert (array.shape, array.ctypes.data % 64) == ((size,), 0)
+
+
+@given(st.integers(0, 5), st.integers(1, 9), st.sampled_from([2, 4, 6]), st.integers(1, 40))
+def test_multiply_is_a_matrix_product(first, count, blocks, dimensions):
+    random = np.random.default_rng(count)
+    rows = random.normal(size=(first + count, dimensions)).astype(np.float32)
+    bank = random.normal(size=(blocks, dimensions, WIDTH)).astype(np.float32)
+    products = np.empty((count + ROWS_AT_ONCE) * blocks * WIDTH, np.float32)
+    multiply(rows, first, count, bank.ravel(), blocks, products)
+    expected = np.einsum("rd,bdl->rbl", rows[first:], bank)
+    np.testing.assert_allclose(products[: expected.size], expected.ravel(), atol=1e-4)
