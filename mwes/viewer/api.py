@@ -1,6 +1,7 @@
 """The JSON API: each method turns a request's parameters into a call on the collection."""
 
 import collections
+import contextlib
 import functools
 import tempfile
 import threading
@@ -13,7 +14,7 @@ from starlette.datastructures import QueryParams
 from mwes.collection import Collection
 from mwes.engine.queries import Query
 from mwes.engine.snapshot import Snapshot
-from mwes.errors import UsageError
+from mwes.errors import Error, UsageError
 from mwes.formats.writing import write
 from mwes.motion import Recording
 from mwes.stores.protocol import Filter
@@ -169,7 +170,8 @@ class Api:
         for entry in self._collection.entries(limit=1):
             given = Parameters(QueryParams(name=entry.name, explain="true", end=min(2.0, entry.duration)))
             for question in (self.search, self.recording, self.find, self.annotate):
-                question(given)
+                with contextlib.suppress(Error):  # Asked in earnest, the page will say what is wrong.
+                    question(given)
 
     def _query(self, given: Parameters) -> Query:
         return self._uploads[given.text("upload")] if given.text("upload") else given.required("name")

@@ -107,7 +107,7 @@ def _strip(snapshot: Snapshot, query: Query) -> Json:
         "start": (SEGMENT_LENGTH - SEGMENT_SHIFT) / 2,
         "step": stride * SEGMENT_SHIFT,
         "hues": (np.degrees(np.arctan2(along, across)) % 360).astype(np.uint16),
-        "heights": (100 * weights / (weights.max() or 1)).astype(np.uint8),
+        "heights": (100 * weights / (np.quantile(weights, 0.98) or 1)).clip(max=100).astype(np.uint8),
     }
 
 

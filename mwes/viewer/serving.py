@@ -1,6 +1,5 @@
 """Running the viewer: the socket, the warm-up and the server."""
 
-import contextlib
 import errno
 import re
 import socket
@@ -47,8 +46,7 @@ class Viewer:
 
     def warm_up(self) -> None:
         """Ask once what the first click will ask, which compiles it or loads it."""
-        with contextlib.suppress(Error):  # The page says what is wrong.
-            self._api.rehearse()
+        self._api.rehearse()
 
     def run(self) -> None:
         """Answer until `stop`, or until the process is interrupted."""

@@ -3,6 +3,8 @@
 import { el, fill, svg } from "./dom.js";
 import { interval } from "./wording.js";
 
+const MOST_LINES = 100; // More outlines and ties would hide the ribbons.
+
 export class Ribbons {
   #drawn = [];
   #paths = new Map();
@@ -25,6 +27,9 @@ export class Ribbons {
       this.#drawn = state;
       this.#paths = new Map(stretches.map((stretch) => [stretch, this.#ribbon(stretch)]));
       fill(this.#group, [...this.#paths.values()]);
+      const moments = stretches.flatMap((stretch) => [stretch.query_start, ...stretch.moments.map(([ours]) => ours)]);
+      const inSight = moments.filter((moment) => Math.abs(this.above.share(moment) - 0.5) < 0.5);
+      this.element.classList.toggle("dense", inSight.length > MOST_LINES);
     }
     for (const [stretch, path] of this.#paths) path.classList.toggle("now", stretch === cue.stretch && !cue.faded);
     this.#thread.setAttribute("d", cue.faded ? "" : curve(this.above.share(time), this.below.share(cue.time)));

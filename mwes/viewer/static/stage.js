@@ -69,7 +69,7 @@ export class Stage {
   }
 
   #paintBody(take, { time, faded, heading = () => take.heading(0) }) {
-    const { poses, error } = take.piece(time);
+    const { poses, body, error } = take.piece(time);
     take.piece(this.#cue(1.5).time);
     if (!poses && !error) return; // The last picture stays until the piece arrives.
     const shownTime = this.large ? time : Math.round(time * 30) / 30;
@@ -78,22 +78,22 @@ export class Stage {
     const context = this.#surface.begin(take, take.arrivals, shownTime, faded, turn, camera.pitch, camera.zoom);
     if (!context) return;
     if (error) return this.#say("error", error.message);
-    const pose = take.pose(time);
-    if (!pose.some(Boolean)) return this.#say("gap", "Not tracked");
-    const centre = take.centre(time);
-    const project = this.#projection(centre, take.body, turn, isFlat);
+    const tracked = take.tracked(time);
+    this.#say(...(tracked === time ? ["body"] : ["gap", "Not tracked"]));
+    if (tracked === null) return;
+    const [pose, centre, isGhost] = [take.pose(tracked), take.centre(tracked), faded || tracked !== time];
+    const project = this.#projection(centre, body, turn, isFlat);
     const colours = this.#surface.colours("left", "trunk", "right", "floor", "grid", "shadow");
     if (!isFlat) {
-      drawFloor(context, centre, take.body, project, colours);
-      drawShadow(context, pose, take.body, project, colours);
+      drawFloor(context, centre, body, project, colours);
+      drawShadow(context, pose, body, project, colours);
     }
-    if (this.large && !faded) {
+    if (this.large && !isGhost) {
       const past = Array.from({ length: TRAIL.poses }, (_, age) => take.pose(time - (age * TRAIL.seconds) / TRAIL.poses));
       drawTrails(context, past, project, colours);
     }
     const grey = colours.grid;
-    drawBody(context, pose, project, faded ? { left: grey, trunk: grey, right: grey } : colours);
-    this.#say("body");
+    drawBody(context, pose, project, isGhost ? { left: grey, trunk: grey, right: grey } : colours);
   }
 
   #projection(centre, { size, floor }, turn, isFlat) {

@@ -28,15 +28,15 @@ function keep(map, key, value, most) {
 class Take {
   #pieces = new Map();
   #headings = new Map();
+  #body = null;
   arrivals = 0;
-  body = null; // { size, floor }, from the first piece that shows somebody
 
   constructor(source, subject) {
     this.source = source;
     this.subject = subject;
   }
 
-  /** `{ poses }` once it is here, `{ error }` if it cannot be had, and neither while it is on its way. */
+  /** `{ poses, body }` once it is here, `{ error }` if it cannot be had, and neither while it is on its way. */
   piece(time) {
     const index = this.#index(time);
     const known = this.#pieces.get(index);
@@ -47,8 +47,7 @@ class Take {
       .poses(this.subject, index * PIECE_SECONDS, (index + 1) * PIECE_SECONDS)
       .then(({ fps, first, positions }) => {
         const poses = positions.map((pose) => pose.map(point));
-        Object.assign(piece, { fps, first, poses });
-        this.body ??= measure(poses);
+        Object.assign(piece, { fps, first, poses, body: this.#steadied(measure(poses)) });
       })
       .catch((error) => Object.assign(piece, { error, retryAt: performance.now() + RETRY_MS }))
       .finally(() => this.arrivals++);
@@ -65,6 +64,15 @@ class Take {
       const b = after[joint];
       return a && b ? [a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]), a[2] + share * (b[2] - a[2])] : a;
     });
+  }
+
+  /** The time nearest to this one, in its piece, at which somebody is tracked; null if nobody is. */
+  tracked(time) {
+    if (this.pose(time).some(Boolean)) return time;
+    const { fps, first, poses } = this.piece(time);
+    const times = poses.flatMap((pose, frame) => (pose.some(Boolean) ? (first + frame + 0.01) / fps : []));
+    const candidates = times.filter((each) => this.#index(each) === this.#index(time));
+    return candidates.sort((a, b) => Math.abs(a - time) - Math.abs(b - time))[0] ?? null;
   }
 
   /** Where the body is around this time, smoothed, for a camera to follow. */
@@ -97,6 +105,14 @@ class Take {
     const leftward = (axis) => sides.reduce((sum, [left, right]) => sum + left[axis] - right[axis], 0);
     this.#headings.set(time, Math.atan2(-leftward(2), leftward(0)));
     return this.#headings.get(time);
+  }
+
+  /** Pieces share one size and floor, so that the picture does not twitch, until another person or stair comes. */
+  #steadied(body) {
+    const known = this.#body;
+    const isNear = (key) => Math.abs(body[key] - known[key]) < 0.15 * known.size;
+    if (body && !(known && isNear("size") && isNear("floor"))) this.#body = body;
+    return this.#body;
   }
 
   #index(time) {
