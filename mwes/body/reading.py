@@ -2,25 +2,22 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mwes.body.fitting import Fit, fit
-from mwes.body.gaps import blank_zeros
-from mwes.body.mapping import by_names, count_limbs
 from mwes.body.options import JointNames, ReadOptions
 from mwes.body.subjects import split
 from mwes.errors import ReadError
 from mwes.formats.capture import Capture, NoMotionError
 from mwes.formats.registry import captures
 from mwes.formats.sources import Source, find_sources
-from mwes.motion import JOINTS, Floats, Motion, Recording, WordDocument
+from mwes.motion import JOINTS, Motion, Recording, WordDocument
 
-__all__ = ["ReadOptions", "frame_mapper", "read", "read_all", "to_body"]
+__all__ = ["ReadOptions", "read", "read_all", "to_body"]
 
 Warn = Callable[[str], None]
 _log = logging.getLogger("mwes")
@@ -147,19 +144,3 @@ def to_body(motion: Motion) -> Motion:
             ).motion
     except ReadError as error:
         raise ReadError(f"{label}: {error}") from error
-
-
-def frame_mapper(joints: Sequence[str]) -> Callable[[ArrayLike], Floats]:
-    """For live streams: a function from one frame (joints, 3 or 2) to (15, 3 or 2), in the same axes and units."""
-    mapping = by_names(tuple(map(str, joints)))
-    if count_limbs(mapping.points) < 2:
-        raise ReadError(f"these joint names do not make a body: {', '.join(joints)}")
-
-    def to_joints(frame: ArrayLike) -> Floats:
-        points = np.asarray(frame, np.float32)
-        if points.shape not in ((len(joints), 2), (len(joints), 3)):
-            raise ReadError(f"a frame must be ({len(joints)}, 3 or 2), not {points.shape}")
-        with np.errstate(all="ignore"):
-            return mapping.apply(blank_zeros(points[None], mapping.points.get("pelvis", ())))[0]
-
-    return to_joints

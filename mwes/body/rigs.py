@@ -55,7 +55,7 @@ def _with_trunk(
     points = dict(limbs.points)
     body = limbs.apply(frames)
     shoulders, hips = body[:, SHOULDERS].mean(axis=1), body[:, HIPS].mean(axis=1)
-    places = {"pelvis": (hips, 0.1), "neck": (shoulders, 0.1), "head": (shoulders, 0.3)}
+    places = {"pelvis": (hips, 0.1), "neck": (shoulders, 0.1), "head": (shoulders, 0.36)}
     for joint, (start, rise) in places.items():
         choices = list(parts.get(joint, ()))
         if joint == "head":

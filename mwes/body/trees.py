@@ -89,7 +89,7 @@ def _pairs(frames: Floats, tree: Tree) -> list[_Pair]:
             chain = [branch]
             while tree.children[chain[-1]] and len(chain) < _LONGEST_CHAIN:
                 chain.append(max(tree.children[chain[-1]], key=lambda child: reach[child] + spans[child]))
-            limbs += _best_limbs(frames, chain, spans)
+            limbs += _best_limbs(frames, tree, chain, spans)
         for (cost, first, its), (other_cost, second, other) in itertools.combinations(limbs, 2):
             unlike = float(np.abs(np.log(its / other)).sum())
             if unlike < 0.4 and set(first).isdisjoint(second):
@@ -97,7 +97,9 @@ def _pairs(frames: Floats, tree: Tree) -> list[_Pair]:
     return pairs
 
 
-def _best_limbs(frames: Floats, chain: list[int], spans: Reals) -> list[tuple[float, Limb, Reals]]:
+def _best_limbs(
+    frames: Floats, tree: Tree, chain: list[int], spans: Reals
+) -> list[tuple[float, Limb, Reals]]:
     """The likeliest limbs, with their costs and lengths: two long, steady, straight bones of like length."""
     if len(chain) < 3:
         return []
@@ -105,7 +107,11 @@ def _best_limbs(frames: Floats, chain: list[int], spans: Reals) -> list[tuple[fl
     limbs = np.array(chain)[steps]
     lengths, wobble = bones(frames, limbs[:, :2], limbs[:, 1:])
     walked = np.diff(np.cumsum(spans[chain])[steps], axis=1)
-    skipped = np.diff(np.cumsum(spans[chain] > 0.02 * spans[chain[1:]].max())[steps], axis=1).sum(axis=1) - 2
+    # A bone may pass through twist joints, but hardly through a fork such as the hand.
+    tolls = (spans[chain] > 0.02 * spans[chain[1:]].max()) + np.array(
+        [len(tree.children[j]) > 1 for j in chain]
+    ) * 2
+    skipped = np.diff(np.cumsum(tolls)[steps], axis=1).sum(axis=1) - tolls[steps[:, 1:]].sum(axis=1)
     costs = (
         -np.log(lengths.min(axis=1))
         + np.abs(np.log(lengths[:, 1] / lengths[:, 0] / 0.92))

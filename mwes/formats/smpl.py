@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.formats.kinematics import Transform, compose, rotations
+from mwes.formats.transforms import Transform, compose, rotations
 from mwes.motion import Floats
 
 JOINT_COUNT = 22  # without the hands

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from mwes import Error, Motion
-from mwes.body.reading import frame_mapper, read, read_all, to_body
+from mwes.body.reading import read, read_all, to_body
 from mwes.formats.writing import bvh_text
-from mwes.motion import JOINTS, MIRRORED
 from tests.formats.files import FRAMES, WALK, bvh, close, saved, walk
 
 # Pelvis, neck and head; then collar, upper arm, forearm, hand; thigh, shin, foot, toe; and the two sides.
@@ -163,12 +162,3 @@ def test_a_motion_on_the_body_passes_through_and_a_malformed_one_is_refused():
         to_body(Motion(walk()[:, :14]))
     with pytest.raises(Error, match="fps"):
         to_body(Motion(walk(), fps=0))
-
-
-def test_live_frames_map_one_at_a_time():
-    to_joints = frame_mapper([JOINTS[joint] for joint in MIRRORED[2:]])
-    pose = walk()[0]
-    mapped = to_joints(pose[list(MIRRORED[2:])])
-    close(mapped[2:], pose[2:])
-    close(mapped[0], pose[[9, 12]].mean(axis=0))
-    assert np.isnan(to_joints(np.zeros((13, 3)))).all()
