@@ -1,0 +1,36 @@
+"""Stored recordings and queries as a trained model's features, and how close two of them are."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mwes.analysis.recognition.series import Series, series_of
+from mwes.engine.queries import Query, mirror_image, recording_for
+from mwes.engine.snapshot import Snapshot, batched
+from mwes.motion import Floats
+from mwes.progress import counter
+
+_RECORDINGS_AT_ONCE = 64
+
+
+def query_series(snapshot: Snapshot, query: Query, mirror: bool) -> list[Series]:
+    """The query and, if asked, its mirror image."""
+    recording = recording_for(snapshot, query)
+    return [
+        series_of(snapshot, version)
+        for version in [recording, *([mirror_image(recording)] if mirror else [])]
+    ]
+
+
+def stored_series(snapshot: Snapshot, names: Sequence[str]) -> Iterator[dict[str, Series]]:
+    """A batch at a time."""
+    with counter("Describing", "recordings", len(names)) as advance:
+        for some in batched(names, _RECORDINGS_AT_ONCE):
+            yield {recording.name: series_of(snapshot, recording) for recording in snapshot.recordings(some)}
+            advance(len(some))
+
+
+def closeness(features: Floats, versions: Floats) -> Floats:
+    """(rows,) in 0..1: 1 less half the Euclidean distance to the nearest version. All have unit length."""
+    cosines = (features @ versions.T).max(axis=1)
+    return 1 - np.sqrt(np.clip((1 - cosines) / 2, 0, 1))
