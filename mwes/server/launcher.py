@@ -47,19 +47,12 @@ class Server:
 
     def process(self) -> psutil.Process | None:
         """The running node. A process that has merely inherited its number is not it."""
-        with suppress(FileNotFoundError, ValueError, psutil.Error):
-            process = psutil.Process(int(self._pid_file.read_text()))
-            if self._mark in process.cmdline():
-                return process
-        return None
+        return self._find()[0]
 
     def url(self) -> str | None:
         """Where the node listens, if it runs."""
-        process = self.process()
-        if process is None:
-            return None
-        port = next(word for word in process.cmdline() if word.startswith("-Ehttp.port="))
-        return f"http://{HOST}:{port.partition('=')[2]}"
+        ports = (word.partition("=")[2] for word in self._find()[1] if word.startswith("-Ehttp.port="))
+        return next((f"http://{HOST}:{port}" for port in ports), None)
 
     def version(self) -> str | None:
         """The version of the running node, once it answers."""
@@ -124,9 +117,20 @@ class Server:
         self._pid_file.unlink(missing_ok=True)
         return True
 
+    def _find(self) -> tuple[psutil.Process | None, list[str]]:
+        """The node and its command line."""
+        with suppress(FileNotFoundError, ValueError, psutil.Error):
+            process = psutil.Process(int(self._pid_file.read_text()))
+            for _ in range(20):  # The line is empty for a moment while the start script becomes Java.
+                if words := process.cmdline():
+                    return (process, words) if self._mark in words else (None, [])
+                time.sleep(0.05)
+        return None, []
+
     def _spawn(self, prefix: Path, heap_mb: int, settings: Mapping[str, str]) -> None:
         self._lay_out(prefix)
         arguments = [f"-E{key}={value}" for key, value in settings.items()]
+        identity: dict[str, Any] = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []}
         with self.log.open("wb") as log:
             process = psutil.Popen(
                 [
@@ -136,7 +140,7 @@ class Server:
                     *arguments,
                 ],
                 env={
-                    "PATH": os.defpath,
+                    "PATH": os.environ.get("PATH", os.defpath),
                     "LC_ALL": "C.UTF-8",
                     "OPENSEARCH_JAVA_HOME": str(prefix / "lib" / "jvm"),
                     "OPENSEARCH_JAVA_OPTS": f"-Xms{heap_mb}m -Xmx{heap_mb}m",
@@ -147,7 +151,7 @@ class Server:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
-                **({"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if is_root() else {}),
+                **(identity if is_root() else {}),
             )
         self._pid_file.write_text(str(process.pid))
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from mwes.errors import BusyError, Error
-from mwes.stores.opensearch.head import read_head, swap_head
+from mwes.stores.opensearch.head import Head, Version, read_head, swap_head
 from mwes.stores.opensearch.indices import Indices
 
 WRITER_WAIT = 30.0  # seconds to wait for another writer's whole job
@@ -19,6 +19,9 @@ _POLL = 0.05
 
 class Lease:
     """Made by waiting for the lease. `inherited` says that the last writer died holding it."""
+
+    head: Head
+    _version: Version
 
     def __init__(self, indices: Indices) -> None:
         self._indices = indices
