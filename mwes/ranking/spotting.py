@@ -20,6 +20,7 @@ MARGIN = 2  # A segment is centred this many columns after its start.
 BARRED = -1e4  # what a column gains that no match may use
 _GAP = 2 * STRIDE  # barred columns after each track, which no match can step over
 _TILE = 256  # columns at a time, so that their gains stay in the cache
+_FIRST_TRY = 4
 _OVERLAP = 0.2  # of a match may lie in better ones
 
 
@@ -55,10 +56,28 @@ def sweep(rows: Floats, tolls: Floats, bank: Floats, bars: Floats) -> tuple[Floa
 
 def peaks(scores: Floats, lengths: Floats, count: int) -> Offsets:
     """The last columns of up to `count` matches, best first, each mostly clear of the better ones."""
-    around = np.concatenate([[BARRED], scores, [BARRED]], dtype=np.float32)
-    ends = np.flatnonzero((scores >= around[:-2]) & (scores > around[2:]) & (scores > BARRED / 2))
-    ends = ends[np.argsort(-scores[ends])]
-    return ends[: _keep_apart(ends, lengths, np.zeros(len(scores), np.uint8), count)]
+    ends = np.empty(len(scores), np.int64)
+    ends = ends[: _rises(scores, ends)]
+    heights = scores[ends]
+    for tried in (min(len(ends), _FIRST_TRY * count), len(ends)):  # Sorting all is seldom needed.
+        best = ends[heights >= np.partition(heights, -tried)[-tried]] if tried < len(ends) else ends
+        best = best[np.argsort(-scores[best], kind="stable")]
+        kept = _keep_apart(best, lengths, np.zeros(len(scores), np.uint8), count)
+        if kept == count or tried == len(ends):
+            break
+    return best[:kept]
+
+
+@kernel
+def _rises(scores: Floats, ends: Offsets) -> int:
+    """Write the local maxima that are not barred to `ends`, and count them. The last column is barred."""
+    count, before = 0, np.float32(BARRED)
+    for column in range(len(scores) - 1):
+        here = scores[column]
+        ends[np.uint64(count)] = column
+        count += (here >= before) & (here > scores[column + 1]) & (here > BARRED / 2)
+        before = here
+    return count
 
 
 @kernel

@@ -13,8 +13,9 @@ from mwes.engine.request import MAX_RESULTS, Request
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
 from mwes.results import Match
-from mwes.stores.protocol import EVERYTHING
+from mwes.stores.protocol import EVERYTHING, Filter
 
+_FIRST_COUNT = 100
 _SURPLUS = 3  # times the matches wanted are scored, since some will overlap
 
 
@@ -26,15 +27,16 @@ def find(
     method: str | None,
     request: Request,
 ) -> list[Match]:
-    scan, count = scan_named(method), request.count(MAX_RESULTS + 1)
+    scan, most = scan_named(method), request.count(MAX_RESULTS + 1)
     moves = moves_of(snapshot, query, start, end, request.mirror)
     own = Match(query, moves[0].start, moves[0].end, 1.0) if isinstance(query, str) else None
-    if reel := whole_reel(snapshot):
-        only = None if request.where == EVERYTHING else snapshot.names(request.where)
-        found = scanned([reel], scan, moves, count, own, only)
-    else:
-        found = scanned(suggested_reels(snapshot, moves, count, request.where), scan, moves, count, own)
-    return settled(snapshot, found, count, request.min_score, own)
+    count = min(most, _FIRST_COUNT) if request.min_score else most
+    while True:
+        found = places_in(snapshot, scan, moves, count, own, request.where)
+        matches = settled(snapshot, found, count, request.min_score, own)
+        if count == most or 2 * len(matches) < count:
+            return matches
+        count = min(most, 10 * count)  # So many reach the least score that more may.
 
 
 def scan_named(method: str | None) -> Scan:
@@ -68,6 +70,17 @@ def moves_of(
     duration = durations(snapshot, [query])[query] if isinstance(query, str) else query.duration
     stretch = stretch_of(tracks[0].name, duration, start, end)
     return [Move.of(track, *stretch) for track in tracks]
+
+
+def places_in(
+    snapshot: Snapshot, scan: Scan, moves: Sequence[Move], count: int, own: Match | None, where: Filter
+) -> list[Match]:
+    """`scanned`, on the collection."""
+    if reel := whole_reel(snapshot):
+        return scanned(
+            [reel], scan, moves, count, own, None if where == EVERYTHING else snapshot.names(where)
+        )
+    return scanned(suggested_reels(snapshot, moves, count, where), scan, moves, count, own)
 
 
 def scanned(

@@ -5,11 +5,11 @@ import numpy as np
 from mwes.analysis.finding.moves import Move, segments_at
 from mwes.analysis.finding.reels import Places, Reel, unit
 from mwes.motion import Floats
-from mwes.ranking.spotting import STRIDE, peaks, sweep
+from mwes.ranking.spotting import STRIDE, Tape, peaks, sweep
 from mwes.words.track import Offsets
 
 REACH = 240  # segments before and after a place that bear on its score
-_POOL = 96  # places that get the second look, at least
+POOL = 96  # places that get the second look, at least
 _TOLLS = np.array([0.1, 0.0, 0.05, 0.1], np.float32)  # of the cosine, at twice, once, ... half the speed
 _SAMPLES = 16  # segments of a move or place whose words are compared
 _WORDS = 4.0  # Sharing all of the move's words shrinks the distance by e to this power,
@@ -20,7 +20,10 @@ _BITS = (1 << np.arange(_SAMPLES)).astype(np.uint16)
 
 
 def scan(reel: Reel, move: Move, bars: Floats, count: int) -> Places:
-    tracks, first, last, cosines = aligned(reel, move, bars, max(_POOL, count))
+    return judged(reel, move, *aligned(reel.tape, move, bars, max(POOL, count))).best(count)
+
+
+def judged(reel: Reel, move: Move, tracks: Offsets, first: Offsets, last: Offsets, cosines: Floats) -> Places:
     segments = segments_at(first, reel.lengths[tracks]), segments_at(last, reel.lengths[tracks])
     evidence = _WORDS * _shared_words(reel, move, tracks, *segments)
     evidence += _SURROUNDINGS * _surroundings(reel, move, tracks, *segments)
@@ -32,13 +35,13 @@ def scan(reel: Reel, move: Move, bars: Floats, count: int) -> Places:
     )
 
 
-def aligned(reel: Reel, move: Move, bars: Floats, count: int) -> tuple[Offsets, Offsets, Offsets, Floats]:
+def aligned(tape: Tape, move: Move, bars: Floats, count: int) -> tuple[Offsets, Offsets, Offsets, Floats]:
     """The best places' tracks, first and last columns in them, and mean cosines less the tolls."""
     rows = unit(move.vectors) * move.weights[:, None]
-    cosines, lengths = sweep(rows, _TOLLS / np.float32(len(rows)), reel.tape.bank, bars)
+    cosines, lengths = sweep(rows, _TOLLS / np.float32(len(rows)), tape.bank, bars)
     ends = peaks(cosines, lengths, count)
-    tracks = reel.track_at(ends)
-    last = ends - reel.tape.origins[tracks]
+    tracks = np.searchsorted(tape.origins, ends, "right") - 1
+    last = ends - tape.origins[tracks]
     return tracks, last - lengths[ends].astype(np.int64), last, cosines[ends]
 
 

@@ -44,6 +44,14 @@ class Move(NamedTuple):
         """(rows, DIMENSIONS)"""
         return self.track.vectors[self.segments]
 
+    def weightiest(self, rows: int) -> "Move":
+        """With only so many consecutive rows, for a rough look. The times stay those of the whole."""
+        if len(self.segments) <= rows:
+            return self
+        first = int(np.convolve(self.weights, np.ones(rows), "valid").argmax())
+        weights = self.weights[first : first + rows]
+        return self._replace(segments=self.segments[first : first + rows], weights=weights / weights.sum())
+
 
 def segments_at(columns: Offsets, segments: int | Offsets) -> Offsets:
     """The segment in each column of a track that has so many."""

@@ -25,8 +25,7 @@ def scan(reel: Reel, move: Move, bars: Floats, count: int, elasticity: float = E
     stretch = np.array([[move.start], [move.end]]) / SEGMENT_SHIFT
     own = _described(Reel.of([move.track]), np.zeros(1, np.int64), *stretch)[0]
     scores = np.einsum("spd,pd->s", _described(reel, tracks, starts, ends), own) / _PARTS
-    best = np.argsort(-scores)[: _MOST_OVERLAPPING * count]
-    return Places(tracks[best], starts[best], ends[best], scores[best])
+    return Places(tracks, starts, ends, scores).best(_MOST_OVERLAPPING * count)
 
 
 def _segments(reel: Reel, length: float, shift: float) -> tuple[Offsets, Times, Times]:

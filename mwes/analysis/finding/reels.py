@@ -24,6 +24,10 @@ class Places(NamedTuple):
     ends: Times
     scores: Floats
 
+    def best(self, count: int) -> "Places":
+        chosen = np.argsort(-self.scores, kind="stable")[:count]
+        return Places(self.tracks[chosen], self.starts[chosen], self.ends[chosen], self.scores[chosen])
+
 
 class Reel:
     """`cuts` is (tracks,): the segment of its recording at which each track starts."""
@@ -53,9 +57,6 @@ class Reel:
     def track(self, number: int) -> Track:
         tracks, rows = self.tracks, slice(*self.tracks.offsets[number : number + 2].tolist())
         return Track(tracks.names[number], tracks.words[rows], tracks.vectors[rows], tracks.weights[rows])
-
-    def track_at(self, columns: Offsets) -> Offsets:
-        return np.searchsorted(self.tape.origins, columns, "right") - 1
 
     def pooled(self, tracks: Offsets, first: Offsets, stop: Offsets) -> Floats:
         """(..., DIMENSIONS): the direction of the segments from `first` up to `stop`; zero without any."""

@@ -1,18 +1,32 @@
-"""What is scanned for a move: a small collection whole, and of a large one what its index suggests."""
+"""What is scanned for a move: a small collection whole, and of a large one the places that words suggest."""
 
-import itertools
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from mwes.analysis.finding.elastic import REACH
 from mwes.analysis.finding.moves import Move
+from mwes.analysis.finding.outlines import Lead, Outline
 from mwes.analysis.finding.reels import Reel
-from mwes.engine.snapshot import Snapshot
-from mwes.stores.protocol import Filter
+from mwes.engine.candidates import reduced, retrieve
+from mwes.engine.request import MAX_RESULTS
+from mwes.engine.snapshot import Snapshot, batched
+from mwes.progress import progress
+from mwes.ranking.spotting import STRIDE
+from mwes.stores.protocol import EVERYTHING, Document, Filter, Terms
 
 WHOLE_SECONDS = 16 * 3600.0
 WHOLE_RECORDINGS = 20_000
+LONG_SECONDS = 90.0  # A longer recording holds so many words that the store's index cannot single it out.
+CANDIDATES = 4000
+LEADS = 256
+_NEARBY = 60  # Words within so many segments of the move
+_NEARBY_WEIGHT = 0.2  # count this much, since the surroundings bear on a score.
+_LENGTH_OFFSET = 100  # Added to a recording's number of words: length should matter little.
+_LONG_AT_ONCE = 32  # recordings read
+_REEL_SEGMENTS = 1 << 18
 
 
 def whole_reel(snapshot: Snapshot) -> Reel | None:
@@ -42,5 +56,68 @@ def _durations(snapshot: Snapshot) -> dict[str, float]:
     return snapshot.remember("durations", dict)
 
 
-def suggested_reels(snapshot, moves, count, where):
-    yield Reel(snapshot.decode(snapshot.store.documents(snapshot.names(where))))
+def suggested_reels(snapshot: Snapshot, moves: Sequence[Move], count: int, where: Filter) -> Iterator[Reel]:
+    """Excerpts around the places most likely to hold `count` matches."""
+    count = max(LEADS, count)
+    long = snapshot.remember("long recordings", lambda: _outline_of_long(snapshot))
+    only = set(snapshot.names(_long(where))) if long.names and where != EVERYTHING else None
+    names = []
+    if len(long.names) < snapshot.state.size:
+        terms = [_terms(snapshot, move) for move in moves]
+        names = retrieve(
+            snapshot, terms, min(MAX_RESULTS, CANDIDATES + count - LEADS), count, _short(where, long)
+        )
+    short = Outline(snapshot.store.documents(names), snapshot.vocabulary)
+    leads: list[Lead] = []
+    for move in moves:
+        leads += sorted(short.leads(move, count) + long.leads(move, count, only), reverse=True)[:count]
+    reach = REACH + 2 * STRIDE * len(moves[0].segments)
+    for part in batched(leads, max(1, _REEL_SEGMENTS // (2 * reach))):
+        excerpts = list(_excerpts(snapshot, part, reach))
+        cuts = np.array([cut for _, cut in excerpts], np.int64)
+        yield Reel(snapshot.decode([document for document, _ in excerpts]), cuts)
+
+
+def _long(where: Filter) -> Filter:
+    return dataclasses.replace(where, min_duration=max(LONG_SECONDS, where.min_duration or 0))
+
+
+def _short(where: Filter, long: Outline) -> Filter:
+    """A filter costs time, so none is added without need."""
+    longest = math.inf if where.max_duration is None else where.max_duration
+    return dataclasses.replace(where, max_duration=min(LONG_SECONDS, longest)) if long.names else where
+
+
+def _outline_of_long(snapshot: Snapshot) -> Outline:
+    names = snapshot.names(_long(EVERYTHING))
+    return Outline(_documents(snapshot, progress(names, "Reading", "recordings")), snapshot.vocabulary)
+
+
+def _documents(snapshot: Snapshot, names: Iterable[str]) -> Iterator[Document]:
+    for batch in batched(names, _LONG_AT_ONCE):
+        yield from snapshot.store.documents(batch)
+
+
+def _terms(snapshot: Snapshot, move: Move) -> Terms:
+    hard, first, stop = move.track.words[:, 0], int(move.segments[0]), int(move.segments[-1]) + 1
+    presence = np.zeros(int(hard.max()) + 1, np.float32)
+    presence[hard[max(0, first - _NEARBY) : stop + _NEARBY]] = _NEARBY_WEIGHT
+    presence[hard[first:stop]] = 1
+    words = np.flatnonzero(presence).astype(np.uint16)
+    return reduced(words, presence[words] * snapshot.idf[words])._replace(offset=_LENGTH_OFFSET)
+
+
+def _excerpts(snapshot: Snapshot, leads: Iterable[Lead], reach: int) -> Iterator[tuple[Document, int]]:
+    """The segments within `reach` of the leads, and where each run of them starts."""
+    runs: dict[str, list[list[int]]] = {}
+    for name, segment in sorted(lead[1:] for lead in leads):
+        own = runs.setdefault(name, [])
+        if not own or segment - reach > own[-1][1]:
+            own.append([max(0, segment - reach), 0])
+        own[-1][1] = segment + reach
+    for name, overlays, words, vectors in _documents(snapshot, runs):
+        segments = len(words) // (2 * overlays)
+        for first, stop in runs[name]:
+            if first < segments:  # The recording may have been replaced meanwhile.
+                rows = ((content, len(content) // segments) for content in (words, vectors))
+                yield Document(name, overlays, *(c[first * size : stop * size] for c, size in rows)), first
