@@ -1,6 +1,5 @@
 """Recordings and results as the plain values that the player takes, from the server or from a saved page."""
 
-import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,14 +7,14 @@ import numpy as np
 import orjson
 
 from mwes.collection import Collection
-from mwes.engine.queries import Query, track_for, versions_of
+from mwes.engine.queries import Query, track_for
 from mwes.engine.snapshot import Snapshot
-from mwes.errors import MismatchError, NotFoundError
+from mwes.errors import MismatchError
 from mwes.methods import is_in_order
 from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, Motion, Recording
 from mwes.results import Hit, Match
 from mwes.stores.protocol import Entry
-from mwes.viewer.timing import inside, paired_moments
+from mwes.viewer.explaining import stretches_of
 
 Json = dict[str, Any]
 
@@ -78,22 +77,10 @@ def results(collection: Collection, found: Sequence[Hit] | Sequence[Match]) -> l
 
 
 def explained(collection: Collection, query: Query, rows: list[Json], order: str, mirror: bool) -> list[Json]:
-    """The results of a search with their matched stretches, and the moments paired inside each."""
-
-    def explain(snapshot: Snapshot) -> list[Json]:
-        versions, kept = versions_of(snapshot, query, mirror), []
-        for row in rows:
-            with contextlib.suppress(NotFoundError):  # It was removed since the search.
-                stretches = collection.explain(query, row["name"], order, mirror=mirror)
-                matched = versions[any(stretch.mirrored for stretch in stretches)]
-                moments = paired_moments(
-                    snapshot, matched, track_for(snapshot, row["name"]), is_in_order(order)
-                )
-                timed = [{**stretch._asdict(), "moments": inside(stretch, moments)} for stretch in stretches]
-                kept.append({**row, "stretches": timed})
-        return kept
-
-    return collection.engine.read(explain)
+    """The results of a search with their matched stretches."""
+    names, in_order = [row["name"] for row in rows], is_in_order(order)
+    found = collection.engine.read(lambda snapshot: stretches_of(snapshot, query, names, in_order, mirror))
+    return [{**row, "stretches": found[row["name"]]} for row in rows if row["name"] in found]
 
 
 def _strip(snapshot: Snapshot, query: Query) -> Json:
