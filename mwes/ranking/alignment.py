@@ -55,14 +55,15 @@ def trace(leader: Floats, follower: Floats, penalty: float) -> list[tuple[int, i
     _scratch.gains[: gains.size * WIDTH].reshape(n, m, WIDTH)[:] = gains[..., None]
     _follow(_scratch.gains, n, m, m, 1, penalty, _scratch.table, m)
     best = np.pad(_scratch.table[: (n + 1) * m * WIDTH : WIDTH].reshape(n + 1, m), ((0, 0), (1, 0)))
+    befores = np.maximum(best, best[:, -1:] - penalty)
     pairs, j = [], m
     for i in range(n, 0, -1):
-        j = max(1, int(np.searchsorted(best[i, : j + 1], best[i, j])))  # where this value was reached
-        before, gain = np.maximum(best[i - 1], best[i - 1, m] - penalty), gains[i - 1, j - 1]
+        j = max(1, int(best[i, : j + 1].searchsorted(best[i, j])))  # where this value was reached
+        before, gain = befores[i - 1], gains[i - 1, j - 1]
         advanced, repeated = before[j - 1] + gain, before[j] + REPEAT_SHARE * gain
         if max(advanced, repeated) > before[j]:
             pairs.append((i - 1, j - 1))
-            j -= advanced >= repeated
+            j -= bool(advanced >= repeated)
         if before[j] > best[i - 1, j]:
             j = m
         if not j:
