@@ -9,6 +9,8 @@ from mwes.words.track import Track
 
 _ENOUGH_WORDS = 24  # A query with fewer distinct words borrows their neighbours in the vocabulary.
 _BORROWED_SHARPNESS = 4
+# The paper's query reduction: where posting lists are long, the words that tell least for their length go.
+_POSTINGS_FREE, _POSTINGS_A_RECORDING, _FEWEST_WORDS = 400_000, 4, 12
 
 
 def reduced(words: Words, weights: Floats) -> Terms:
@@ -17,7 +19,7 @@ def reduced(words: Words, weights: Floats) -> Terms:
         kept = np.argsort(-weights, kind="stable")[:MAX_QUERY_WORDS]
         words, weights = words[kept], weights[kept]
     whole = weights * (254 / (float(weights.max()) + 1e-12)) + 1
-    return Terms(words.astype(np.uint16), whole.astype(np.uint16), len(words) // 2)
+    return Terms(words.astype(np.uint16), whole.astype(np.uint16), len(words) // 4)
 
 
 def terms_of(snapshot: Snapshot, track: Track) -> Terms:
@@ -34,7 +36,14 @@ def terms_of(snapshot: Snapshot, track: Track) -> Terms:
         spread[words] = presence
         words = np.argsort(-spread, kind="stable")[: min(_ENOUGH_WORDS, np.count_nonzero(spread))]
         presence = spread[words]
-    return reduced(words, presence * snapshot.idf[words])
+    weights = presence * snapshot.idf[words]
+    if snapshot.state.size * len(words) > _POSTINGS_FREE:
+        postings = snapshot.frequencies[words]
+        worthiest = np.argsort(postings / weights, kind="stable")
+        budget = max(_POSTINGS_FREE, _POSTINGS_A_RECORDING * snapshot.state.size)
+        kept = worthiest[: max(_FEWEST_WORDS, int(np.searchsorted(postings[worthiest].cumsum(), budget)))]
+        words, weights = words[kept], weights[kept]
+    return reduced(words, weights)
 
 
 def retrieve(snapshot: Snapshot, queries: list[Terms], count: int, least: int, where: Filter) -> list[str]:

@@ -34,5 +34,7 @@ class Request:
 
     def best(self, names: list[str], scores: list[float], size: int) -> list[Hit]:
         """The wanted hits, best first; of equal scores, the first by name."""
-        ranked = sorted(zip([-score for score in scores], names, strict=True))[: self.count(size)]
-        return [Hit(name, -negated) for negated, name in ranked if -negated >= self.min_score]
+        count = self.count(size)
+        least = max(self.min_score, sorted(scores)[-count] if 0 < count < len(scores) else 0.0)
+        ranked = sorted([(-score, name) for name, score in zip(names, scores, strict=True) if score >= least])
+        return [Hit(name, -negated) for negated, name in ranked[:count]]

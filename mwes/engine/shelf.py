@@ -1,7 +1,6 @@
 """Recordings that recent searches refined, kept ready to align."""
 
 import threading
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ _ROWS = 1 << 19  # 19 hours of motion, in 70 MB
 
 
 class Placed(NamedTuple):
-    names: Sequence[str]
+    names: list[str]
     sums: Sums
     spans: Spans
 
@@ -43,7 +42,7 @@ class _Board:
         return True
 
 
-def place(snapshot: Snapshot, names: Sequence[str]) -> Placed:
+def place(snapshot: Snapshot, names: list[str]) -> Placed:
     """`names` in their order, less those that are no longer stored. A full shelf starts afresh."""
     shelf = snapshot.remember("shelf", lambda: [_Board(_ROWS)])
     board = shelf[0]

@@ -10,9 +10,10 @@ from mwes.motion import Floats
 
 POOL = 64  # The best candidates take part. A multiple of WIDTH.
 NEIGHBOURS = 12
-PULL = 0.85  # How much of a score may come from the neighbours.
+PULL = 0.9  # How much of a score may come from the neighbours.
 ONE_WAY = 0.2  # The weight of a link that only one end counts among its nearest.
-ROUNDS = 24
+ROUNDS = 20
+OWN_SHARE = 0.5
 
 
 def agree(scores: Floats, links: Floats) -> Floats:
@@ -69,9 +70,18 @@ def _agree(scores: Floats, links: Floats, crowding: Floats, cut: Floats, pull: F
             for j in range(0, POOL, WIDTH):
                 mean = mean + load(links, i * POOL + j) * load(agreed, j)
             following[i] = (np.float32(1.0) - pull[i]) * own[i] + add_up(mean)
-        agreed, following = following, agreed
+        for i in range(n):
+            agreed[i] = following[i]
+    # Agreement finds classmates but blurs which is closest, so for first place the own score counts too.
+    closest, most, top = 0, -1.0, 0.0
     for i in range(n):
         agreed[i] = math.pow(agreed[i], np.float32(1 / 3))
+        top = max(top, agreed[i])
+        merit = OWN_SHARE * math.pow(own[i], np.float32(1 / 3)) + (1 - OWN_SHARE) * agreed[i]
+        if merit > most:
+            closest, most = i, merit
+    if agreed[closest] < top:
+        agreed[closest] = min(1.0, top + 1e-4)
     return agreed
 
 

@@ -9,12 +9,18 @@ from mwes.ranking.agreement import POOL, agree
 from mwes.ranking.alignment import IN_ORDER, MAX_STEPS, compare, trace
 from mwes.ranking.steps import Spans, Steps, Sums, edges, pool
 from mwes.results import Correspondence
+from mwes.words.track import Offsets
 
-_QUERY_STEPS = 32  # A query is pooled down to about so many, as far as the longest stride allows.
-_LONGEST_STRIDE = {True: 4, False: 8}  # by whether there are poses; imported words say less a segment
-_JUMP_STEPS = 2.5  # A jump costs what so many perfect steps gain.
-_LINK_STEPS = 16  # Candidates are compared with each other in about so many,
-_LINK_COARSENING = 4  # with a stride at most so many times as long.
+
+class _Scale(NamedTuple):
+    steps: int  # A query is pooled down to about so many,
+    longest_stride: int  # as far as this allows.
+    jump: float  # A jump costs what so many perfect steps gain.
+    link_steps: int  # Candidates are compared with each other in about so many steps.
+
+
+_POSES, _WORDS = _Scale(32, 4, 1.75, 16), _Scale(16, 8, 2.5, 10)  # A segment of imported words says less.
+_LINK_COARSENING = 4  # A link's stride is at most so many times the query's.
 _MAX_LINK_STEPS = 48
 _LENIENCY = 1 / 3  # In order, a poor match still counts for something: the timing is evidence too.
 
@@ -24,17 +30,15 @@ class Grading(NamedTuple):
 
     stride: float  # segments a step
     link_stride: float
+    penalty: float
     in_order: bool
 
     @classmethod
     def suiting(cls, segments: int, in_order: bool, poses: bool) -> "Grading":
-        stride = max(1.0, min(round(segments / _QUERY_STEPS), _LONGEST_STRIDE[poses]), segments / MAX_STEPS)
-        link_stride = max(stride, min(segments / _LINK_STEPS, _LINK_COARSENING * stride))
-        return cls(float(stride), float(link_stride), in_order)
-
-    @property
-    def penalty(self) -> float:
-        return IN_ORDER if self.in_order else _JUMP_STEPS * self.stride
+        steps, longest, jump, link_steps = _POSES if poses else _WORDS
+        stride = float(max(1, min(round(segments / steps), longest), segments / MAX_STEPS))
+        link_stride = max(stride, min(segments / link_steps, _LINK_COARSENING * stride))
+        return cls(stride, link_stride, IN_ORDER if in_order else jump * stride, in_order)
 
     @property
     def leniency(self) -> float:
@@ -45,30 +49,39 @@ class Grading(NamedTuple):
 
     def scores(self, queries: Steps, candidates: Steps) -> Floats:
         """(queries, candidates) in 0..1, before any agreement."""
-        return self._without_leniency(compare(queries, candidates, self.penalty))
+        scores = compare(queries, candidates, self.penalty)
+        return scores * scores if self.in_order else scores  # Squaring takes back what leniency adds.
+
+    def coarse_steps(self, sums: Sums, spans: Spans) -> Steps:
+        return pool(sums, spans, self.link_stride, _MAX_LINK_STEPS, self.leniency)
 
     def links(self, sums: Sums, spans: Spans) -> Floats:
         """(tracks, tracks): coarse scores of the tracks against each other."""
-        steps = pool(sums, spans, self.link_stride, _MAX_LINK_STEPS, self.leniency)
-        return self._without_leniency(compare(steps, steps, self.penalty))
-
-    def _without_leniency(self, scores: Floats) -> Floats:
-        return scores * scores if self.in_order else scores
+        steps = self.coarse_steps(sums, spans)
+        return self.scores(steps, steps)
 
 
-def rank(grading: Grading, queries: Steps, sums: Sums, spans: Spans) -> Floats:
+def shortlist(grading: Grading, queries: tuple[Sums, Spans], sums: Sums, spans: Spans, count: int) -> Offsets:
+    """The positions of the `count` candidates that are closest at a glance."""
+    glances = (grading.coarse_steps(*side) for side in (queries, (sums, spans)))
+    return (-grading.scores(*glances).max(axis=0)).argsort(kind="stable")[:count]
+
+
+def rank(grading: Grading, queries: tuple[Sums, Spans], sums: Sums, spans: Spans) -> Floats:
     """(candidates,) in 0..1. `queries` are versions of one query, of which the closest counts."""
-    scores = grading.scores(queries, grading.steps(sums, spans)).max(axis=0)
+    scores = grading.scores(grading.steps(*queries), grading.steps(sums, spans)).max(axis=0)
     best = (-scores).argsort(kind="stable")[:POOL]
-    agreed = agree(scores[best], grading.links(sums, spans[best]))
-    if len(best) > 1:  # Agreement finds a match's classmates; it never unseats the closest match.
-        agreed[0] = max(scores[best[0]], min(1.0, agreed[1:].max() + 1e-4))
-    scores[best] = agreed
+    scores[best] = agree(scores[best], grading.links(sums, spans.take(best, axis=0)))
     return scores
 
 
 def correspondences(grading: Grading, sums: Sums, spans: Spans) -> list[Correspondence]:
     """The stretches of the first of two tracks that the alignment pairs with stretches of the second."""
+    return [stretch for stretch, _ in matched_runs(grading, sums, spans)]
+
+
+def matched_runs(grading: Grading, sums: Sums, spans: Spans) -> list[tuple[Correspondence, Floats]]:
+    """Each of them with (pairs, 2) seconds: the middles of its paired steps, in the first and the second."""
     steps = grading.steps(sums, spans)
     query, other = np.split(steps.rows, steps.offsets[1:2])
     runs: list[list[tuple[int, int]]] = []
@@ -83,7 +96,9 @@ def correspondences(grading: Grading, sums: Sums, spans: Spans) -> list[Correspo
         a, b = query[i, :-1], other[j, :-1]
         cosine = np.vdot(a, b) / (np.linalg.norm(a, axis=1) @ np.linalg.norm(b, axis=1) + 1e-12)
         ends = query_times[i[0]], query_times[i[-1] + 1], times[j[0]], times[j[-1] + 1]
-        found.append(Correspondence(*(round(float(x), 3) for x in (*ends, np.clip(cosine, 0, 1)))))
+        stretch = Correspondence(*(round(float(x), 3) for x in (*ends, min(1, max(0, cosine)))))
+        middles = np.array([query_times[i] + query_times[i + 1], times[j] + times[j + 1]]) / 2
+        found.append((stretch, middles.T))
     return found
 
 

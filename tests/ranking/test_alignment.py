@@ -122,7 +122,12 @@ def slow_agree(scores, links):
     near = links >= np.sort(links)[:, [-count]]
     links = links**3 * np.where(near & near.T, 1, agreement.ONE_WAY * near)
     moves = pull[:, None] * links / links.sum(axis=1, keepdims=True)
-    return np.linalg.solve(np.eye(n) - moves, (1 - pull) * scores ** (3 * crowding)) ** (1 / 3)
+    own = agreed = scores ** (3 * crowding)
+    for _ in range(agreement.ROUNDS):
+        agreed = (1 - pull) * own + moves @ agreed
+    own, agreed = own ** (1 / 3), agreed ** (1 / 3)
+    agreed[np.argmax(agreement.OWN_SHARE * own + (1 - agreement.OWN_SHARE) * agreed)] = agreed.max()
+    return agreed
 
 
 @given(st.integers(3, agreement.POOL), st.integers(0, 5))
