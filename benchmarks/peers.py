@@ -3,6 +3,7 @@
 The peers are not dependencies: see docs/benchmarks.md for their environment.
 """
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -65,7 +66,7 @@ def pose_dtw() -> Iterator[Row]:
 
     motions = mwes.read_all(DATA / "msrc12/recordings")[:12]
     series = [np.nan_to_num(motion.positions[:, 5:6]) for motion in motions]
-    pairs = list(zip(series, series[1:], strict=False))
+    pairs = list(itertools.pairwise(series))
     doubles = [(a[:, 0].astype(float), b[:, 0].astype(float)) for a, b in pairs]
     peers = {
         "tslearn": lambda pair: dtw_path_from_metric(*pair, metric="euclidean")[1],

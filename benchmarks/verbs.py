@@ -1,0 +1,179 @@
+"""Every verb through Python, the command line and the web API, on both stores, at a size and ten times it.
+
+Python and the web API are timed warm, in a process that has run the verb before; a command is timed from
+start to exit. The figures are for the large input, and in brackets is their ratio to the small one's.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import mwes
+from benchmarks import inputs
+from benchmarks.common import print_table
+from benchmarks.scale import local_server, scratch_collection
+from benchmarks.viewer import server
+from mwes.stores import open_store
+from mwes.stores.copying import copy
+
+INPUTS = {
+    "clips": "1,000 and 10,000 one-second clips",
+    "episodes": "300 and 3,000 recordings of 37 s",
+    "takes": "Three takes of 6 minutes and of an hour",
+}
+_STRETCH = {"start": 0, "end": 1}
+_STREAM_FRAMES = 9000
+
+
+class Verb(NamedTuple):
+    words: str  # of the command
+    python: Callable[[mwes.Collection], object] | None = None
+    route: str = ""
+    parameters: dict[str, Any] | None = None
+
+
+def _copy(collection: mwes.Collection) -> None:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(open_store(f"{folder}/c.mwes", create=True)) as target,
+    ):
+        copy(collection.engine.store, target)
+
+
+def _stream() -> np.ndarray:
+    return np.resize(mwes.read("query.npz").positions, (_STREAM_FRAMES, len(mwes.JOINTS), 3))
+
+
+VERBS = {
+    "index, nothing new": Verb("index recordings", lambda c: c.add("recordings")),
+    "info": Verb("info", lambda c: c.info(), "info"),
+    "list": Verb("list", lambda c: c.entries(), "recordings"),
+    "inspect": Verb("inspect query.npz", lambda c: mwes.read("query.npz")),
+    "search, by name": Verb("search 0", lambda c: c.search("0"), "search", {"name": "0"}),
+    "search, by file": Verb("search query.npz", lambda c: c.search("query.npz")),
+    "find": Verb("find 0 --start 0 --end 1", lambda c: c.find("0", 0, 1), "find", {"name": "0", **_STRETCH}),
+    "clip": Verb(
+        "clip 0 clip.npz --end 1 --force", lambda c: c.clip("0", 0, 1), "poses", {"name": "0", **_STRETCH}
+    ),
+    "label": Verb("label labels.csv", lambda c: c.label("labels.csv")),
+    "train": Verb("train", lambda c: c.train()),
+    "classify": Verb("classify 0", lambda c: c.classify("0"), "classify", {"name": "0"}),
+    "annotate": Verb("annotate 0", lambda c: c.annotate("0"), "annotate", {"name": "0"}),
+    "watch, 10 minutes": Verb("watch --fps 15", lambda c: list(c.watch(_stream(), fps=15))),
+    "pairs": Verb("pairs", lambda c: c.pairs(), "pairs"),
+    "clusters": Verb("clusters", lambda c: c.clusters(), "clusters"),
+    "outliers": Verb("outliers", lambda c: c.outliers(), "outliers"),
+    "patterns": Verb("patterns --seconds 0.8", lambda c: c.patterns(seconds=0.8)),
+    "evaluate": Verb("evaluate labels.csv --job classify"),
+    "check": Verb("check", lambda c: c.check()),
+    "copy": Verb("copy {} copy.mwes", _copy),
+    "rebuild": Verb("rebuild", lambda c: c.rebuild()),
+    "remove": Verb("remove 1", lambda c: c.remove("2")),
+}
+Figures = dict[tuple[str, str], float]  # by verb and measure
+
+
+def command(words: list[str], location: str) -> tuple[float, float]:
+    """Seconds, and the peak memory in MB."""
+    started = time.perf_counter()
+    with Path("stream.jsonl").open("rb") as stream, tempfile.TemporaryFile() as log:
+        environment = {**os.environ, "MWES_COLLECTION": location}
+        process = subprocess.Popen(
+            [sys.executable, "-m", "mwes", *words],
+            stdin=stream,
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            env=environment,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        assert not process.returncode, log.read().decode()
+    return time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def milliseconds(work: Callable[[], object], repeat: bool) -> float:
+    """The median of three more runs, unless the first takes over a third of a second."""
+    times: list[float] = []
+    while not times or (repeat and len(times) < 4 and times[-1] < 0.33):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return 1000 * float(np.median(times[1:] or times))
+
+
+def measure(location: str, verbs: list[str]) -> Figures:
+    """In the folder of an input."""
+    figures: Figures = {}
+    Path("copy.mwes").unlink(missing_ok=True)
+    Path("stream.jsonl").write_text(
+        "".join(json.dumps(frame.tolist()).replace("NaN", "null") + "\n" for frame in _stream())
+    )
+    figures["index", "command"], figures["index", "memory"] = command(["index", "recordings"], location)
+    with mwes.open(location) as collection, server(collection) as client:
+        for name in verbs:
+            words, python, route, parameters = VERBS[name]
+            figures[name, "command"], figures[name, "memory"] = command(
+                words.format(location).split(), location
+            )
+            if python:
+                figures[name, "python"] = milliseconds(lambda: python(collection), name != "remove")  # noqa: B023
+            if route:
+                figures[name, "web"] = milliseconds(lambda: client.get(route, **parameters or {}), True)  # noqa: B023
+    return figures
+
+
+def rows(stores: list[tuple[Figures, Figures]], verbs: list[str]) -> Iterator[list[str]]:
+    def cell(small: Figures, large: Figures, key: tuple[str, str]) -> str:
+        if key not in large:
+            return ""
+        value = f"{large[key]:,.0f}" if large[key] >= 100 else f"{large[key]:.2g}"
+        return f"{value} ({large[key] / small[key]:.1f})"
+
+    for verb in ["index", *verbs]:
+        yield [
+            verb,
+            *(cell(*pair, (verb, way)) for pair in stores for way in ("python", "web", "command", "memory")),
+        ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=list(INPUTS))
+    parser.add_argument(
+        "--stores", nargs="+", choices=["embedded", "opensearch"], default=["embedded", "opensearch"]
+    )
+    parser.add_argument("--verbs", nargs="+", choices=VERBS, default=list(VERBS), metavar="VERB")
+    parser.add_argument("--url", help="an OpenSearch server to use; without it, a local one is started")
+    arguments = parser.parse_args()
+    with ExitStack() as stack:
+        urls = {"embedded": None}
+        if "opensearch" in arguments.stores:
+            urls["opensearch"] = arguments.url or stack.enter_context(local_server(2048))
+        for kind in arguments.inputs:
+            figures: dict[str, list[Figures]] = {store: [] for store in arguments.stores}
+            for scale in (1, 10):
+                with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                    inputs.write(getattr(inputs, kind)(scale), Path(folder))
+                    for store in arguments.stores:
+                        with scratch_collection(urls[store]) as location:
+                            figures[store].append(measure(location, arguments.verbs))
+            ways = ("Python, ms", "web, ms", "command, s", "command, MB")
+            headings = [f"{store}: {way}" if way == ways[0] else way for store in figures for way in ways]
+            print_table(
+                [INPUTS[kind], *headings], rows([(a, b) for a, b in figures.values()], arguments.verbs)
+            )
+
+
+if __name__ == "__main__":
+    main()
