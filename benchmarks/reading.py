@@ -6,19 +6,17 @@ Run with `python -m benchmarks.reading`.
 import logging
 import os
 import tempfile
-import time
 import warnings
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 import pybvh
 
+from benchmarks.common import DATA, median_ms, print_table
 from mwes.body import batch
 from mwes.body.reading import ReadOptions, read_all
 from mwes.formats.sources import find_sources
 
-DATA = Path(os.environ.get("MWES_DATA", Path(__file__).parents[2] / "shared" / "data"))
 OTHERS = (
     "formats/hdm05/HDM_dg_01-03_01_120.amc",
     "formats/hdm05/HDM_dg_01-03_01_120.c3d",
@@ -32,59 +30,47 @@ OTHERS = (
 )
 
 
-def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
-def against_pybvh(scratch: Path) -> None:
+def against_pybvh(scratch: Path) -> Iterator[tuple[object, ...]]:
     samples = [path for path in sorted((DATA / "formats/bvh").iterdir()) if path.stem != "lched_zup"]
     head, _, rest = (DATA / "formats/bvh/cmu_12_01_walk.bvh").read_text().partition("Frames: 524")
     rate, rows = rest.strip().split("\n", 1)
     long_take = scratch / "long.bvh"
     long_take.write_text(f"{head}Frames: {524 * 70}\n{rate}\n" + (rows + "\n") * 70)
-    print("| BVH text to positions | MB | mwes, ms | pybvh, ms | Times as fast |\n|---|---|---|---|---|")
     cases = {
         f"{len(samples)} exporters' files": samples,
         "the smallest of them": [min(samples, key=lambda path: path.stat().st_size)],
         "five minutes at 120 fps": [long_take],
     }
     for title, paths in cases.items():
-        ours = sum(best_seconds(partial(read_all, path)) for path in paths)
-        theirs = sum(
-            best_seconds(lambda path=path: pybvh.read_bvh_file(path).node_positions(), 3) for path in paths
-        )
-        size = sum(path.stat().st_size for path in paths) / 1e6
-        print(f"| {title} | {size:.2f} | {ours * 1e3:.1f} | {theirs * 1e3:.1f} | {theirs / ours:.1f} |")
+        ours, theirs = (sum(median_ms(read, [path] * 3) for path in paths) for read in (read_all, with_pybvh))
+        yield title, sum(path.stat().st_size for path in paths) / 1e6, ours, theirs, theirs / ours
 
 
-def other_formats() -> None:
-    print("\n| Input | Recordings | ms | Recordings a second |\n|---|---|---|---|")
+def with_pybvh(path: Path) -> object:
+    return pybvh.read_bvh_file(path).node_positions()
+
+
+def other_formats() -> Iterator[tuple[object, ...]]:
     for name in OTHERS:
-        count, seconds = len(read_all(DATA / name)), best_seconds(partial(read_all, DATA / name), 3)
-        print(f"| {name} | {count} | {seconds * 1e3:.1f} | {count / seconds:,.0f} |")
+        count, ms = len(read_all(DATA / name)), median_ms(read_all, [DATA / name] * 3)
+        yield name, count, ms, round(1000 * count / ms)
 
 
-def all_cores() -> None:
-    sources = list(find_sources(DATA / "nw-ucla")) * 7
-    print(f"\n| {len(sources):,} small .npz files | Seconds |\n|---|---|")
-    for title, alone in (("one core", float("inf")), (f"{os.cpu_count()} cores", batch.SECONDS_ALONE)):
+def all_cores() -> Iterator[tuple[object, ...]]:
+    sources = list(find_sources(DATA / "nw-ucla")) * 5
+    for cores, alone in ((1, float("inf")), (os.cpu_count(), batch.SECONDS_ALONE)):
         batch.SECONDS_ALONE = alone
-        print(
-            f"| {title} | {best_seconds(lambda: sum(1 for _ in batch.read_many(sources, ReadOptions())), 1):.1f} |"
-        )
+        ms = median_ms(lambda listed: sum(1 for _ in batch.read_many(listed, ReadOptions())), [sources])
+        yield cores, len(sources), ms / 1000
 
 
 def main() -> None:
     logging.getLogger("mwes").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        against_pybvh(Path(scratch))
-    other_formats()
-    all_cores()
+        headings = ("BVH text to positions", "MB", "mwes, ms", "pybvh, ms", "Times as fast")
+        print_table(headings, against_pybvh(Path(scratch)))
+    print_table(("Input", "Recordings", "ms", "Recordings a second"), other_formats())
+    print_table(("Cores", "Small .npz files", "Seconds"), all_cores())
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def find_up(shape: Shape, declared: str | None) -> tuple[str, str]:
 
 
 def _floor(frames: Reals) -> float:
-    """For Y up, in body heights: the share of frames balanced on one floor, plus 0.6 if that floor is at zero."""
+    """The share of frames balanced on one floor, plus 0.6 if it is at zero. Y is up, in body heights."""
     lowest = np.fmin.reduce(frames[:, :, 1], axis=1)
     floor = np.sort(lowest)[len(lowest) // 5]
     touching = np.where(frames[:, :, 1:2] < floor + 0.12, frames[:, :, ::2], np.nan)
@@ -77,7 +77,7 @@ def _floor(frames: Reals) -> float:
 
 
 def is_mirrored(shape: Shape) -> bool:
-    """Whether the knees and elbows bend the wrong way, as in left-handed axes. Trackers are too unsure to tell."""
+    """Whether knees and elbows bend the wrong way, as in left-handed axes. A tracker's may anyway."""
     if shape.flat or not shape.is_rigid:
         return False
     knees, forearms = facing(shape.frames)

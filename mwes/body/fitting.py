@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mwes.body import axes, gaps
-from mwes.body.geometry import ELBOWS, HIPS, SHOULDERS, WRISTS, Shape, direction, length, sample
-from mwes.body.joints import Joints, find_joints
+from mwes.body.geometry import ELBOWS, HIPS, SHOULDERS, WRISTS, Shape, direction, length, middle, sample
+from mwes.body.joints import find_joints
 from mwes.body.options import ReadOptions
-from mwes.body.timing import find_timing
+from mwes.body.timing import ASSUMED, find_timing
 from mwes.errors import ReadError
 from mwes.formats.capture import Capture, check_size
 from mwes.formats.layouts import layouts
@@ -39,12 +39,18 @@ def fit(capture: Capture, options: ReadOptions, name: str) -> Fit:
     """Call with floating-point warnings off: absent joints are NaN throughout."""
     if not capture.points.size:
         raise ReadError("it has no frames")
+    check_size(*capture.points.shape[:2])
     found = find_joints(capture, options)
     capture, body, notes = found.capture, found.body, list(found.capture.notes)
     sound = np.abs(body) < _LARGEST
     if not sound.all():
         body[~(sound[:, :, 0] & sound[:, :, 1] & sound[:, :, -1])] = np.nan
     timing = find_timing(capture, options.fps, layouts()[found.layout].fps if found.layout else None)
+    warnings = capture.warnings
+    if capture.fps is not None and timing.origin == ASSUMED:
+        warnings += (
+            f"its rate, {capture.fps:g} fps, cannot be right, so {timing.fps:g} is assumed; see --fps",
+        )
     check_size(0 if timing.places is None else timing.places[-1], len(JOINTS))
     body = timing.apply(body)
     bridged = gaps.bridge(body, timing.fps)
@@ -52,7 +58,7 @@ def fit(capture: Capture, options: ReadOptions, name: str) -> Fit:
         body[0] = body[1]
         notes.append("the first frame is a rest pose, not a movement, so the second stands in for it")
     frames = sample(body)
-    if body.shape[2] == 3 and not capture.parents and (why_flat := _depth_is_false(frames, found)):
+    if body.shape[2] == 3 and not capture.parents and (why_flat := _depth_is_false(frames, capture)):
         body, frames = body[:, :, :2], frames[:, :, :2]
         notes.append(why_flat)
     shape = Shape(frames)
@@ -74,7 +80,7 @@ def fit(capture: Capture, options: ReadOptions, name: str) -> Fit:
     motion = Motion(np.ascontiguousarray(body), JOINTS, timing.fps, name)
     return Fit(
         motion, found.sources, found.basis, up, why_up, unit, why_unit, timing.origin,
-        shape.height * unit, bridged, tuple(notes), capture.warnings,
+        shape.height * unit, bridged, tuple(notes), warnings,
     )  # fmt: skip
 
 
@@ -88,19 +94,17 @@ def _starts_in_t_pose(body: Floats) -> bool:
     return bool(leaps and ((direction(upper) * direction(lower)).sum(axis=1) > 0.85).all())
 
 
-def _depth_is_false(frames: Floats, found: Joints) -> str | None:
+def _depth_is_false(frames: Floats, capture: Capture) -> str | None:
     """Why the third coordinate is no depth in the units of the other two, if it is not."""
+    if capture.up:
+        return None
     depths = frames[:, :, 2]
-    nearest, farthest = np.fmin.reduce(depths, axis=None), np.fmax.reduce(depths, axis=None)
-    if nearest == farthest and found.capture.up is None:
+    spread = np.fmax.reduce(depths, axis=None) - np.fmin.reduce(depths, axis=None)
+    if spread == 0:
         return "its Z never changes, so it is read as image poses"
-    if found.layout == "mediapipe" or any("index" in name.lower() for name in found.capture.names or ()):
-        hips = frames[:, HIPS].mean(axis=1)
-        hips = hips[~np.isnan(hips[:, 0])]
-        if (
-            len(hips)
-            and (np.abs(hips[:, 2]) < 0.02 * (farthest - nearest)).all()
-            and (hips[:, :2] > 0.05).all()
-        ):
-            return "these are MediaPipe's image landmarks, whose Z is only a hint, so they are read as image poses"
+    # MediaPipe's image landmarks: X and Y are places in the picture, Y down, and Z is 0 between the hips.
+    hips, shoulders = (middle(frames[:, pair].mean(axis=1)) for pair in (HIPS, SHOULDERS))
+    is_level = not (np.abs(depths[:, HIPS].mean(axis=1)) > 0.02 * spread).any()
+    if is_level and hips[0] > 0.05 and hips[1] > max(shoulders[1], 0.05):
+        return "its Z is only a hint, as in MediaPipe's image landmarks, so it is read as image poses"
     return None

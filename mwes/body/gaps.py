@@ -8,7 +8,7 @@ LONGEST_BRIDGE = 0.3  # seconds
 
 
 def blank_zeros(points: Floats, trunk: tuple[int, ...]) -> Floats:
-    """Trackers write a missing point as zeros. A `trunk` point may be a true origin, if the body is around it."""
+    """Trackers write a missing point as zeros. A `trunk` point amid the body may be a true origin."""
     zero = points[:, :, 0] == 0
     if zero.any():
         zero &= (points[:, :, 1] == 0) & (points[:, :, -1] == 0)
@@ -25,7 +25,7 @@ def blank_zeros(points: Floats, trunk: tuple[int, ...]) -> Floats:
 
 
 def bridge(points: Floats, fps: float) -> int:
-    """Fill each point's short gaps along a straight line, in place. Returns how many positions were filled."""
+    """Fill each point's short gaps along a straight line, in place. Returns how many were filled."""
     missing = np.isnan(points[:, :, 0])
     if not missing.any():
         return 0

@@ -22,6 +22,7 @@ _BONES = (
 _STARTS, _ENDS, _SHARES = (np.array(column) for column in zip(*_BONES, strict=True))
 _LIMBS, _LONG = 8, 10  # how many of the bones, from the first
 _SAMPLED_FRAMES = 32
+MISNAMED = "the names do not fit the geometry"
 
 
 def sample(points: Floats) -> Floats:
@@ -88,42 +89,54 @@ class Shape:
         """What no person's body would have, if anything. An image foreshortens too much to tell."""
         if not self.height > 0:
             return "its joints are all in one place" if self.height == 0 else "no frame has a tracked body"
-        if self.flat or self.misfit < 0.45:
+        if self.flat:
             return None
-        if self.misfit > 1.5 or self._misfit_renamed() < min(0.5 * self.misfit - 0.05, 0.4):
+        if self._is_nonsense():
             errors = np.abs(np.log(self._lengths / _SHARES / self.height + 1e-3)) + 3 * self._wobble
             worst = int(np.nan_to_num(errors).argmax())
             return (
-                f"the names do not fit the geometry: {JOINTS[_STARTS[worst]]} to {JOINTS[_ENDS[worst]]} measures "
-                f"{self._lengths[worst] / self.height:.0%} of the body's height, where {_SHARES[worst]:.0%} is "
-                f"usual, and varies by {np.nan_to_num(self._wobble[worst]):.0%}"
+                f"{MISNAMED}: {JOINTS[_STARTS[worst]]} to {JOINTS[_ENDS[worst]]} measures "
+                f"{self._lengths[worst] / self.height:.0%} of the body's height, where {_SHARES[worst]:.0%} "
+                f"is usual, and varies by {np.nan_to_num(self._wobble[worst]):.0%}"
             )
+        if self.is_rigid:
+            shoulders, hips = (direction(self.frames[:, left] - self.frames[:, left + 3]) for left in (3, 9))
+            if middle((shoulders * hips).sum(axis=1)) < -0.5:
+                return f"{MISNAMED}: the left arm is on the side of the right leg"
         return None
 
+    def _is_nonsense(self) -> bool:
+        """A cartoon has odd proportions and a poor tracker has unsteady ones, and both must pass."""
+        if self.misfit < 0.45:
+            return False
+        wobble = np.nan_to_num(self._wobble[:_LIMBS]).mean()
+        if self.misfit > 0.7 and (wobble > 0.24 or self.disorder() > 1.45):
+            return True
+        lopsided = np.nan_to_num(np.abs(np.log(self._lengths[0:_LONG:2] / self._lengths[1:_LONG:2]))).mean()
+        return lopsided + 3 * wobble > 0.1 and self._misfit_renamed() < min(0.5 * self.misfit - 0.05, 0.4)
+
     def _misfit_renamed(self) -> float:
-        """The least misfit that exchanging names reaches. Noise stays as it is; scrambled names come right."""
+        """The least misfit that exchanging names reaches. Noise stays; scrambled names come right."""
         lengths, wobble = bones(self.frames, *np.indices((len(JOINTS), len(JOINTS))))
-        order, best = np.arange(len(JOINTS)), self.misfit
+        order, best, ring = np.arange(len(JOINTS)), self.misfit, 2
         while True:
-            orders = order[_exchanges()]
+            orders = order[_exchanges(ring)]
             pairs = orders[:, _STARTS], orders[:, _ENDS]
-            height = middle((lengths[pairs][:, :_LONG] / _SHARES[:_LONG]).T)[:, None]
-            misfits = np.nan_to_num(_misfit(lengths[pairs], wobble[pairs], height), nan=np.inf)
-            misfits[np.isnan(lengths[pairs]).sum(axis=1) > np.isnan(self._lengths).sum()] = np.inf
-            if not misfits.min() < best - 1e-3:
+            spans = lengths[pairs]
+            misfits = _misfit(spans, wobble[pairs], middle((spans[:, :_LONG] / _SHARES[:_LONG]).T)[:, None])
+            misfits[np.isnan(spans).sum(axis=1) > np.isnan(self._lengths).sum()] = np.inf
+            if (
+                not misfits.min() < (0.85 if ring == 2 else 0.99) * best
+            ):  # Most bodies stop at the first step.
                 return best
-            order, best = orders[misfits.argmin()], float(misfits.min())
+            order, best, ring = orders[misfits.argmin()], float(misfits.min()), 3
 
 
 @cache
-def _exchanges() -> NDArray[np.intp]:
-    """Every order of the joints that exchanges two of them, or moves three in a ring."""
-    rings = [
-        ring
-        for size in (2, 3)
-        for ring in itertools.permutations(range(len(JOINTS)), size)
-        if ring[0] == min(ring)
-    ]
+def _exchanges(most: int) -> NDArray[np.intp]:
+    """Every order of the joints that moves up to `most` of them in a ring."""
+    tuples = (itertools.permutations(range(len(JOINTS)), size) for size in range(2, most + 1))
+    rings = [ring for ring in itertools.chain(*tuples) if ring[0] == min(ring)]
     orders = np.tile(np.arange(len(JOINTS)), (len(rings), 1))
     for order, ring in zip(orders, rings, strict=True):
         order[list(ring)] = ring[1:] + ring[:1]
@@ -131,7 +144,7 @@ def _exchanges() -> NDArray[np.intp]:
 
 
 def _misfit(lengths: Reals, wobble: Reals, height: Reals | float) -> Reals:
-    """Over the last axis, of bones: odd proportions, unequal sides and unsteady limbs. An absent bone is neutral."""
+    """Odd proportions, unequal sides and unsteady limbs, summed over the last axis, of bones."""
     logs = np.log(lengths / (_SHARES * height) + 1e-3)
     lopsided = logs[..., 0:_LONG:2] - logs[..., 1:_LONG:2]
     terms = np.abs(np.concatenate([logs / 12, lopsided / 5, wobble[..., :_LIMBS] * (3 / 8)], axis=-1))

@@ -12,10 +12,11 @@ from mwes.body.geometry import HIPS, PELVIS, SHOULDERS, Shape, length, middle, s
 from mwes.body.mapping import Mapping, by_names, count_limbs, fill_trunk
 from mwes.body.options import ReadOptions
 from mwes.body.rigs import map_rig
+from mwes.body.timing import USUAL_FPS
 from mwes.errors import ReadError
 from mwes.formats.capture import Capture, NoMotionError
 from mwes.formats.layouts import layouts, layouts_with
-from mwes.motion import Floats
+from mwes.motion import JOINTS, Floats
 
 _NUMBERED = re.compile(r"\D*(\d{1,4})\D*")
 
@@ -29,30 +30,44 @@ class Joints(NamedTuple):
 
 
 def find_joints(capture: Capture, options: ReadOptions) -> Joints:
-    names, given = capture.names, options.joint_names
-    if names is None or (not capture.parents and not given and _are_numbers(names)):
-        return _by_layout(capture, options) if not given else _as_given(capture, Mapping({}, ""), given)
-    if not capture.parents and markers.is_marker_set(names) and not given:
-        points = gaps.blank_zeros(capture.points, ())
-        gaps.bridge(points, capture.fps or 30)
-        body, sources = markers.joint_centres(points, names)
-        found = Joints(capture, fill_trunk(body), sources, "skin markers, by their names")
-    else:
-        mapping = (
-            map_rig(sample(capture.points), names, capture.parents) if capture.parents else by_names(names)
-        )
-        found = _as_given(capture, mapping, given) if given else _mapped(capture, mapping, names)
+    given = _given_points(capture, options.joint_names)
+    try:
+        found = _unaided(capture, options)
+    except ReadError:
+        if not given:
+            raise
+        found = _mapped(capture, Mapping({}, ""))
+    if given:
+        found = _overruled(found, _mapped(capture, Mapping(given, "")))
     if count_limbs(found.sources) < 2:
+        names = _titles(capture)
         shown = ", ".join(name[:30] for name in names[:6] if name)
         raise ReadError(
-            f"no body was found among its {len(names)} joints or markers ({shown or 'unnamed'}): too few have "
-            "anatomical names; --joints FILE can say which is which"
+            f"no body was found among its {len(names)} joints or markers ({shown or 'unnamed'}): "
+            "too few have anatomical names; --joints FILE can say which is which"
         )
     return found
 
 
-def _mapped(capture: Capture, mapping: Mapping, names: tuple[str, ...], layout: str | None = None) -> Joints:
-    points = capture.points
+def _unaided(capture: Capture, options: ReadOptions) -> Joints:
+    names = capture.names
+    if names is None or (not capture.parents and _are_numbers(names)):
+        return _by_layout(capture, options)
+    if capture.parents:  # A table of joints may be there to mend wrong names.
+        mapping = map_rig(sample(capture.points), names, capture.parents, checked=not options.joint_names)
+    else:
+        mapping = by_names(names)
+    is_whole_rig = capture.parents and mapping.points.keys() >= set(JOINTS[3:])
+    if is_whole_rig or not markers.is_marker_set(names):
+        return _mapped(capture, mapping)
+    points = gaps.blank_zeros(capture.points.copy(), ())
+    gaps.bridge(points, capture.fps or USUAL_FPS)
+    body, sources = markers.joint_centres(points, names)
+    return Joints(capture, fill_trunk(body), sources, "skin markers, by their names")
+
+
+def _mapped(capture: Capture, mapping: Mapping, layout: str | None = None) -> Joints:
+    points, names = capture.points, _titles(capture)
     if not capture.parents:
         points = gaps.blank_zeros(points, mapping.points.get("pelvis", ()) + mapping.points.get("neck", ()))
     sources = {joint: " + ".join(names[point] for point in own) for joint, own in mapping.points.items()}
@@ -70,24 +85,25 @@ def _mapped(capture: Capture, mapping: Mapping, names: tuple[str, ...], layout: 
     return Joints(capture, body, sources, mapping.basis, layout)
 
 
-def _as_given(capture: Capture, found: Mapping, given: abc.Mapping[str, str]) -> Joints:
-    """The user's names overrule those found. A number stands for a point's place, from 0."""
+def _given_points(capture: Capture, given: abc.Mapping[str, str]) -> dict[str, tuple[int, ...]]:
+    """The points that the user's table names. Unnamed points go by their place, from 0."""
+    if not given:
+        return {}
     names = capture.names or tuple(map(str, range(capture.points.shape[1])))
     places = {name.rpartition(":")[2].casefold(): place for place, name in enumerate(names)}
-    places = (
-        {str(place): place for place in range(len(names))}
-        | places
-        | {name.casefold(): place for place, name in enumerate(names)}
-    )
-    points = {joint: (places[name.casefold()],) for joint, name in given.items() if name.casefold() in places}
-    absent = [name for joint, name in given.items() if joint not in points]
-    if absent and (
-        points or count_limbs(found.points) < 2
-    ):  # With none of the names, the table is meant for other files.
+    places |= {name.casefold(): place for place, name in enumerate(names)}
+    points = {joint: places.get(name.casefold()) for joint, name in given.items()}
+    absent = [given[joint] for joint, point in points.items() if point is None]
+    if 0 < len(absent) < len(points):  # With none of the names, the table is meant for other files.
         raise ReadError(f"it has no joint called {absent[0]}, which --joints names")
-    return _mapped(
-        capture, Mapping(found.points | points, "the given names" if points else found.basis), names
-    )
+    return {joint: (point,) for joint, point in points.items() if point is not None}
+
+
+def _overruled(found: Joints, given: Joints) -> Joints:
+    for joint, name in enumerate(JOINTS):
+        if name in given.sources or name not in found.sources:
+            found.body[:, joint] = given.body[:, joint] if name in given.sources else np.nan
+    return Joints(found.capture, fill_trunk(found.body), found.sources | given.sources, "the given names")
 
 
 def _are_numbers(names: tuple[str, ...]) -> bool:
@@ -112,7 +128,7 @@ def _by_layout(capture: Capture, options: ReadOptions) -> Joints:
         for name in names:
             mapping = replace(by_names(layouts()[name].joints), basis=f"the {name} order of joints")
             few = replace(rival, points=sample(gaps.blank_zeros(rival.points, (0,))))
-            frames = _mapped(few, mapping, _numbers(count)).body
+            frames = _mapped(few, mapping).body
             views = (frames, frames[:, :, :2]) if name == "mediapipe" else (frames,)  # Its Z may be no depth.
             tries.append((min(Shape(view).disorder() for view in views), name, rival, mapping))
     count = capture.points.shape[1]
@@ -130,8 +146,8 @@ def _by_layout(capture: Capture, options: ReadOptions) -> Joints:
         raise ReadError(
             f"its {count} joints fit the {name} and {others[0][1]} layouts alike; choose with --layout"
         )
-    return _mapped(rival, mapping, _numbers(rival.points.shape[1]), name)
+    return _mapped(rival, mapping, name)
 
 
-def _numbers(count: int) -> tuple[str, ...]:
-    return tuple(f"joint {number}" for number in range(count))
+def _titles(capture: Capture) -> tuple[str, ...]:
+    return capture.names or tuple(f"joint {number}" for number in range(capture.points.shape[1]))

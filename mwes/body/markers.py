@@ -14,7 +14,7 @@ _MISLABELLED = 0.5  # of a bone's length
 
 
 def is_marker_set(names: tuple[str, ...]) -> bool:
-    """Joint centres and bones may be called knee or shoulder too, but they have no waist and no inner knee."""
+    """Joints and bones may be called knee or shoulder too, but they have no waist or inner knee."""
     parts = find_parts(names, "markers")
     signs = ("waist_front", "waist_back", "knee_inner", "ankle_inner", "elbow_inner", "head_back")
     return any(f"left_{part}" in parts and f"right_{part}" in parts for part in signs)
@@ -81,7 +81,7 @@ def _hips(paths: dict[str, Floats]) -> dict[str, Floats]:
 
 
 def _blank_mislabelled(body: Floats) -> None:
-    """Where a bone is far from its usual length, markers have swapped labels, and both its ends are unknown."""
+    """Where a bone is far from its usual length, markers have swapped labels: blank both its ends."""
     joints = np.array([joint for joint in range(3, len(JOINTS)) if PARENTS[joint] > NECK])
     parents = np.array(PARENTS)[joints]
     spans = length(body[:, joints] - body[:, parents])

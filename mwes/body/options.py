@@ -1,7 +1,6 @@
 """What a user can say about a file, to overrule what reading would work out."""
 
 import json
-import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mwes.errors import ReadError, UsageError
+from mwes.formats.capture import LEAST_FPS, MOST_FPS
 from mwes.formats.layouts import layout_name
 from mwes.formats.text import SEPARATORS, cells, decode, plain
 from mwes.motion import JOINTS
@@ -29,8 +29,8 @@ class ReadOptions:
     joints: JointNames | None = None
 
     def __post_init__(self) -> None:
-        if self.fps is not None and not (math.isfinite(self.fps) and self.fps > 0):
-            raise UsageError(f"fps must be above 0, not {self.fps}")
+        if self.fps is not None and not LEAST_FPS <= self.fps <= MOST_FPS:
+            raise UsageError(f"fps must be from {LEAST_FPS} to {MOST_FPS}, not {self.fps}")
         if self.up is not None:
             letters = self.up.strip().upper()
             axis = ("-" if "-" in letters else "+") + letters.strip("+-")

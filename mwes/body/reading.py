@@ -12,7 +12,7 @@ from mwes.body.fitting import Fit, fit
 from mwes.body.options import JointNames, ReadOptions
 from mwes.body.subjects import split
 from mwes.errors import ReadError
-from mwes.formats.capture import Capture, NoMotionError
+from mwes.formats.capture import LEAST_FPS, MOST_FPS, Capture, NoMotionError
 from mwes.formats.registry import captures
 from mwes.formats.sources import Source, find_sources
 from mwes.motion import JOINTS, Motion, Recording, WordDocument
@@ -133,8 +133,8 @@ def to_body(motion: Motion) -> Motion:
         raise ReadError(
             f"{label}: its positions must be (frames, {len(joints)}, 3 or 2), not {positions.shape}"
         )
-    if not 0 < fps < np.inf:
-        raise ReadError(f"{label}: its fps must be above 0, not {fps}")
+    if not LEAST_FPS <= fps <= MOST_FPS:
+        raise ReadError(f"{label}: its fps must be from {LEAST_FPS} to {MOST_FPS}, not {fps}")
     if joints == JOINTS:
         return motion if positions is motion.positions else Motion(positions, JOINTS, fps, motion.name)
     try:

@@ -5,33 +5,51 @@ import math
 
 import numpy as np
 
-from mwes.body.geometry import HIPS, SHOULDERS, bones, length, middle
+from mwes.body.geometry import HIPS, MISNAMED, SHOULDERS, bones, length, middle
 from mwes.body.mapping import LIMBS, Mapping, by_names, limb_choices
 from mwes.body.names import find_parts
-from mwes.body.trees import Tree, limbs_by_shape
+from mwes.body.trees import Limb, Tree, limbs_by_shape
+from mwes.errors import ReadError
 from mwes.motion import Floats
 
 _LOWER_TO_UPPER = {"arm": 0.85, "leg": 1.0}
 _MOST_CHOICES = 5
 
 
-def map_rig(frames: Floats, names: tuple[str, ...], parents: tuple[int, ...]) -> Mapping:
-    """`frames` is a sample (frames, points, 3) of the motion. Where names give no limbs, the tree's shape does."""
+def map_rig(frames: Floats, names: tuple[str, ...], parents: tuple[int, ...], checked: bool) -> Mapping:
+    """From a few frames (frames, points, 3). Where the names give no limbs, the tree's shape does."""
     parts, tree = find_parts(names), Tree(parents)
     mapping = Mapping(dict(by_names(names).points), "their names, the tree and the bone lengths")
-    for (side, kind), joints in LIMBS.items():
-        if limb := _limb(frames, tree, limb_choices(parts, side, kind), kind):
-            mapping.points.update((joint, (point,)) for joint, point in zip(joints, limb, strict=True))
-    if any(joint not in mapping.points for joints in LIMBS.values() for joint in joints):
-        if shaped := limbs_by_shape(frames, names, tree):
-            mapping = Mapping({joint: (point,) for joint, point in shaped.items()}, "the shape of the tree")
+    limbs = {(side, kind): _limb(frames, tree, limb_choices(parts, side, kind), kind) for side, kind in LIMBS}
+    for key, limb in limbs.items():
+        if limb:
+            mapping.points.update((joint, (point,)) for joint, point in zip(LIMBS[key], limb, strict=True))
+    if all(limbs.values()):
+        _check_bones(frames, names, tree, [limb for limb in limbs.values() if limb and checked])
+    elif shaped := limbs_by_shape(frames, names, tree):
+        mapping = Mapping({joint: (point,) for joint, point in shaped.items()}, "the shape of the tree")
     return Mapping(_with_trunk(frames, mapping, parts, tree), mapping.basis)
 
 
-def _limb(frames: Floats, tree: Tree, styles: list[list[list[int]]], kind: str) -> tuple[int, ...] | None:
+def _check_bones(frames: Floats, names: tuple[str, ...], tree: Tree, limbs: list[Limb]) -> None:
+    """A bone need not be a link of the tree, as control rigs show, but then it must keep its length."""
+    for upper, lower in (bone for limb in limbs for bone in itertools.pairwise(limb)):
+        above = tree.line(lower)
+        if upper not in above:
+            elsewhere = any(joint in above for limb in limbs if lower not in limb for joint in limb)
+            if (
+                elsewhere
+                or lower in tree.line(upper)
+                or bones(frames, np.array(upper), np.array(lower))[1] > 0.05
+            ):
+                raise ReadError(f"{MISNAMED}: {names[lower]} does not hang from {names[upper]}")
+
+
+def _limb(frames: Floats, tree: Tree, styles: list[list[list[int]]], kind: str) -> Limb | None:
     """Of the joints whose names fit, the three that best make a chain of two steady bones of like length."""
     ranks: dict[tuple[int, ...], int] = {}
-    for slots in styles:
+    for roots, middles, ends in styles:
+        slots = (roots, middles, ends or [child for joint in middles for child in tree.children[joint]])
         for choice in itertools.product(*(enumerate(slot[:_MOST_CHOICES]) for slot in slots)):
             order, limb = zip(*choice, strict=True)
             if len(set(limb)) == 3:
@@ -51,7 +69,7 @@ def _limb(frames: Floats, tree: Tree, styles: list[list[list[int]]], kind: str) 
 def _with_trunk(
     frames: Floats, limbs: Mapping, parts: dict[str, tuple[int, ...]], tree: Tree
 ) -> dict[str, tuple[int, ...]]:
-    """Of several joints called pelvis or neck, take the one in the right place. Find a head that has no name."""
+    """Of several joints called pelvis or neck, take the best placed. Find a head that has no name."""
     points = dict(limbs.points)
     body = limbs.apply(frames)
     shoulders, hips = body[:, SHOULDERS].mean(axis=1), body[:, HIPS].mean(axis=1)

@@ -1,10 +1,12 @@
 """A strip of poses for each motion, to check by eye that it was read upright and the right way round."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
@@ -19,30 +21,39 @@ _COLOURS = [
 ]
 
 
-def draw_strips(motions: Sequence[Motion], path: Path) -> None:
+@contextmanager
+def panels(motions: Sequence[Motion], path: Path) -> Iterator[list[tuple[Axes, Motion]]]:
+    """Titled axes for each motion, one below the other. They are saved on leaving."""
     figure = Figure(figsize=(13, 2.4 * len(motions)), layout="constrained")
     if not motions:
         raise UsageError("word documents hold no poses to draw")
     if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
         raise UsageError(f"{path}: a picture's name must end in .png, .svg or .pdf")
-    for axes, motion in zip(figure.subplots(len(motions), squeeze=False)[:, 0], motions, strict=True):
-        present = np.isfinite(motion.positions[:, :, 0]).sum(axis=1)
-        tracked = np.flatnonzero(present >= 0.7 * present.max())
-        frames = np.unique(tracked[np.linspace(0, len(tracked) - 1, _POSES).astype(int)])
-        for place, frame in enumerate(frames):
-            pose = _seen_from_the_front(motion.positions[frame]) + np.array([place * _SPACING, 0])
-            axes.add_collection(
-                LineCollection(list(np.stack([pose[1:], pose[list(PARENTS[1:])]], 1)), colors=_COLOURS)
-            )
-        axes.set_xticks(
-            np.arange(len(frames)) * _SPACING, [f"{frame / motion.fps:.2f} s" for frame in frames]
-        )
-        axes.set_ylabel("metres")
+    titled = list(zip(figure.subplots(len(motions), squeeze=False)[:, 0], motions, strict=True))
+    for axes, motion in titled:
         axes.set_title(motion.name, loc="left", parse_math=False)
-        axes.set_aspect("equal", "datalim")
-        axes.autoscale()
+    yield titled
     with warnings.catch_warnings(action="ignore"):  # such as for a letter that the font lacks
         figure.savefig(path, dpi=100)
+
+
+def draw_strips(motions: Sequence[Motion], path: Path) -> None:
+    with panels(motions, path) as drawn:
+        for axes, motion in drawn:
+            present = np.isfinite(motion.positions[:, :, 0]).sum(axis=1)
+            tracked = np.flatnonzero(present >= 0.7 * present.max())
+            frames = np.unique(tracked[np.linspace(0, len(tracked) - 1, _POSES).astype(int)])
+            for place, frame in enumerate(frames):
+                pose = _seen_from_the_front(motion.positions[frame]) + np.array([place * _SPACING, 0])
+                axes.add_collection(
+                    LineCollection(list(np.stack([pose[1:], pose[list(PARENTS[1:])]], 1)), colors=_COLOURS)
+                )
+            axes.set_xticks(
+                np.arange(len(frames)) * _SPACING, [f"{frame / motion.fps:.2f} s" for frame in frames]
+            )
+            axes.set_ylabel("metres")
+            axes.set_aspect("equal", "datalim")
+            axes.autoscale()
 
 
 def _seen_from_the_front(pose: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Several bodies among one capture's points: rigs side by side in a scene, or marker sets with their own prefixes."""
+"""Several bodies among one capture's points: rigs in one scene, or marker sets with their own prefixes."""
 
 import re
 from dataclasses import replace

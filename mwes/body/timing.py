@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.formats.capture import Capture
+from mwes.formats.capture import LEAST_FPS, MOST_FPS, Capture
 from mwes.motion import Floats
 
 USUAL_FPS = 30.0
 _TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "100 ns ticks": 1e7, "nanoseconds": 1e9}
-_LEAST_FPS, _MOST_FPS = 0.5, 10_000
+ASSUMED = "assumed: the file has none"
 _SPARSEST = 50  # A timeline with more frames than this for each row comes from a broken clock.
 
 
@@ -39,12 +39,8 @@ class Timing(NamedTuple):
 
 def find_timing(capture: Capture, given: float | None, usual: float | None) -> Timing:
     """Time stamps overrule a stated rate, and a rate `given` by the user overrules both."""
-    stated = capture.fps if capture.fps and _LEAST_FPS <= capture.fps <= _MOST_FPS else None
-    timing = (
-        Timing(stated, capture.fps_origin)
-        if stated
-        else Timing(float(usual or USUAL_FPS), "assumed: the file has none")
-    )
+    stated = capture.fps if capture.fps and LEAST_FPS <= capture.fps <= MOST_FPS else None
+    timing = Timing(stated, capture.fps_origin) if stated else Timing(float(usual or USUAL_FPS), ASSUMED)
     stamped = _steps(capture.stamps)
     if stamped and stamped[0] != 1:  # Stamps that go up by 1 are frame numbers.
         step, places = stamped
@@ -53,7 +49,7 @@ def find_timing(capture: Capture, given: float | None, usual: float | None) -> T
         fps = _TICKS[unit] / step
         if stated and abs(fps / stated - 1) < 0.02:
             timing = timing._replace(places=places)
-        elif _LEAST_FPS <= fps <= _MOST_FPS:
+        elif LEAST_FPS <= fps <= MOST_FPS:
             whole = max(round(fps), 1)
             if places is not None and (places % 1).any() and abs(fps / whole - 1) < 0.02:
                 fps, places = whole, places * whole / fps  # Uneven rows are resampled anyway.

@@ -16,8 +16,9 @@ from mwes.formats.layouts import from_array, from_rows, groupings, layouts_with
 
 # What the members of an archive are called, likeliest first.
 _POSITIONS = (
-    "positions", "joint_positions", "body_positions", "global_positions", "positions_3d", "joints3d", "joints_3d",
-    "keypoints3d", "keypoints_3d", "keypoints", "keypoint", "landmarks", "reconstruction", "joints",
+    "positions", "joint_positions", "body_positions", "global_positions", "positions_3d", "joints3d",
+    "joints_3d", "keypoints3d", "keypoints_3d", "keypoints", "keypoint", "landmarks", "reconstruction",
+    "joints",
 )  # fmt: skip
 _NAMES = ("joints", "joint_names", "names", "body_names", "keypoint_names", "markers", "labels")
 _RATES = ("fps", "mocap_framerate", "mocap_frame_rate", "frame_rate", "framerate", "rate")
@@ -28,7 +29,7 @@ _TRAVEL = ("trans", "transl", "translation")
 _SMPL_WIDTHS = (66, 72, 156, 165)
 _FEWEST_JOINTS = 12
 _MOST_PEOPLE = 64
-# The header that NumPy writes for an array of plain numbers or text. Any other holds Python objects or records.
+# The header of an array of plain numbers or text. Any other array holds Python objects or records.
 _HEADER = re.compile(
     rb"'descr': *'([<>|=]?[biufSU]\d+)', *'fortran_order': *(True|False), *'shape': *\(([\d, L]*)\)"
 )

@@ -71,7 +71,7 @@ def read(path: Path) -> Iterator[Capture]:
         points,
         names=tuple(joint.name for joint in joints),
         parents=tuple(joint.parent for joint in joints),
-        fps=_rate(seconds[0]) if len(seconds) and seconds[0] > 0 else None,
+        fps=_rate(seconds[0]) if len(seconds) and seconds[0] > 0 else 0.0,
         up="+Y",
         warnings=() if declared in (None, complete) else (warning,),
     )

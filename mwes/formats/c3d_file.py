@@ -21,7 +21,7 @@ _SEGMENT_WORDS = 17  # a 4 by 4 transform by columns, then its reliability
 
 class _Parameters(Reader):
     def _check_metadata(self) -> None:
-        """Real files disagree with their own headers, mostly about the analog channels. That is no fault here."""
+        """Real files disagree with their own headers, mostly about analog channels. That does no harm."""
 
     def texts(self, name: str) -> list[str]:
         """A list of more than 255 goes on in NAME2, NAME3 and so on."""
@@ -89,7 +89,7 @@ def read(path: Path) -> Iterator[Capture]:
 def _samples(
     file: BinaryIO, parameters: _Parameters, frames: int, count: int, words: int, analog: int, scale: float
 ) -> Floats:
-    """(frames, count, 3). A frame has `words` numbers a point, then `analog` more. A negative scale means floats."""
+    """(frames, count, 3). A frame has `words` numbers a point, then `analog`. Floats have a scale below 0."""
     if not count or frames <= 0:
         raise ReadError("it holds no marker positions")
     check_size(frames, count)

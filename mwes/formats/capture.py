@@ -14,6 +14,7 @@ MAX_FRAMES = 5_000_000
 MAX_POINTS = 4096
 MAX_SAMPLES = 200_000_000  # frames times points
 MAX_DEPTH = 256  # of a joint tree
+LEAST_FPS, MOST_FPS = 0.1, 10_000
 
 METRES_IN = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 LEAST_CONFIDENCE = 0.05  # A tracker's point below this is missing.
@@ -61,6 +62,6 @@ def check_bytes(size: int) -> None:
 
 
 def confident(points: NDArray[np.floating], confidence: NDArray[np.floating]) -> Floats:
-    """Points (..., axes) with NaN where `confidence` (...) is low. Trackers that leave it all 0 mean nothing."""
+    """Points (..., axes) with NaN where `confidence` (...) is low, unless it was left 0 throughout."""
     doubted = (confidence < LEAST_CONFIDENCE) & confidence.any()
     return np.where(doubted[..., None], np.nan, points).astype(np.float32)

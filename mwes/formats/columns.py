@@ -27,8 +27,9 @@ _ROLES = {
     "frame": "frame frames frameid frameindex frameidx framenumber framenum frameno",
     "time": "time timestamp t times timems timestampms timesec timeseconds seconds timestampus timestampusec",
     "person": "person personid track trackid trackingid bodyid userid individual individuals subject body",
-    "joint": "joint jointname jointtype landmark landmarkname keypoint keypointname bodypart bodyparts marker "
-    "markername part name jointid jointindex landmarkid landmarkindex landmarkidx keypointid point index id",
+    "joint": "joint jointname jointtype landmark landmarkname keypoint keypointname bodypart bodyparts "
+    "marker markername part name jointid jointindex landmarkid landmarkindex landmarkidx keypointid "
+    "point index id",
 }
 _FEWEST_POINTS = 6
 
@@ -62,7 +63,7 @@ class Columns:
 
 
 def understand(rows: list[list[str]], worded: list[int]) -> tuple[int, Columns] | None:
-    """The last row of the header among a table's first `rows`, and what the header says. `worded` rows may be it."""
+    """Which of a table's first `rows` ends the header, and what the header says. It is a `worded` row."""
     for styles in ((_stacked, _joined, _long), (_listed,)):
         for index, style in itertools.product(worded, styles):
             columns = Columns()

@@ -1,4 +1,4 @@
-"""FBX scenes: one capture a take. The native ufbx library runs in a child process, so its crash is only an error."""
+"""FBX scenes: one capture a take. The native ufbx runs in a child process, so its crash is only an error."""
 
 import importlib.util
 import io

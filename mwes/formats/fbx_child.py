@@ -15,7 +15,7 @@ _kept: list[Any] = []
 
 
 def _elements(listed: Any) -> list[Any]:
-    """ufbx 0.0.5 hands out a list's elements one reference short, so one that is let go is freed while in use."""
+    """ufbx 0.0.5 hands out a list's elements one reference short, so they must be held twice."""
     elements = list(listed)
     _kept.extend(elements * 2)
     return elements

@@ -169,7 +169,7 @@ def _clips(scene: _Scene) -> tuple[list[tuple[str, Clip]], int]:
 
 
 def _tree(nodes: list[dict[str, Any]], wanted: set[int]) -> tuple[list[int], list[int]]:
-    """The `wanted` nodes with all above them and the bare nodes below, parents first; and each one's parent."""
+    """The `wanted` nodes, all above them and the bare nodes below, parents first; and their parents."""
     above = {child: index for index, node in enumerate(nodes) for child in node.get("children", [])}
     below = {child for child, parent in above.items() if parent in wanted and "mesh" not in nodes[child]}
     places: dict[int, int] = {}
@@ -194,7 +194,7 @@ def _humanoid_names(document: dict[str, Any]) -> dict[int, str]:
 
 
 def _frame_times(clip: Clip, joints: int) -> tuple[Doubles, float]:
-    """Baked keys give the rate. Sparse keys, set by hand or thinned by an optimiser, are sampled at 30 fps."""
+    """Baked keys give the rate. Sparse keys, set by hand or thinned out, are sampled at 30 fps."""
     keys = np.unique(np.concatenate([curve.times for curve in clip.values()]))
     steps = np.diff(max((curve.times for curve in clip.values()), key=len))
     step = float(np.median(steps)) if len(steps) else 0.0

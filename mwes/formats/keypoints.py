@@ -25,6 +25,7 @@ _POSE = (
     "joint_positions", "joints",
 )  # fmt: skip
 _NUMBER = ("frame_id", "frame", "frame_index", "frame_idx", "frame_number", "image_id")
+_TIME = ("timestamp", "timestamp_ms", "timestamp_usec", "time")
 _IDENTITY = ("track_id", "person_id", "body_id", "idx")
 _CONFIDENCE = ("score", "confidence", "visibility")
 _SIGN = re.compile(
@@ -66,11 +67,14 @@ def read(path: Path) -> Iterator[Capture]:
     if not sightings and not any(isinstance(frame, dict) and frame.keys() & _PEOPLE for _, frame in frames):
         raise NoMotionError("it has no keypoints of people")
     rate = _member(facts, ("fps", "frame_rate"))
+    times = {number: _member(frame, _TIME) for number, frame in frames if isinstance(frame, dict)}
+    timed = times and all(isinstance(times.get(number), int | float) for number, _ in frames)
     yield from people(
         sightings,
         [number for number, _ in frames],
         names=tuple(names) if sightings and len(names) == len(sightings[0].pose) else None,
         fps=float(rate) if isinstance(rate, int | float) else None,
+        stamps=np.array([times[number] for number in sorted(times)], np.float64) if timed else None,
         **image_space(sightings),
     )
 

@@ -31,7 +31,7 @@ _HEADINGS = {
     "end": ("end", "endtime", "stop", "to", "offset", "ends", "endsec", "endseconds"),
 }
 _TITLE_ROWS = 30
-_CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*(ms|s|sec|secs|seconds)?")
+_CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+)\s*(ms|s|sec|secs|seconds)?")
 _SWALLOWED_ROW = re.compile(rf"\n.*[{SEPARATORS}]")
 _NO_TIME = ("", "-", "na", "n/a", "nan", "null", "none")
 

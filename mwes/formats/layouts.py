@@ -14,10 +14,10 @@ from mwes.errors import UsageError
 from mwes.formats.capture import Capture, NoMotionError, confident
 
 _OTHER_NAMES = {
-    "smplh": "smpl", "smplx": "smpl", "amass": "smpl", "smpl24": "smpl", "smpl22": "humanml3d", "coco17": "coco",
-    "h36m17": "h36m", "human36m": "h36m", "openpose": "body25", "halpe26": "halpe", "kinect": "kinect25",
-    "ntu": "kinect25", "kinectv1": "kinect20", "kinectv2": "kinect25", "azurekinect": "azure",
-    "mediapipe33": "mediapipe", "blazepose": "mediapipe",
+    "smplh": "smpl", "smplx": "smpl", "amass": "smpl", "smpl24": "smpl", "smpl22": "humanml3d",
+    "coco17": "coco", "h36m17": "h36m", "human36m": "h36m", "openpose": "body25", "halpe26": "halpe",
+    "kinect": "kinect25", "ntu": "kinect25", "kinectv1": "kinect20", "kinectv2": "kinect25",
+    "azurekinect": "azure", "mediapipe33": "mediapipe", "blazepose": "mediapipe",
 }  # fmt: skip
 _MOST_LEADING = 3  # columns before the joints, such as a frame number and a time
 
@@ -50,7 +50,7 @@ def layouts_with(count: int) -> list[str]:
 
 
 def from_array(array: NDArray[np.floating], **known: Any) -> Capture:
-    """(frames, joints, channels), where a last channel from 0 to 1 beside pixels, or a fourth, is confidence."""
+    """(frames, joints, channels). A fourth channel, or a third from 0 to 1 beside pixels, is confidence."""
     if array.shape[2] in (4, 5) and not _outside(array[:, :, 3], 0, 3):
         return Capture(confident(array[:, :, :3], array[:, :, 3]), **known)
     if array.shape[2] == 3 and not _outside(array[:, :, 2], 0, 2) and _spread(array[:, :, :2]) > 30:

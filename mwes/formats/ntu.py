@@ -16,7 +16,7 @@ _JOINT_WORDS = 12  # x, y and z, places in two images, an orientation, and the t
 
 
 def read(path: Path) -> Iterator[Capture]:
-    """A frame is a count of bodies. A body is a line that begins with its id, a count of joints, and the joints."""
+    """A frame is a count of bodies. A body is a line with its id, a count of joints, and the joints."""
     lines = scan(as_utf8(path.read_bytes()))
     counts, heads = lines.counts.tolist(), lines.values[lines.firsts[:-1]].tolist()
     if counts[:1] != [1] or not heads[0] >= 0:

@@ -93,7 +93,7 @@ def _link(sightings: list[Sighting]) -> list[list[Sighting]]:
 def _nearest(
     poses: list[Floats], free: list[tuple[int, list[Sighting]]], step: int
 ) -> Iterator[tuple[int, list[Sighting]]]:
-    """Pair poses with tracks, the closest first. A track that is long, fresh and shares many joints is preferred."""
+    """Pair poses with tracks, the closest first. Long, fresh tracks that share many joints are preferred."""
     if not poses or not free:
         return
     new, old = np.array(poses), np.array([track[-1].pose for _, track in free])

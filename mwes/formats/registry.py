@@ -47,12 +47,14 @@ _DAMAGE = (
 
 
 def identify(path: Path, chosen: bool) -> str | None:
-    """The name of a file's format, or None. A file that the user has `chosen` gets the benefit of the doubt."""
+    """The name of a file's format, or None. A file that the user has `chosen` is tried even in doubt."""
     suffix = path.suffix.lower()
     for name, entry in FORMATS.items():
         if suffix in entry.own_suffixes:
             return name
     sharing = [name for name, entry in FORMATS.items() if suffix in entry.shared_suffixes]
+    fallback = sharing[-1] if sharing and chosen else None
+    sharing = sharing or ["messif", "table"] * chosen
     if not sharing:
         return None
     try:
@@ -61,7 +63,7 @@ def identify(path: Path, chosen: bool) -> str | None:
     except OSError:
         return sharing[-1]  # Reading it reports the cause.
     fitting = (name for name in sharing if _module(name).is_motion(path, head))
-    return next(fitting, sharing[-1] if chosen else None)
+    return next(fitting, fallback)
 
 
 def captures(path: Path, format: str) -> Iterator[Capture | WordDocument]:

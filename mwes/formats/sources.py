@@ -44,7 +44,7 @@ class Source:
 
 
 def find_sources(path: str | os.PathLike[str]) -> Iterator[Source]:
-    """The file itself, or a folder's motion files in order of name. Other files in a folder are passed over."""
+    """The file itself, or a folder's motion files in order of name. Other files are passed over."""
     path = Path(path).expanduser()
     if path.is_dir():
         return _below(path, "", set())

@@ -20,7 +20,7 @@ from mwes.formats.text import SEPARATORS, as_utf8, cells, last_number
 from mwes.motion import Floats
 
 Doubles = NDArray[np.float64]
-_NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _LINE = re.compile(rb"[^\r\n]*")
 _CLOCK = re.compile(r"\d+:\d\d:\d\d(?:[.,]\d+)?")
 _COUNTING = [str(number) for number in range(21)]
@@ -155,7 +155,7 @@ def _points(columns: Columns, values: Doubles) -> Floats:
 def _widened(
     points: Floats, joints: Any, moments: Doubles | None, persons: Any
 ) -> tuple[Floats, tuple[str, ...], NDArray[np.intp]]:
-    """One row a joint to one row a pose. Returns the poses, the joints' names, and a table row of each pose."""
+    """One row a joint to one row a pose. Returns the poses, the joints' names, and a row of each pose."""
     labels, joint = np.unique(joints, return_inverse=True)
     check_size(0, len(labels))
     group = np.zeros(len(joint), np.int64)

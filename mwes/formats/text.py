@@ -39,7 +39,7 @@ def cells(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 def plain(heading: str) -> str:
     """A heading without its letter case, separators, and a unit in brackets."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading.casefold())
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading[:200].casefold())
 
 
 def last_number(name: object) -> int | None:

@@ -14,11 +14,8 @@ from mwes.motion import JOINTS, PARENTS, Floats, Motion
 Doubles = NDArray[np.float64]
 _TO_CENTIMETRES = 100
 # Where each joint lies from its parent in the rest pose: a T, facing +Z.
-_REST = np.array(
-    [(0, 0, 0), (0, 1, 0), (0, 1, 0), *[(1, 0, 0)] * 3, *[(-1, 0, 0)] * 3]
-    + [(1, 0, 0), (0, -1, 0), (0, -1, 0), (-1, 0, 0), (0, -1, 0), (0, -1, 0)],
-    np.float64,
-)
+_UP, _LEFT = np.array([0.0, 1.0, 0.0]), np.array([1.0, 0.0, 0.0])
+_REST = (_UP, _UP, _UP, *[_LEFT] * 3, *[-_LEFT] * 3, _LEFT, -_UP, -_UP, -_LEFT, -_UP, -_UP)
 
 
 def write(motion: Motion, path: str | os.PathLike[str]) -> None:
@@ -42,7 +39,7 @@ def write(motion: Motion, path: str | os.PathLike[str]) -> None:
 def bvh_text(
     names: Sequence[str], parents: Sequence[int], offsets: Doubles, rows: Doubles, fps: float, moving: int = 1
 ) -> str:
-    """Joints are in depth-first order. Each has Z, X and Y rotations; the first `moving` have positions before."""
+    """Joints come depth first. Each has Z, X and Y rotations; the first `moving` have positions before."""
     lines, open_joints = ["HIERARCHY"], [-1]
     for joint, parent in enumerate([*parents, -1]):
         while open_joints[-1] != parent:
@@ -68,7 +65,7 @@ def bvh_text(
 
 
 def _without_gaps(positions: Floats) -> Doubles:
-    """BVH cannot say "missing": a gap is crossed in a straight line, and an absent joint sits on its parent."""
+    """BVH has no gaps: one is crossed in a straight line, and an absent joint sits on its parent."""
     filled, frames = positions.astype(np.float64), np.arange(len(positions))
     for joint, parent in enumerate(PARENTS):
         present = np.isfinite(filled[:, joint]).all(axis=1)
@@ -112,7 +109,7 @@ def _unit(vectors: Doubles, otherwise: Doubles) -> Doubles:
 
 def _frame(upward: Doubles, leftward: Doubles) -> Doubles:
     """Rotations (frames, 3, 3) that take Y to `upward`, and X as near to `leftward` as they can."""
-    tilt = _swing(np.array([0.0, 1.0, 0.0]), upward)
+    tilt = _swing(_UP, upward)
     up = tilt[:, :, 1]
     forward = _unit(np.cross(leftward, up), tilt[:, :, 2])
     return np.stack([np.cross(up, forward), up, forward], axis=2)

@@ -83,3 +83,16 @@ def test_one_frame_and_half_a_body_are_read(reread):
     seated = walk()
     seated[:, [0, *range(9, 15)]] = np.nan
     close(reread(seated), seated)
+
+
+def test_noise_and_shuffled_joints_are_refused(reread):
+    rng = np.random.default_rng(0)
+    for nonsense in (rng.normal(size=(90, 15, 3)), perform(["kick"], 0).positions[:, rng.permutation(15)]):
+        with pytest.raises(Error, match="do not fit the geometry"):
+            reread(nonsense)
+
+
+def test_a_rate_that_cannot_be_right_is_replaced_with_a_word(reread, tmp_path, caplog):
+    reread(walk(), fps=0)
+    assert read(tmp_path / "a.npz").fps == 30
+    assert "0 fps, cannot be right" in caplog.text

@@ -1,4 +1,5 @@
 """Markers put on a known body, under the names of each marker set."""
+# ruff: noqa: E501 (the table has one exporter a line)
 
 import numpy as np
 import pytest

@@ -1,12 +1,16 @@
 """One walk under the names and extra joints that real exporters give it."""
 
-import re
+# ruff: noqa: E501 (the table has one exporter a line)
 
 import numpy as np
 import pytest
 
 from mwes import Error, Motion
+from mwes.body.geometry import Shape, sample
 from mwes.body.reading import read, read_all, to_body
+from mwes.body.rigs import map_rig
+from mwes.formats.registry import captures
+from mwes.formats.sources import find_sources
 from mwes.formats.writing import bvh_text
 from tests.formats.files import FRAMES, WALK, bvh, close, saved, walk
 
@@ -109,17 +113,33 @@ def test_names_alone_give_the_limbs(rig):
     )
 
 
-def test_real_rigs_map_by_shape_as_they_do_by_name(data, tmp_path):
-    for path in sorted((data / "formats" / "bvh").glob("[!l]*")):
-        nameless = saved(
-            tmp_path / "a.bvh", re.sub(rb"(ROOT|JOINT)[^\r\n]*", rb"\1 joint", path.read_bytes())
-        )
-        close(read(nameless).positions[:, 3:], read(path).positions[:, 3:], 0.04)
+def test_real_rigs_map_by_shape_as_they_do_by_name(data):
+    for source in find_sources(data / "formats" / "bvh"):
+        if source.name != "lched_zup":
+            rig = next(captures(source.path, "bvh"))
+            with np.errstate(all="ignore"):
+                by_name, by_shape = (
+                    map_rig(sample(rig.points), names, rig.parents, checked=True).apply(rig.points)
+                    for names in (rig.names, ("joint",) * len(rig.names))
+                )
+            errors = np.linalg.norm(by_shape - by_name, axis=2).max(axis=0) / Shape(sample(by_name)).height
+            assert np.delete(errors[3:], [2, 5]).max() < 1e-4, source.name
+            assert errors[3:].max() < 0.08, "a hand that never bends can pass for part of the forearm"
 
 
-def test_scrambled_names_are_refused(tmp_path):
+@pytest.mark.parametrize(
+    "exchanged",
+    [
+        [("LeftForeArm", "RightFoot"), ("LeftLeg", "RightArm")],
+        [("LeftForeArm", "LeftHand")],
+        [("LeftFoot", "RightFoot")],
+        [(f"Left{joint}", f"Right{joint}") for joint in LIMB[1:4]],
+        [(f"Left{arm}", f"Left{leg}") for arm, leg in zip(LIMB[1:4], LIMB[4:7], strict=True)],
+    ],
+)
+def test_scrambled_names_are_refused(tmp_path, exchanged):
     names = list(WALK.names)
-    for one, other in (("LeftForeArm", "RightFoot"), ("LeftLeg", "RightArm")):
+    for one, other in exchanged:
         names[WALK.names.index(one)], names[WALK.names.index(other)] = other, one
     with pytest.raises(Error, match="names do not fit the geometry"):
         read(saved(tmp_path / "a.bvh", bvh(names)))

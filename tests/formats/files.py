@@ -73,8 +73,9 @@ def bvh(names=None, scale=1):
 
 
 _BONES = {
-    "lhipjoint": ("root", "1 0 0", 2), "lfemur": ("lhipjoint", "0 -1 0", 7), "ltibia": ("lfemur", "0 -1 0", 7),
-    "lfoot": ("ltibia", "0 0 1", 2), "lclavicle": ("thorax", "1 0 0", 3), "lhumerus": ("lclavicle", "1 0 0", 5),
+    "lhipjoint": ("root", "1 0 0", 2), "lfemur": ("lhipjoint", "0 -1 0", 7),
+    "ltibia": ("lfemur", "0 -1 0", 7), "lfoot": ("ltibia", "0 0 1", 2),
+    "lclavicle": ("thorax", "1 0 0", 3), "lhumerus": ("lclavicle", "1 0 0", 5),
     "lradius": ("lhumerus", "1 0 0", 4), "lhand": ("lradius", "1 0 0", 1),
 }  # fmt: skip
 
@@ -218,7 +219,8 @@ def long_table(body):
 
 def messif(documents):
     return "".join(
-        f"#objectKey messif.objects.keys.AbstractObjectKey {key}\n{len(words)};mcdr.objects.impl.ObjectMotionWord\n"
+        f"#objectKey messif.objects.keys.AbstractObjectKey {key}\n"
+        f"{len(words)};mcdr.objects.impl.ObjectMotionWord\n"
         + "".join(",".join(map(str, segment)) + "\n" for segment in words)
         for key, words in documents.items()
     )

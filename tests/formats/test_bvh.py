@@ -26,7 +26,8 @@ def test_a_name_is_the_rest_of_its_line(tmp_path):
 def test_each_joint_follows_its_own_channels_and_a_position_replaces_the_offset(tmp_path):
     rig = """ROOT a { OFFSET 0 5 0 CHANNELS 3 Yposition Zrotation Xrotation
         JOINT b { OFFSET 9 9 9 CHANNELS 6 Xposition Yposition Zposition Xrotation Yrotation Zrotation
-            JOINT Hand_End { OFFSET 1 0 0 CHANNELS 3 Zrotation Yrotation Xrotation End site { OFFSET 0 2 0 } } } }"""
+            JOINT Hand_End { OFFSET 1 0 0 CHANNELS 3 Zrotation Yrotation Xrotation
+                End site { OFFSET 0 2 0 } } } }"""
     points = capture(tmp_path, rig, "10 90 90  0 0 1 0 90 0  0 0 0").points[0]
     close(points, [[0, 10, 0], [1, 10, 0], [0, 10, 0], [0, 10, 2]])
 

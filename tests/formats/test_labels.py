@@ -14,13 +14,12 @@ ROWS = [
     "content",
     [
         'name,label,start,end,fold\na/Tür,"jump, high",1.5,62.25,1\n007,walk,,,2\n',
-        "\ufeffMy labels;;\r\n;;\r\nName;LABEL;Start (s);End (s);Fold\r\na/Tür;jump, high;1,5;1:02,25;1\r\n;;;\r\n007;walk;;;2",
-        "Fold\tFile name\tClass\tFrom\tTo\n1\ta/Tür \tjump,  high\t0:01.5\t0:01:02.25\n2\t007\twalk\n3\tunlabelled\n".encode(
-            "utf-16"
-        ),
-        'sep=,\rname, label, start [ms], end [ms], fold,\r"a/Tür", "jump, high", 1500, 62250, 1,\r007,walk,-,-,2,'.encode(
-            "cp1252"
-        ),
+        "\ufeffMy labels;;\r\n;;\r\nName;LABEL;Start (s);End (s);Fold\r\n"
+        "a/Tür;jump, high;1,5;1:02,25;1\r\n;;;\r\n007;walk;;;2",
+        "Fold\tFile name\tClass\tFrom\tTo\n"
+        "1\ta/Tür \tjump,  high\t0:01.5\t0:01:02.25\n2\t007\twalk\n3\tunlabelled\n".encode("utf-16"),
+        "sep=,\rname, label, start [ms], end [ms], fold,\r"
+        '"a/Tür", "jump, high", 1500, 62250, 1,\r007,walk,-,-,2,'.encode("cp1252"),
     ],
     ids=["clean", "spreadsheet", "unicode text", "old windows"],
 )

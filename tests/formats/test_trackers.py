@@ -142,3 +142,14 @@ def exchange(image):
 def test_each_style_of_json(tmp_path, style):
     saved(tmp_path / "a.json", json.dumps(style(pixels(walk())), indent=1))
     same_image(read(tmp_path), pixels(walk()))
+
+
+def test_azure_kinect_frames_with_stamps(tmp_path):
+    poses = enumerate(in_layout(walk() * [1000, -1000, -1000], "azure").tolist())
+    frames = [
+        {"timestamp_usec": n * 66667, "bodies": [{"body_id": 1, "joint_positions": pose}]}
+        for n, pose in poses
+    ]
+    motion = read(saved(tmp_path / "a.json", json.dumps({"frames": frames})))
+    close(motion.positions, walk())
+    assert motion.fps == 15

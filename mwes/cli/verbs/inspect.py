@@ -24,9 +24,19 @@ _MOST_PLOTTED = 16
     metavar="[PICTURE]",
     help="Draw a strip of poses, to poses.png or to this file.",
 )
+@click.option(
+    "--motion-image",
+    type=click.Path(dir_okay=False, path_type=Path),
+    is_flag=False,
+    flag_value="motion-image.png",
+    metavar="[PICTURE]",
+    help="Draw joints by time, with position as colour, to motion-image.png or to this file.",
+)
 @reading_options
 @json_option
-def command(path: Path, plot: Path | None, reading: dict[str, Any], as_json: bool) -> None:
+def command(
+    path: Path, plot: Path | None, motion_image: Path | None, reading: dict[str, Any], as_json: bool
+) -> None:
     """Show how a file or folder is read: joints, axis, units, rate, gaps and people."""
     from mwes.body.options import ReadOptions
     from mwes.body.reading import fits
@@ -36,6 +46,7 @@ def command(path: Path, plot: Path | None, reading: dict[str, Any], as_json: boo
 
     options = ReadOptions(**reading)
     motions: list[Motion] = []
+    room = _MOST_PLOTTED if plot or motion_image else 0
     shown, failed = 0, False
     for source in find_sources(path):
         try:
@@ -48,7 +59,7 @@ def command(path: Path, plot: Path | None, reading: dict[str, Any], as_json: boo
                 )
                 click.echo(text)
                 shown += 1
-                if plot and not isinstance(item, WordDocument) and len(motions) < _MOST_PLOTTED:
+                if len(motions) < room and not isinstance(item, WordDocument):
                     motions.append(item.motion)
         except Error as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
@@ -62,5 +73,10 @@ def command(path: Path, plot: Path | None, reading: dict[str, Any], as_json: boo
         click.echo(
             f"Drew {len(motions)} of {shown} recordings in {plot}; the left limbs are orange.", err=True
         )
+    if motion_image and shown:
+        from mwes.learn.drawing import draw_motion_images
+
+        draw_motion_images(motions, motion_image)
+        click.echo(f"Drew {len(motions)} of {shown} recordings in {motion_image}.", err=True)
     if failed:
         raise SystemExit(1)
