@@ -50,7 +50,9 @@ class ReadOptions:
 def _joint_names(table: JointNames) -> dict[str, str]:
     """The files' name for each body joint that the table lists. Its columns may be either way round."""
     listed = list(table.items()) if isinstance(table, Mapping) else _pairs(Path(table))
-    pairs = [(str(first), str(second)) for first, second in listed if second not in (None, "")]
+    pairs = [
+        (str(first).strip(), str(second).strip()) for first, second in listed if second not in (None, "")
+    ]
     if sum(plain(second) in _BODY for _, second in pairs) > sum(plain(first) in _BODY for first, _ in pairs):
         pairs = [(second, first) for first, second in pairs]
     unknown = [joint for joint, _ in pairs if plain(joint) not in _BODY]
@@ -64,7 +66,7 @@ def _pairs(path: Path) -> list[tuple[Any, Any]]:
     """A JSON object, or two columns below any titles."""
     try:
         text = decode(path.expanduser().read_bytes())
-        if text.lstrip().startswith("{"):
+        if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
             return list(json.loads(text).items())
         tables = ([row for _, row in cells(text, separator)] for separator in SEPARATORS + "=: ")
         for rows in tables:
@@ -72,6 +74,6 @@ def _pairs(path: Path) -> list[tuple[Any, Any]]:
             pairs = [(row[0], row[1]) for row in filled if len(row) >= 2]
             if pairs := list(dropwhile(lambda pair: _BODY.keys().isdisjoint(map(plain, pair)), pairs)):
                 return pairs
-    except (OSError, ValueError, RecursionError, ReadError) as error:
+    except (OSError, ValueError, AttributeError, RecursionError, ReadError) as error:
         raise UsageError(f"{path}: the table of joints cannot be read: {error}") from error
     return []

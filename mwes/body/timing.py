@@ -63,8 +63,12 @@ def find_timing(capture: Capture, given: float | None, usual: float | None) -> T
 
 def _steps(clock: NDArray[np.float64] | None) -> tuple[float, NDArray[np.float64] | None] | None:
     """The usual step of a clock, and each row's place in such steps. None if the clock says nothing."""
-    if clock is None or len(clock) < 2 or not np.isfinite(clock).all():
+    known = np.flatnonzero(np.isfinite(clock)) if clock is not None else ()
+    if clock is None or len(known) < max(2, len(clock) / 2):
         return None
+    if len(known) < len(clock):
+        trend = np.arange(len(clock)) * np.median(np.diff(clock[known]) / np.diff(known))
+        clock = trend + np.interp(np.arange(len(clock)), known, (clock - trend)[known])
     steps = np.diff(clock)
     if (steps == 0).mean() > 0.5:  # coarser than the frames
         return ((clock[-1] - clock[0]) / len(steps), None) if clock[-1] > clock[0] else None

@@ -42,7 +42,7 @@ _HEAD_BYTES = 2**15
 # How parsers and libraries fail on bytes that break their format's rules.
 _DAMAGE = (
     ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError, RuntimeError,
-    AssertionError, NameError, struct.error, zipfile.BadZipFile, zlib.error,
+    AssertionError, UnboundLocalError, struct.error, zipfile.BadZipFile, zlib.error,
 )  # fmt: skip
 
 

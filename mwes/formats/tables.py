@@ -1,7 +1,7 @@
 """Tables of positions: one row a frame or one row a joint, with headings or without."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -21,7 +21,7 @@ from mwes.motion import Floats
 
 Doubles = NDArray[np.float64]
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
-_LINE = re.compile(rb"[^\r\n]*")
+_ODD_NEGATIVE = re.compile(r"\([\d.,]+\)|[\d.,]+-")
 _CLOCK = re.compile(r"\d+:\d\d:\d\d(?:[.,]\d+)?")
 _COUNTING = [str(number) for number in range(21)]
 _HEADER_ROWS = 40
@@ -35,6 +35,50 @@ class _Top(NamedTuple):
     columns: Columns | None  # None where the columns have no headings
     width: int
     lines: int  # above the first row of numbers
+
+
+class _Rows:
+    """The rows below the header that hold numbers: `values` (rows, columns), and the text of any cell."""
+
+    def __init__(self, text: bytes, top: _Top) -> None:
+        body = re.split(rb"\r\n?|\n", text, maxsplit=top.lines)[-1] if top.lines else text
+        if b'"' in body:  # A quoted cell may hold the separator, or a decimal comma.
+            rows = (row for _, row in cells(body.decode(), top.separator))
+            plain = ([cell.replace(top.separator, ".").replace("\n", "_") for cell in row] for row in rows)
+            body = "\n".join(map(top.separator.join, plain)).encode()
+        self._body, self._separator = body, top.separator.strip(" ") or None
+        self.values, self._offsets = number_rows(body, self._separator, top.width)
+        if not len(self.values):
+            raise ReadError("it has no rows of numbers")
+
+    def texts(self, column: int, rows: slice | NDArray[np.intp] = slice(None)) -> list[str]:
+        mark = re.escape(self._separator or " ")
+        cell = rf"[^{mark}\r\n]*"
+        pattern = re.compile(
+            rf"(?:{cell}{mark}{'' if self._separator else '+'}){{{column}}}({cell})".encode()
+        )
+        found = [
+            match[1] if (match := pattern.match(self._body, at)) else b""
+            for at in self._offsets[rows].tolist()
+        ]
+        spellings = {own.strip().lower(): own.decode().strip() for own in sorted(set(found))}
+        return [spellings[own.strip().lower()] for own in found]  # one spelling for each letter case
+
+    def column(self, column: int | None) -> Doubles | list[str] | None:
+        """Numbers if the column holds any, or else its text."""
+        if column is None:
+            return None
+        return self.texts(column) if np.isnan(self.values[:, column]).all() else self.values[:, column]
+
+    def check_negatives(self, columns: list[int]) -> None:
+        """A spreadsheet's (0.5) or 0.5- would pass for a gap."""
+        for column in columns:
+            gaps = np.flatnonzero(np.isnan(self.values[:, column]))
+            for text in self.texts(column, gaps[:: len(gaps) // 8 + 1]) if len(gaps) else ():
+                if _ODD_NEGATIVE.fullmatch(text):
+                    raise ReadError(
+                        f"it has the value {text}; write negative numbers with a minus sign in front"
+                    )
 
 
 def is_motion(path: Path, head: bytes) -> bool:
@@ -54,31 +98,13 @@ def read(path: Path) -> Iterator[Capture]:
             "no columns of joint positions were found: name them like left_knee_x and left_knee_y, "
             "or give the columns frame, joint, x, y and z"
         )
-    body = re.split(rb"\r\n?|\n", text, maxsplit=top.lines)[-1] if top.lines else text
-    if b'"' in body:  # A quoted cell may hold the separator, or a decimal comma.
-        rows = (
-            [cell.replace(top.separator, ".") for cell in row]
-            for _, row in cells(body.decode(), top.separator)
-        )
-        body = "\n".join(map(top.separator.join, rows)).encode()
-    separator = top.separator.strip(" ") or None
-    values, offsets = number_rows(body, separator, top.width)
-    if not len(values):
-        raise ReadError("it has no rows of numbers")
+    rows = _Rows(text, top)
     if top.columns is None:
-        yield from_rows(values[:, ~np.isnan(values).all(axis=0)])
-        return
-
-    def column(role: str) -> Doubles | list[str] | None:
-        """Numbers if the column holds any, or else its text."""
-        index = top.columns.roles.get(role) if top.columns else None
-        if index is None or (role != "person" and not np.isnan(values[:, index]).all()):
-            return None if index is None else values[:, index]
-        lines = (_LINE.match(body, offset) for offset in offsets.tolist())
-        rows = (line[0].decode().split(separator, index + 1) for line in lines if line)
-        return [row[index].strip() if index < len(row) else "" for row in rows]
-
-    yield from _captures(top.columns, values, column)
+        numeric = np.flatnonzero(~np.isnan(rows.values).all(axis=0))
+        yield from from_rows(rows.values[:, numeric[0] : numeric[-1] + 1])
+    else:
+        rows.check_negatives([index for own in top.columns.points.values() for index in own.values()])
+        yield from _captures(top.columns, rows)
 
 
 def _top(text: bytes) -> _Top | None:
@@ -100,21 +126,26 @@ def _top(text: bytes) -> _Top | None:
                 _COUNTING[:20],
                 _COUNTING[1:],
             )  # pandas' headings
-            count += sum(cell.lower() == "nan" for cell in row)
-            if not bare and not counting and count >= len(row) - 3 and count >= 30 and groupings(count):
+            width = len(row) - (not row[-1])
+            if (
+                not bare
+                and not counting
+                and 2 * count > width
+                and count >= 24
+                and (groupings(count) or groupings(width))
+            ):
                 bare = _Top(separator, None, len(row), line - 1)
     return bare
 
 
-def _captures(
-    columns: Columns, values: Doubles, column: Callable[[str], Doubles | list[str] | None]
-) -> Iterator[Capture]:
-    points = _points(columns, values)
+def _captures(columns: Columns, rows: _Rows) -> Iterator[Capture]:
+    points, roles = _points(columns, rows.values), columns.roles
     names: tuple[str, ...] = tuple(columns.points)
-    numbers, stamps, persons = _frame_numbers(column("frame")), _stamps(column("time")), column("person")
+    numbers, stamps = _frame_numbers(rows.column(roles.get("frame"))), _stamps(rows.column(roles.get("time")))
+    persons = rows.texts(roles["person"]) if "person" in roles else None
     moments = numbers if numbers is not None else stamps
     if columns.is_long:
-        points, names, firsts = _widened(points[:, 0], column("joint"), moments, persons)
+        points, names, firsts = _widened(points[:, 0], rows.column(roles["joint"]), moments, persons)
         numbers, stamps, moments = (
             None if own is None else own[firsts] for own in (numbers, stamps, moments)
         )
@@ -194,4 +225,4 @@ def _stamps(cells: Doubles | list[str] | None) -> Doubles | None:
         clocks = [_CLOCK.search(cell) for cell in cells]
         parts = [clock[0].replace(",", ".").split(":") if clock else ["nan"] * 3 for clock in clocks]
         cells = np.unwrap(np.array(parts, np.float64) @ [3600, 60, 1], period=86400)
-    return cells if cells is not None and np.isfinite(cells).all() else None
+    return cells if cells is not None and np.isfinite(cells).any() else None

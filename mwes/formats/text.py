@@ -22,7 +22,12 @@ def decode(content: bytes) -> str:
 
 
 def as_utf8(content: bytes) -> bytes:
-    return content if content.isascii() and b"\0" not in content[:4] else decode(content).encode()
+    """Text ready for the number scanner, which knows only the ASCII minus sign."""
+    return (
+        content
+        if content.isascii() and b"\0" not in content[:4]
+        else decode(content).replace("\u2212", "-").encode()
+    )
 
 
 def cells(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -169,3 +169,20 @@ def test_mediapipe_world_landmarks_stay_three_dimensional(tmp_path):
 def test_a_table_that_is_not_motion_says_what_is_needed(tmp_path):
     with pytest.raises(Error, match="left_knee_x"):
         read(saved(tmp_path / "labels.csv", "name,label\na,walk\n"))
+
+
+def test_odd_cells_cost_only_themselves(tmp_path):
+    typeset = wide_table(walk()).replace("-", "\u2212").replace("\n0.00,", "\n,").replace("\n0.40,", "\nn/a,")
+    motion = read(saved(tmp_path / "a.csv", typeset))
+    close(motion.positions, walk())
+    assert motion.fps == 25
+    close(read(saved(tmp_path / "a.csv", long_table(walk()).replace("0,head", "0,Head"))).positions, walk())
+    body = walk()
+    body[0, 0] = body[:, 5] = np.nan
+    bare = "\n".join(numbers(pose, ",") for pose in in_layout(body, "kinect20"))
+    close(read(saved(tmp_path / "a.csv", bare)).positions[:, 1:], body[:, 1:])
+
+
+def test_negatives_in_brackets_are_not_taken_for_gaps(tmp_path):
+    with pytest.raises(Error, match="minus sign"):
+        read(saved(tmp_path / "a.csv", re.sub(r"-([\d.]+)", r"(\1)", wide_table(walk()))))
