@@ -6,7 +6,7 @@ pytest tests/opensearch/slow_servers.py
 import json
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import numpy as np
@@ -122,6 +122,15 @@ def test_a_killed_node_gives_no_wrong_answer_with_a_replica_and_an_error_without
                 safe.put(added)
                 model.put(added)
 
+    def wait_for_work(*stores):
+        """Until there have been 50 more right answers from each of the stores, and 5 more writes."""
+        answers, size = {store: right[store] + 50 for store in stores}, len(model.records) + 5
+        deadline = time.monotonic() + 240
+        while len(model.records) < size or any(right[store] < answers[store] for store in stores):
+            assert time.monotonic() < deadline
+            for finished_early in wait(load, timeout=0.2).done:
+                finished_early.result()
+
     with closing(safe), closing(unsafe), ThreadPoolExecutor(3) as pool:
         load = [
             pool.submit(keep_searching, safe),
@@ -129,19 +138,14 @@ def test_a_killed_node_gives_no_wrong_answer_with_a_replica_and_an_error_without
             pool.submit(keep_writing),
         ]
         try:
-            time.sleep(10)
+            wait_for_work(safe, unsafe)
             (manager,) = ask(urls[0], "_cat/cluster_manager?format=json")
             servers[manager["node"]].process().kill()  # The worst loss: the others must also elect anew.
-            before = right[safe], len(model.records)
-            time.sleep(20)
+            wait_for_work(safe)
         finally:
             finished.set()
         for each in load:
             each.result()
-        assert right[safe] > before[0] > 0
-        assert len(model.records) > before[1] > len(records)
-        assert right[unsafe] > 0
-        print(f"{right[safe]} right answers, {right[safe] - before[0]} of them after the kill")
         assert_holds(safe, model)
         assert safe.check() == []
         with pytest.raises(StoreError, match="cannot reach all"):
