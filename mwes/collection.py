@@ -245,11 +245,13 @@ class Collection:
 
         return self.engine.read(lambda view: Table(pairs(view, Request(k, where=where, min_score=min_score))))
 
-    def clusters(self, count: int | None = None, *, where: Filter = EVERYTHING) -> list[Cluster]:
+    def clusters(
+        self, count: int | None = None, *, order: str = "free", where: Filter = EVERYTHING
+    ) -> list[Cluster]:
         """Groups of like recordings, the largest first. Without `count`, as many as stand out."""
         from mwes.analysis.mining import clusters
 
-        return self.engine.read(lambda view: Table(clusters(view, count, where)))
+        return self.engine.read(lambda view: Table(clusters(view, count, is_in_order(order), where)))
 
     def outliers(self, k: int | None = 10, *, where: Filter = EVERYTHING) -> list[Outlier]:
         """The `k` recordings least like any others, strangest first."""

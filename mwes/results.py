@@ -84,7 +84,7 @@ class Outlier(NamedTuple):
 class Pattern(NamedTuple):
     """A move that recurs. The first occurrence is the example that the others are scored against."""
 
-    score: float
+    score: float  # the share of the motion that its occurrences cover, each weighed by its score
     occurrences: list[Match]
 
 

@@ -37,7 +37,7 @@ class Tape(NamedTuple):
         origins = offsets + (2 * MARGIN + _GAP) * np.arange(len(offsets))
         columns = int(origins[-1] + -origins[-1] % _TILE)
         tape = cls(aligned(columns * DIMENSIONS), np.full(columns, BARRED, np.float32), origins)
-        tape.bank.fill(0)
+        tape.bank[origins[-1] // WIDTH * WIDTH * DIMENSIONS :] = 0
         _wind(vectors, offsets, origins, tape.bank, tape.bars)
         return tape
 
@@ -102,10 +102,10 @@ def _keep_apart(ends: Offsets, lengths: Floats, taken: NDArray[np.uint8], count:
 def _wind(vectors: Floats, offsets: Offsets, origins: Offsets, bank: Floats, bars: Floats) -> None:
     for track in range(len(offsets) - 1):
         first, stop = offsets[track], offsets[track + 1]
-        for step in range(stop - first + 2 * MARGIN):
+        for step in range(origins[track + 1] - origins[track]):
             segment = np.uint64(min(max(first + step - MARGIN, first), stop - 1))
             column = origins[track] + step
-            bars[column] = 0.0
+            bars[column] = 0.0 if step < stop - first + 2 * MARGIN else BARRED
             at = column // WIDTH * DIMENSIONS * WIDTH + column % WIDTH
             for dimension in range(DIMENSIONS):
                 bank[np.uint64(at + dimension * WIDTH)] = vectors[segment, dimension]

@@ -37,12 +37,16 @@ def judged(reel: Reel, move: Move, tracks: Offsets, first: Offsets, last: Offset
 
 def aligned(tape: Tape, move: Move, bars: Floats, count: int) -> tuple[Offsets, Offsets, Offsets, Floats]:
     """The best places' tracks, first and last columns in them, and mean cosines less the tolls."""
-    rows = unit(move.vectors) * move.weights[:, None]
-    cosines, lengths = sweep(rows, _TOLLS / np.float32(len(rows)), tape.bank, bars)
+    cosines, lengths = swept(tape, move, bars)
     ends = peaks(cosines, lengths, count)
     tracks = np.searchsorted(tape.origins, ends, "right") - 1
     last = ends - tape.origins[tracks]
     return tracks, last - lengths[ends].astype(np.int64), last, cosines[ends]
+
+
+def swept(tape: Tape, move: Move, bars: Floats) -> tuple[Floats, Floats]:
+    rows = unit(move.vectors) * move.weights[:, None]
+    return sweep(rows, _TOLLS / np.float32(len(rows)), tape.bank, bars)
 
 
 def _shared_words(reel: Reel, move: Move, tracks: Offsets, first: Offsets, last: Offsets) -> Floats:

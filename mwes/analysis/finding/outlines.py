@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from mwes.analysis.finding.elastic import aligned
 from mwes.analysis.finding.moves import Move
-from mwes.motion import Words
+from mwes.engine.snapshot import batched
+from mwes.motion import Floats, Words
 from mwes.ranking.coverage import MAX_WINDOW, count_covered
 from mwes.ranking.spotting import MARGIN, STRIDE, Tape
 from mwes.stores.protocol import Document
@@ -22,6 +23,8 @@ _ROWS = 4  # of words in a block
 _BLOCK = _ROWS * STRIDE  # segments
 _MOVE_ROWS = (MAX_WINDOW - 2) * _ROWS  # Of a longer move, the weightiest part is looked for.
 _BLOCKS_A_PLACE = 24  # are aligned for each place that is suggested
+_AT_ONCE = 32  # recordings
+_ALIGNED_AT_ONCE = 2048  # blocks, whose vectors then stay in the cache
 _SHARE = 1 << 18  # Fewer blocks are not worth a thread.
 
 
@@ -36,14 +39,13 @@ class Lead(NamedTuple):
 class Outline:
     def __init__(self, documents: Iterable[Document], vocabulary: Vocabulary) -> None:
         self.vocabulary, self.names = vocabulary, []
-        content, sizes = bytearray(), []
-        row = np.dtype((np.void, 2 * vocabulary.overlays))
-        for document in documents:
-            kept = np.frombuffer(document.word_bytes, row)[::STRIDE].tobytes()
-            kept += kept[-row.itemsize :] * (-(len(kept) // row.itemsize) % _ROWS)
-            content += kept
-            sizes.append(len(kept) // (_ROWS * row.itemsize))
-            self.names.append(document.name)
+        content, sizes, size = bytearray(), [], 2 * vocabulary.overlays  # bytes a segment
+        for batch in batched(documents, _AT_ONCE):
+            stored = [document.word_bytes for document in batch]
+            filled = [words + words[-size:] * (-(len(words) // size) % _BLOCK) for words in stored]
+            content += np.frombuffer(b"".join(filled), (np.void, size))[::STRIDE].copy().data
+            sizes += [len(words) // (size * _BLOCK) for words in filled]
+            self.names += [document.name for document in batch]
         self.offsets = offsets_of(sizes)  # of each recording's blocks
         self._blocks = np.frombuffer(content, "<u2").reshape(-1, _ROWS * vocabulary.overlays)
         # Each overlay's words get numbers of their own. Where those wrap, words collide and do little harm.
@@ -62,15 +64,14 @@ class Outline:
         best = _greatest(counts, _BLOCKS_A_PLACE * count)
         if not len(best):
             return []
-        blocks = np.unique(np.add.outer(best, np.arange(-window, 2)).clip(0, len(counts) - 1))
-        blocks = blocks[counts[blocks] > 0]
-        owners = np.searchsorted(self.offsets, blocks, "right") - 1
-        firsts = np.flatnonzero(np.diff(blocks + owners, prepend=-2) > 1)  # of each passage
-        tape = self._tape(blocks, np.append(firsts, len(blocks)))
-        passages, _, last, cosines = aligned(tape, move, tape.bars, count)
-        owners, blocks = owners[firsts[passages]], blocks[firsts[passages]]
-        segments = (blocks - self.offsets[owners]) * _BLOCK + last - MARGIN
-        return list(map(Lead, cosines.tolist(), [self.names[i] for i in owners.tolist()], segments.tolist()))
+        blocks = np.sort(np.add.outer(best, np.arange(1 - window, 1)).clip(0), axis=None)
+        blocks = blocks[(np.diff(blocks, prepend=-1) > 0) & (counts[blocks] > 0)]
+        parts = np.array_split(blocks, -(-len(blocks) // _ALIGNED_AT_ONCE))
+        found = in_parallel(lambda part: self._aligned(part, move, count), parts)
+        cosines, owners, segments = map(np.concatenate, zip(*found, strict=True))
+        best = np.argsort(-cosines, kind="stable")[:count]
+        names = [self.names[owner] for owner in owners[best].tolist()]
+        return list(map(Lead, cosines[best].tolist(), names, segments[best].tolist()))
 
     def _covered(self, move: Move, window: int) -> NDArray[np.uint8]:
         """(blocks,): how many of up to 64 words, spread over the move, the window up to each block holds."""
@@ -83,16 +84,22 @@ class Outline:
         in_parallel(lambda share: count_covered(self._blocks[share], marks, window, counts[share]), shares)
         return counts
 
-    def _tape(self, blocks: Offsets, edges: Offsets) -> Tape:
-        """The passages between `edges` in `blocks`, with the vectors that their words stand for."""
+    def _aligned(self, blocks: Offsets, move: Move, count: int) -> tuple[Floats, Offsets, Offsets]:
+        """The cosine, recording and last segment of the best places in ascending `blocks`."""
         vocabulary = self.vocabulary
-        words: Words = self._blocks[blocks].reshape(-1, vocabulary.overlays) - self._bases
+        owners = np.searchsorted(self.offsets, blocks, "right") - 1
+        firsts = np.flatnonzero(np.diff(blocks + owners, prepend=-2) > 1)  # of each passage
+        words: Words = self._blocks.take(blocks, axis=0) - np.tile(self._bases, _ROWS)
         centre = np.zeros(DIMENSIONS, np.float32) if vocabulary.coordinates else vocabulary.centre
-        return Tape.of(embed(words.repeat(STRIDE, axis=0), vocabulary.word_vectors, centre), edges * _BLOCK)
+        vectors = embed(words.reshape(-1, vocabulary.overlays), vocabulary.word_vectors, centre)
+        tape = Tape.of(vectors.repeat(STRIDE, axis=0), np.append(firsts, len(blocks)) * _BLOCK)
+        passages, _, last, cosines = aligned(tape, move, tape.bars, count)
+        owners, blocks = owners[firsts[passages]], blocks[firsts[passages]]
+        return cosines, owners, (blocks - self.offsets[owners]) * _BLOCK + last - MARGIN
 
 
 def _greatest(counts: NDArray[np.uint8], wanted: int) -> Offsets:
-    """The positions of up to `wanted` greatest positive counts. Quicker than a partition, as they are small."""
+    """The positions of up to `wanted` greatest positive counts. They are small, so bisection is quickest."""
     floor = 1
     for step in (32, 16, 8, 4, 2, 1):
         if np.count_nonzero(counts >= floor + step) >= wanted:

@@ -20,7 +20,7 @@ from mwes.stores.protocol import EVERYTHING, Document, Filter, Terms
 WHOLE_SECONDS = 16 * 3600.0
 WHOLE_RECORDINGS = 20_000
 LONG_SECONDS = 90.0  # A longer recording holds so many words that the store's index cannot single it out.
-CANDIDATES = 4000
+_CANDIDATES = (750, 4000)  # An eighth of the recordings are taken from the index, within these bounds.
 LEADS = 256
 _NEARBY = 60  # Words within so many segments of the move
 _NEARBY_WEIGHT = 0.2  # count this much, since the surroundings bear on a score.
@@ -64,9 +64,9 @@ def suggested_reels(snapshot: Snapshot, moves: Sequence[Move], count: int, where
     names = []
     if len(long.names) < snapshot.state.size:
         terms = [_terms(snapshot, move) for move in moves]
-        names = retrieve(
-            snapshot, terms, min(MAX_RESULTS, CANDIDATES + count - LEADS), count, _short(where, long)
-        )
+        least, most = _CANDIDATES
+        wanted = min(MAX_RESULTS, count + min(most, max(least, snapshot.state.size // 8)))
+        names = retrieve(snapshot, terms, wanted, min(count, wanted), _short(where, long))
     short = Outline(snapshot.store.documents(names), snapshot.vocabulary)
     leads: list[Lead] = []
     for move in moves:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import mwes
-from mwes.cli.options import collection_option, filter_options, json_option
+from mwes.cli.options import collection_option, filter_options, json_option, order_option
 from mwes.cli.output import show
 
 
@@ -12,6 +12,7 @@ from mwes.cli.output import show
 @click.option(
     "--count", type=click.IntRange(min=1), help="How many groups. By default, as many as stand out."
 )
+@order_option
 @filter_options
 @json_option
 def command(location: str, as_json: bool, **options: Any) -> None:

@@ -1,0 +1,126 @@
+"""Patterns: try lively stretches as moves, and keep those whose matches cover the most that is left."""
+
+import logging
+from collections.abc import Sequence
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from mwes.analysis.finding import settled
+from mwes.analysis.finding.choosing import matches_of
+from mwes.analysis.finding.elastic import aligned, judged
+from mwes.analysis.finding.moves import Move
+from mwes.analysis.finding.reels import Reel
+from mwes.engine.request import Request
+from mwes.engine.snapshot import Snapshot
+from mwes.errors import UsageError
+from mwes.motion import SEGMENT_SHIFT, Floats
+from mwes.ranking.spotting import MARGIN
+from mwes.results import Match, Pattern
+from mwes.threads import in_parallel
+from mwes.words.track import Offsets
+
+SAMPLE_SECONDS = 4 * 3600.0
+_SECONDS = (0.2, 60.0)
+_SEEDS = 1000
+_MOST_OCCURRENCES = 500
+_LIVELY = 0.8  # A seed weighs at least this share of its recording's mean, so standing about is none.
+_SLACK = 3.0  # A match may be so many times as far as a seed's nearest usually is,
+_LEAST_COSINE = (0.6, 0.9)  # within these bounds.
+_TAKEN = 0.3  # A match is spent once patterns hold this share of it.
+
+
+class _Seed(NamedTuple):
+    move: Move
+    tracks: Offsets  # of its matches; the first is its own place
+    first: Offsets
+    last: Offsets
+    cosines: Floats
+
+
+def patterns(snapshot: Snapshot, seconds: float, request: Request) -> list[Pattern]:
+    if not (isinstance(seconds, Real) and _SECONDS[0] <= seconds <= _SECONDS[1]):
+        raise UsageError(f"seconds must be from {_SECONDS[0]:g} to {_SECONDS[1]:g}, not {seconds!r}")
+    lasting = _sample(snapshot, request)
+    if not lasting:
+        return []
+    reel = Reel(snapshot.decode(snapshot.store.documents(list(lasting))))
+    starts = _lively_starts(reel, [lasting[name] for name in reel.tracks.names], seconds)
+    seeds = in_parallel(lambda start: _seed(reel, *start), starts)
+    if not (nearest := [seed.cosines[1] for seed in seeds if len(seed.cosines) > 1]):
+        return []
+    least = float(np.clip(1 - _SLACK * (1 - np.median(nearest)), *_LEAST_COSINE))
+    found = []
+    for seed in _covering(reel, seeds, least, request.k or len(seeds)):
+        move = seed.move
+        own = Match(move.track.name, round(move.start, 3), round(move.end, 3), 1.0)
+        places = judged(reel, move, seed.tracks[1:], seed.first[1:], seed.last[1:], seed.cosines[1:])
+        if others := settled(snapshot, matches_of(reel, places), _MOST_OCCURRENCES, 0.0, own):
+            covered = sum((each.end - each.start) * each.score for each in (own, *others))
+            found.append(Pattern(covered / sum(lasting.values()), [own, *others]))
+    return sorted(found, key=lambda pattern: -pattern.score)
+
+
+def _sample(snapshot: Snapshot, request: Request) -> dict[str, float]:
+    """The recordings that are examined, with their seconds."""
+    lasting = [(entry.name, entry.duration) for entry in snapshot.store.catalogue(request.where)]
+    drawn = np.random.default_rng(0).permutation(len(lasting))
+    kept = drawn[: np.searchsorted(np.cumsum([lasting[number][1] for number in drawn]), SAMPLE_SECONDS) + 1]
+    if len(kept) < len(lasting):
+        notice = "Looking for patterns in a sample of %d recordings; `find` gives a move's places in all."
+        logging.getLogger("mwes").info(notice, len(kept))
+    return dict(lasting[number] for number in np.sort(kept))
+
+
+def _lively_starts(reel: Reel, lasting: Sequence[float], seconds: float) -> list[tuple[int, float, float]]:
+    """Each seed's track, start and end. A recording that is shorter, if half as long, is one seed."""
+    stretches = []
+    for track, duration in enumerate(lasting):
+        weights = reel.track(track).weights
+        if 2 * duration >= seconds:
+            for start in np.arange(0, max(duration - seconds, 0) + 1e-6, seconds / 4).tolist():
+                end = min(start + seconds, duration)
+                first = min(max(0, round(start / SEGMENT_SHIFT) - MARGIN), len(weights) - 1)
+                stretches.append(
+                    (track, start, end, first, max(first + 1, round(end / SEGMENT_SHIFT) - MARGIN))
+                )
+    lively = []
+    for number in np.random.default_rng(0).permutation(len(stretches)).tolist():
+        track, start, end, first, stop = stretches[number]
+        weights = reel.track(track).weights
+        if weights[first:stop].all() and weights[first:stop].mean() >= _LIVELY * weights.mean():
+            lively.append((track, start, end))
+            if len(lively) == _SEEDS:
+                break
+    return sorted(lively)
+
+
+def _seed(reel: Reel, track: int, start: float, end: float) -> _Seed:
+    move, bars = Move.of(reel.track(track), start, end), reel.bars()
+    reel.bar(bars, move.track.name, start, end)
+    own = track, int(start / SEGMENT_SHIFT), int(end / SEGMENT_SHIFT), 1
+    found = aligned(reel.tape, move, bars, _MOST_OCCURRENCES)
+    return _Seed(move, *(np.insert(array, 0, value) for array, value in zip(found, own, strict=True)))
+
+
+def _covering(reel: Reel, seeds: Sequence[_Seed], least: float, count: int) -> list[_Seed]:
+    """Greedily, the seeds whose free matches gain most over `least`, each with just those matches."""
+    owners = np.repeat(np.arange(len(seeds)), [len(seed.tracks) for seed in seeds])
+    tracks, first, last, cosines = (np.concatenate([seed[field] for seed in seeds]) for field in range(1, 5))
+    close = cosines > least
+    owners, tracks, first, last, cosines = (each[close] for each in (owners, tracks, first, last, cosines))
+    own = np.searchsorted(owners, np.arange(len(seeds)))
+    starts, stops = reel.tape.origins[tracks] + first, reel.tape.origins[tracks] + last + 1
+    taken, chosen = np.zeros(len(reel.tape.bars) + 1, np.bool_), list[_Seed]()
+    while len(chosen) < count:
+        so_far = np.concatenate([[0], taken.cumsum()])
+        free = so_far[stops] - so_far[starts] < _TAKEN * (stops - starts)
+        gains = (np.bincount(owners, (cosines - least) * free) - (cosines[own] - least)) * free[own]
+        if gains[best := int(gains.argmax())] <= 1e-6:
+            break
+        kept = np.flatnonzero(free & (owners == best))
+        chosen.append(_Seed(seeds[best].move, tracks[kept], first[kept], last[kept], cosines[kept]))
+        for start, stop in zip(starts[kept], stops[kept], strict=True):
+            taken[start:stop] = True
+    return chosen
