@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mwes.analysis.recognition import channels
 from mwes.analysis.recognition.examples import Examples, Take
@@ -17,18 +18,23 @@ from mwes.analysis.recognition.ridge import (
     principal_axes,
     spread_of,
 )
-from mwes.analysis.recognition.series import FRAMES_A_STEP, Series, Times
-from mwes.motion import Floats
+from mwes.analysis.recognition.series import FPS, FRAMES_A_STEP, Series, Times, pose_series
+from mwes.motion import Floats, Motion
 
 _DIMENSIONS = 32
-_MEMORIES = np.array([0.01, 2, 6, 18], np.float32)  # Steps in which each fades to 1/e. The first is the step.
+# Steps in which each memory fades to 1/e. The first is the step itself.
+_MEMORIES = np.array([0.01, 2.5, 8, 30], np.float32)
 _LANDMARKS = 1500
-_MOST_ROWS = 30_000
+_ENOUGH_ROWS = 20_000
+_WIDEST_STRIDE = 4  # Neighbouring steps say much the same, so of many only every few are learnt from.
 _FITTED_STEPS = 8000
 _STEPS_AT_ONCE = 2048
 _APART = 1.0  # The mean squared distance between two steps.
 _PENALTY = 0.2
-_THRESHOLD = 0.4  # F1 is best where scores are cut at about half its own value.
+_SMOOTHING = np.array([1, 2, 3, 2, 1], np.float32) / np.float32(9)
+_LONGEST_REST = 1.5  # seconds
+_HELD = 0.2  # Body sizes. An action in which no joint moves further is itself a held pose.
+_THRESHOLD = 0.42  # F1 is best where scores are cut at about half its own value.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,11 +73,8 @@ class KernelAnnotator(Part):
 
     def scores(self, series: Series) -> Floats:
         scores = self.ridge.predict(_both_ways(self.projection.of_series(series)) * self.scale)
-        around = np.pad(scores, ((2, 2), (0, 0)), "edge")
-        smooth = sum(
-            share * around[shift : shift + len(scores)] for shift, share in enumerate((1, 2, 3, 2, 1))
-        )
-        return smooth / 9 * np.float32(UNDER_WAY / _THRESHOLD)
+        around = sliding_window_view(np.pad(scores, ((2, 2), (0, 0)), "edge"), len(_SMOOTHING), axis=0)
+        return around @ _SMOOTHING * np.float32(UNDER_WAY / _THRESHOLD)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -102,31 +105,43 @@ def _fit(
     examples: Examples, in_context: Callable[[Floats], Floats], times_of: Callable[[Series], Times]
 ) -> tuple[StepProjection, float, Ridge]:
     projection, runs = examples.remember("steps", lambda: _runs(examples.timelines))
+    stride = min(-(-sum(len(steps) for _, steps in runs) // _ENOUGH_ROWS), _WIDEST_STRIDE)
     features, truths = [], []
     for run, steps in runs:
-        tracked = np.concatenate([take.series.tracked_steps() for take in run])
-        features.append(in_context(steps)[tracked])
-        truths.append(_truth(examples, run, times_of)[tracked])
+        kept = np.flatnonzero(np.concatenate([take.series.tracked_steps() for take in run]))[::stride]
+        features.append(in_context(steps)[kept])
+        truths.append(_truth(examples, run, times_of)[kept])
     rows, truth = np.concatenate(features), np.concatenate(truths)
+    scale = float(np.sqrt(_APART / 2) / spread_of(rows - rows.mean(axis=0)))
+    rows *= scale
     # A step counts towards the rarest of its classes, or towards "nothing".
     groups = np.where(truth.any(axis=1), (truth / (truth.sum(axis=0) + 1)).argmax(axis=1), -1)
-    kept = slice(None, None, -(-len(rows) // _MOST_ROWS))
-    scale = float(np.sqrt(_APART / 2) / spread_of(rows[kept] - rows[kept].mean(axis=0)))
-    landmarks = rows[balanced_choice(groups, _LANDMARKS)] * scale
-    return projection, scale, RidgeFit(rows[kept] * scale, truth[kept], landmarks, _PENALTY).ridge
+    return projection, scale, RidgeFit(rows, truth, rows[balanced_choice(groups, _LANDMARKS)], _PENALTY).ridge
 
 
 def _runs(takes: list[Take]) -> tuple[StepProjection, list[tuple[list[Take], Floats]]]:
-    """Each unbroken run of takes, with its steps. Trimmed actions are strung together in a random order,
-    since in a long recording they will follow one another.
-    """
+    """Each unbroken run of takes, with its steps."""
     projection = StepProjection.fit(takes)
     runs = [[take] for take in takes if not take.whole]
     if trimmed := [take for take in takes if take.whole]:
-        runs.append([trimmed[place] for place in np.random.default_rng(0).permutation(len(trimmed))])
-    return projection, [
-        (run, np.concatenate([projection.of_series(take.series) for take in run])) for run in runs
-    ]
+        runs.append(list(_strung_together(trimmed)))
+    steps = (np.concatenate([projection.of_series(take.series) for take in run]) for run in runs)
+    return projection, list(zip(runs, steps, strict=True))
+
+
+def _strung_together(trimmed: list[Take]) -> Iterator[Take]:
+    """Trimmed actions as a long recording would have them: in any order, with rests between.
+
+    A rest holds the next action's first pose, and is the only example of "nothing" that such labels give.
+    """
+    random = np.random.default_rng(0)
+    for place in random.permutation(len(trimmed)):
+        poses, frames = trimmed[place].series.values, int(random.uniform(0, _LONGEST_REST) * FPS)
+        if poses.ndim == 3 and frames >= FRAMES_A_STEP:
+            reach = channels.lengths(poses - poses[0]).max() / np.median(channels.sizes(poses))
+            if reach > _HELD:
+                yield Take(pose_series(Motion(poses[:1].repeat(frames, axis=0), fps=FPS)), [])
+        yield trimmed[place]
 
 
 def _truth(examples: Examples, run: list[Take], times_of: Callable[[Series], Times]) -> Floats:

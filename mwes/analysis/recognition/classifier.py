@@ -14,6 +14,7 @@ from mwes.analysis.recognition.series import Series
 from mwes.motion import Floats
 
 _LANDMARKS = 3000
+_MOST_EXAMPLES = 30_000  # Beyond it the largest classes are thinned, which bounds the memory.
 _PENALTY = 0.03
 _SHARPNESSES = np.geomspace(2, 60, 40, dtype=np.float32)
 _USUAL_SHARPNESS = 8.0
@@ -33,21 +34,22 @@ def fit(examples: Examples, options: Options) -> KernelClassifier:
     """Each example is predicted from the others. That decides whether left and right matter to these
     classes, and how sure the model may be.
     """
-    targets = examples.targets
+    kept = balanced_choice(examples.targets, _MOST_EXAMPLES)
+    clips, targets = [examples.clips[place] for place in kept], examples.targets[kept]
     wanted = np.eye(len(examples.classes), dtype=np.float32)[targets]
     checkable = np.bincount(targets)[targets] > 1
     landmarks = balanced_choice(targets, _LANDMARKS)
 
     def trained(either_side: bool) -> tuple[float, KernelClassifier]:
         descriptor = descriptors.fit(examples, options, either_side)
-        features = descriptor.describe(examples.clips)
+        features = descriptor.describe(clips)
         fitted = RidgeFit(features, wanted, features[landmarks], _PENALTY)
         scores = fitted.left_out()[checkable]
         error = float(np.square(scores - wanted[checkable]).sum())
         return error, KernelClassifier(descriptor, fitted.ridge, _sharpness(scores, targets[checkable]))
 
     # One example of a class cannot show that its side is of no account.
-    may_mirror = examples.clips[0].words is None and checkable.all()
+    may_mirror = clips[0].words is None and checkable.all()
     return min(map(trained, [False, True] if may_mirror else [False]), key=lambda pair: pair[0])[1]
 
 

@@ -51,7 +51,7 @@ def reranked(distances: Floats, confusion: Floats, widest: Floats) -> Floats:
     least = confusion[1:].min()
     weights = np.where(confusion == least, (1 - least) ** 3, 0)
     weights[0] = max((1 - confusion[0]) ** 3, 1 - (1 - least) ** 3)
-    return (weights / np.maximum(widest, 1e-12)) @ distances
+    return (weights / np.maximum(widest, 1e-12)).astype(np.float32) @ distances
 
 
 def simple_features(clip: Series) -> list[Floats]:

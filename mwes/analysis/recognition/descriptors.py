@@ -1,6 +1,7 @@
 """The default features of a clip: one vector, whatever the clip's length."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -11,22 +12,26 @@ from mwes.analysis.recognition.parts import Part
 from mwes.analysis.recognition.protocol import Options
 from mwes.analysis.recognition.ridge import balanced_choice, equalising, principal_axes, spread_of
 from mwes.analysis.recognition.series import STEP, Series, interpolate
-from mwes.motion import MIRRORED, Floats
+from mwes.motion import JOINTS, MIRRORED, Floats
 
 Channels = dict[str, Floats]  # each (clips, samples, values)
 
 _SAMPLES = 32  # Of a short clip. A longer one gets a multiple, so that no movement falls between samples.
-_MOST_SAMPLES = 1024
+_MOST_SAMPLES = 512
 _SAMPLES_AT_ONCE = 4096
 _FITTED_CLIPS = 400
 _APART = 0.7  # The mean squared distance between two examples.
 
-_VIEWS = [
+_ARMS = [JOINTS.index(f"{side}_{joint}") for side in ("left", "right") for joint in ("elbow", "wrist")]
+_THEIR_SHOULDERS = [JOINTS.index(f"{side}_shoulder") for side in ("left", "left", "right", "right")]
+_VIEWS = [  # The channels of each covariance, and the dimensions that it keeps of them.
     (["position"], 32),
     (["displacement"], 32),
     (["velocity"], 32),
     (["distance"], 32),
     (["closing"], 32),
+    (["swing"], 32),
+    (["arm position", "arm displacement", "arm velocity"], 32),
     (["position", "direction", "displacement", "velocity", "distance"], 48),
 ]
 _LAG = 3  # Samples. Pairing each with a later one lets a covariance tell up from down.
@@ -37,7 +42,7 @@ _TURNING = 8.0  # Samples over which the body's heading is averaged.
 
 _WORD_COLUMNS = 512
 _WORD_PHASES = 8
-_WORD_DURATION = 1.0  # The weight of a clip's log duration. Poses show the pace themselves.
+_WORD_DURATION = 1.25  # The weight of a clip's log duration. Poses show the pace themselves.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -142,22 +147,32 @@ def _pose_channels(poses: Floats) -> Channels:
     poses = poses - poses[:, :, :1].mean(axis=1, keepdims=True)
     poses /= np.median(channels.sizes(poses), axis=1, keepdims=True)
     samples = poses.shape[1]
-    change = np.gradient(_blur(samples, samples, 1.0), axis=0)
-    velocity = (change @ poses.reshape(len(poses), samples, -1)).reshape(poses.shape)
-    distance = channels.distances(poses)[..., 0]
+    velocity, distance = _changes(poses), channels.distances(poses)
     if poses.shape[3] == 3:
         left = _blur(samples, samples, _TURNING) @ channels.leftward(poses)
         axes = channels.facing(left, channels.upward(poses))
         poses, velocity = poses @ axes, velocity @ axes
+    direction, displacement = channels.unit(channels.bones(poses)), poses - poses.mean(axis=1, keepdims=True)
     named = {
         "position": poses - poses[:, :, :1],
-        "direction": channels.unit(channels.bones(poses)),
-        "displacement": poses - poses.mean(axis=1, keepdims=True),
+        "direction": direction,
+        "displacement": displacement,
         "velocity": channels.rooted(velocity),
+        "swing": channels.rooted(_changes(direction)),
+        "arm position": poses[:, :, _ARMS] - poses[:, :, _THEIR_SHOULDERS],
+        "arm displacement": displacement[:, :, _ARMS],
+        "arm velocity": channels.rooted(velocity[:, :, _ARMS]),
         "distance": distance,
-        "closing": channels.rooted((change @ distance)[..., None]),
+        "closing": channels.rooted(_changes(distance)),
     }
     return {name: values.reshape(len(poses), samples, -1) for name, values in named.items()}
+
+
+def _changes(values: Floats) -> Floats:
+    """From sample to sample of (clips, samples, ...), a little smoothed."""
+    clips, samples = values.shape[:2]
+    slopes = np.gradient(_blur(samples, samples, 1.0), axis=0)
+    return (slopes @ values.reshape(clips, samples, -1)).reshape(values.shape)
 
 
 def _paired(batch: Channels, names: list[str]) -> Floats:
@@ -189,6 +204,7 @@ def _word_counts(clip: Series, samples: int) -> Floats:
     return interpolate(counts, clip.spread(samples))
 
 
+@functools.cache
 def _blur(rows: int, samples: int, width: float) -> Floats:
     """(rows, samples): Gaussian means, `width` samples wide, around evenly spread middles."""
     offsets = np.linspace(0, samples - 1, rows)[:, None] - np.arange(samples)

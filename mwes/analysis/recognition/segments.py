@@ -30,7 +30,7 @@ class SegmentAnnotator(Part):
 
     def scores(self, series: Series) -> Floats:
         """A half at the threshold, more below it."""
-        return self.thresholds / (self.thresholds + self.nearest(series) + 1e-12)
+        return np.divide(self.thresholds, self.thresholds + self.nearest(series) + 1e-12)
 
     def nearest(self, series: Series, ignored: Indices | None = None) -> Floats:
         """(steps, classes): the least distance from a segment over the step to an example of the class."""
@@ -84,10 +84,11 @@ def fit(examples: Examples, options: Options) -> SegmentAnnotator:
 
 
 def best_threshold(distances: Floats, truth: Floats) -> float:
-    """The distance up to which steps give the best F1; NaN if no step of the class was matched."""
+    """Just past the distance up to which steps give the best F1; NaN if the class was never matched."""
     matched = distances < _FAR
     if not truth[matched].any():
         return np.nan
     values, inverse = np.unique(distances[matched], return_inverse=True)
     right, taken = np.bincount(inverse, truth[matched]).cumsum(), np.bincount(inverse).cumsum()
-    return float(values[(right / (taken + right[-1])).argmax()])
+    best = (right / (taken + right[-1])).argmax()
+    return float(values[best : best + 2].mean())

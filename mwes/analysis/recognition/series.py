@@ -94,7 +94,7 @@ def pose_series(motion: Motion) -> Series:
     from mwes.words.resampling import resample  # It loads numba, which a live stream does without.
 
     poses = np.array(resample(motion, FPS), np.float32)
-    present = np.isfinite(poses).all(axis=2)
+    present = np.asarray(np.isfinite(poses).all(axis=2))
     if not present.all():
         _fill(poses, present)
     return Series(poses, None, is_tracked(present), motion.duration)

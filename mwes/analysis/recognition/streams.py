@@ -61,7 +61,7 @@ class Body:
     def _convert_with_gaps(self, points: Floats) -> tuple[Floats, int]:
         with np.errstate(all="ignore"):
             poses = self._mapping.apply(blank_zeros(points, self._mapping.points.get("pelvis", ())))
-            present = (np.abs(poses) < _LARGEST).all(axis=2)
+            present = np.asarray((np.abs(poses) < _LARGEST).all(axis=2))
             poses[~present], seen = np.nan, is_tracked(present)
             if self._turn is None and seen.any():
                 self._turn = self._turn_for(find_up(Shape(poses[seen]), "+Y")[0])

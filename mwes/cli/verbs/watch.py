@@ -1,4 +1,5 @@
 import json
+import sys
 from typing import Any
 
 import click
@@ -44,7 +45,7 @@ def command(
         given["joints"] = layouts()[layout_name(layout)].joints
     with mwes.open(location, create=False) as collection:
         collection.watch([], method=method, up=up, **given)  # Fails now, not once the first frame has come.
-        lines = FrameLines(click.get_binary_stream("stdin"))
+        lines = FrameLines(sys.stdin.buffer)
         for event in collection.watch(lines, method=method, up=up, **(lines.header | given)):
             if as_json:
                 click.echo(json.dumps(event._asdict()))
