@@ -1,4 +1,4 @@
-"""The learned models beside the default: `python -m benchmarks.learning [classify|annotate|search|find]`.
+"""The learned models beside the default: `python -m benchmarks.learning [nw-ucla episodes ...]`.
 
 It needs the extra `learn`, and runs on one thread. A method that takes its features from a network
 above it reuses that network, so its training time is what it adds.
@@ -14,7 +14,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import mwes
-from benchmarks.common import DATA, collection_of, median_ms, print_table
+from benchmarks.common import DATA, collection_of, print_table
 from mwes.analysis.evaluation import annotate
 from mwes.analysis.evaluation.find import is_right
 from mwes.analysis.evaluation.folds import prepared, rounds_of, takes_of
@@ -40,6 +40,11 @@ def timed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[A
     return work(*arguments, **keywords), time.process_time() - cpu, time.perf_counter() - wall
 
 
+def cpu_ms(ask: Callable[[Any], object], queries: Sequence[Any]) -> float:
+    """The median, one query at a time."""
+    return 1000 * np.median([timed(ask, query)[1] for query in queries[:TIMED_QUERIES]])
+
+
 def compared(
     recordings: str, table: str, job: str, methods: Sequence[str], measure: Measure
 ) -> Iterator[list[object]]:
@@ -53,13 +58,13 @@ def compared(
             model, *costs = timed(choose(method).fit, job, training)
             quality, milliseconds = measure(Trained(training.classes, model), testing)
             figures.append([quality, *costs, milliseconds])
-        yield [f"{table}, {job}", f"`{method}`", *np.mean(figures, axis=0).tolist()]
+        yield [job, f"`{method}`", *np.mean(figures, axis=0).tolist()]
 
 
 def accuracy(trained: Trained, testing: Examples) -> tuple[float, float]:
     guessed = np.take(trained.classes, trained.model.probabilities(testing.clips).argmax(axis=1))
     right = guessed == np.take(testing.classes, testing.targets)
-    one_query = median_ms(lambda clip: trained.model.probabilities([clip]), testing.clips[:TIMED_QUERIES])
+    one_query = cpu_ms(lambda clip: trained.model.probabilities([clip]), testing.clips)
     return 100 * right.mean(), one_query
 
 
@@ -73,19 +78,13 @@ def f1_of(answer: Callable[..., Any]) -> Measure:
     return measure
 
 
-def classifying() -> Iterator[list[object]]:
-    for name in ("nw-ucla", "msr-action3d", "jhmdb-2d"):
-        yield from compared(f"{name}/recordings", f"{name}/labels.csv", "classify", LSTM + IMAGES, accuracy)
-    yield from compared(EPISODES, "hdm05-words/actions-130.csv", "classify", LSTM, accuracy)
+def classifying(name: str) -> Iterator[list[object]]:
+    return compared(f"{name}/recordings", f"{name}/labels.csv", "classify", LSTM + IMAGES, accuracy)
 
 
-def annotating() -> Iterator[list[object]]:
-    for recordings, table, more in (
-        (EPISODES, "hdm05-words/actions-15.csv", ()),
-        ("precog/recordings", "precog/actions.csv", IMAGES[:1]),
-    ):
-        yield from compared(recordings, table, "annotate", LSTM[:2] + more, f1_of(spans_in))
-        yield from compared(recordings, table, "watch", LSTM[:2], f1_of(annotate._watched))
+def annotating(recordings: str, table: str, *more: str) -> Iterator[list[object]]:
+    yield from compared(recordings, table, "annotate", [*LSTM[:2], *more], f1_of(spans_in))
+    yield from compared(recordings, table, "watch", LSTM[:2], f1_of(annotate._watched))
 
 
 def learn_from(collection: mwes.Collection, rows: Sequence[LabelRow], method: str) -> list[float]:
@@ -107,7 +106,7 @@ def searching() -> Iterator[list[object]]:
     for method, own in figures.items():
         precision, milliseconds, *spent = np.mean(own, axis=0).tolist()
         yield [f"`{method}`", precision, *spent, milliseconds]
-    yield ["The paper's Bi-LSTM, from poses", 76.96, None, None, 4.2]
+    yield ["The paper's Bi-LSTM, from poses", 76.96, None, None, None]
 
 
 def fold_precision(collection: mwes.Collection, rows: Sequence[LabelRow], method: str) -> tuple[float, float]:
@@ -118,8 +117,8 @@ def fold_precision(collection: mwes.Collection, rows: Sequence[LabelRow], method
             hits = collection.search(query, len(collection), method=method)
             best = [labels[hit.name] for hit in hits if hit.name in labels][:classmates]
             shares.append(best.count(label) / classmates)
-    queries = list(labels)[:TIMED_QUERIES]
-    return 100 * np.mean(shares), median_ms(lambda query: collection.search(query, method=method), queries)
+    queries = list(labels)
+    return 100 * np.mean(shares), cpu_ms(lambda query: collection.search(query, method=method), queries)
 
 
 def finding() -> Iterator[list[object]]:
@@ -139,22 +138,27 @@ def finding() -> Iterator[list[object]]:
         costs = learn_from(collection, training, "motion-image")
         for method in ("default", "multi-level", "multi-level:features=motion-image"):
             share = np.mean([precision(row, method) for row in testing])
-            milliseconds = median_ms(
+            milliseconds = cpu_ms(
                 lambda row, method=method: collection.find(row.name, row.start, row.end, method=method),
-                testing[:TIMED_QUERIES],
+                testing,
             )
             yield [f"`{method}`", share, *(costs if "features" in method else [None, None]), milliseconds]
 
 
+ACCURACY = ["Job", "Method", "Accuracy", *COSTS, "CPU ms a query"]
+F1 = ["Job", "Method", "F1", *COSTS, "CPU ms a minute of motion"]
 TABLES = {
-    "classify": (["Set", "Method", "Accuracy", *COSTS, "ms a query"], classifying),
-    "annotate": (["Set", "Method", "F1", *COSTS, "CPU ms a minute of motion"], annotating),
-    "search": (["Search in hdm05-words", "Precision at k*", *COSTS, "ms a query"], searching),
-    "find": (["Find in precog", "Precision at 10", *COSTS, "ms a query"], finding),
+    **{name: (ACCURACY, classifying(name)) for name in ("nw-ucla", "msr-action3d", "jhmdb-2d")},
+    "actions-130": (ACCURACY, compared(EPISODES, "hdm05-words/actions-130.csv", "classify", LSTM, accuracy)),
+    "actions-15": (F1, annotating(EPISODES, "hdm05-words/actions-15.csv")),
+    "precog": (F1, annotating("precog/recordings", "precog/actions.csv", "motion-image")),
+    "episodes": (["Search", "Precision at k*", *COSTS, "CPU ms a query"], searching()),
+    "precog-find": (["Find", "Precision at 10", *COSTS, "CPU ms a query"], finding()),
 }
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        for headings, rows in (TABLES[name] for name in sys.argv[1:] or TABLES):
-            print_table(headings, rows())
+        for name in sys.argv[1:] or TABLES:
+            print(f"\n### {name}")
+            print_table(*TABLES[name])

@@ -12,6 +12,7 @@ ROWS = (
 )  # fmt: skip
 _ORDER = [JOINTS.index(joint) for joint in ROWS]
 _HALF_CUBE = 1.0  # Body sizes from the pelvis's mean place to each face of the colour cube.
+_ROAMING = 0.4  # The pelvis's travel is squeezed into this reach, so that a walker stays inside the cube.
 
 
 def pictures(poses: Floats) -> Floats:
@@ -19,5 +20,7 @@ def pictures(poses: Floats) -> Floats:
 
     Red grows to the body's left, green upward and blue ahead. Image poses have no depth: blue is a half.
     """
+    pelvis = poses[:, :, :1]
+    poses = poses - pelvis + _ROAMING * np.tanh(pelvis / _ROAMING)
     offsets = np.pad(poses[:, :, _ORDER], [(0, 0), (0, 0), (0, 0), (0, 3 - poses.shape[3])])
     return np.clip(0.5 + offsets.swapaxes(1, 2) / (2 * _HALF_CUBE), 0, 1)
