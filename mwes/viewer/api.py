@@ -27,7 +27,7 @@ from mwes.viewer.uploads import Uploads, read_drop
 Result = TypeVar("Result")
 
 MAX_ROWS = 1000
-MAX_POSE_SECONDS = 600.0
+MAX_POSE_SECONDS = 120.0
 _UNPACKED = 32  # recordings kept ready, since the player asks for one piece after another
 
 
@@ -144,7 +144,7 @@ class Api:
     # Questions about the whole collection
 
     def map(self, given: Parameters) -> list[Json]:
-        from mwes.viewer.layout import lay_out
+        from mwes.viewer.layout import lay_out  # It loads scikit-learn.
 
         places = self._once("map", lay_out)
         known = playback.summaries(self._collection, list(places))

@@ -6,7 +6,7 @@ from typing import Any
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import UploadFile
+from starlette.datastructures import QueryParams, UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -14,7 +14,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from mwes.errors import Error, NotFoundError, StoreError
+from mwes.errors import Error, NotFoundError, StoreError, UsageError
 from mwes.viewer import STATIC
 from mwes.viewer.api import Api, Download
 from mwes.viewer.guard import Guard
@@ -22,6 +22,7 @@ from mwes.viewer.parameters import Parameters
 from mwes.viewer.playback import to_json
 
 _MAX_FILES = 20_000  # Some pose estimators write a file for each frame.
+_MAX_BATCH = 200
 
 
 def application(api: Api, token: str | None = None) -> ASGIApp:
@@ -33,6 +34,12 @@ def application(api: Api, token: str | None = None) -> ASGIApp:
             files = [(part.filename or "", part.file) for part in parts]
             return _json(await run_in_threadpool(api.upload, files))
 
+    async def batch(request: Request) -> Response:
+        lines = (await request.body()).decode(errors="replace").split(maxsplit=_MAX_BATCH)
+        if len(lines) > _MAX_BATCH:
+            raise UsageError(f"a batch holds at most {_MAX_BATCH} requests")
+        return _json(await run_in_threadpool(lambda: [_answer_line(api, line) for line in lines]))
+
     questions = (
         api.info, api.labels, api.recordings, api.recording, api.poses, api.search, api.explain, api.find,
         api.clip, api.classify, api.annotate, api.map, api.clusters, api.outliers, api.pairs,
@@ -41,6 +48,7 @@ def application(api: Api, token: str | None = None) -> ASGIApp:
         *(_route("GET", question.__name__, question) for question in questions),
         _route("POST", "labels", api.label),
         _route("DELETE", "labels", api.unlabel),
+        Route("/batch", batch, methods=["POST"]),
         Route("/uploads", upload, methods=["POST"]),
     ]
     app = Starlette(
@@ -61,6 +69,17 @@ def _route(method: str, name: str, answer: Callable[[Parameters], Any]) -> Route
     return Route(f"/{name}", endpoint, methods=[method])
 
 
+def _answer_line(api: Api, line: str) -> Any:
+    """A request costs a browser more than its answer costs the server, so a grid asks for all at once."""
+    route, _, query = line.partition("?")
+    try:
+        if route not in ("poses", "recording"):
+            raise UsageError("a batch takes only `poses` and `recording`")
+        return getattr(api, route)(Parameters(QueryParams(query)))
+    except Error as error:
+        return _described(error)
+
+
 def _json(value: Any, status: int = 200) -> Response:
     return Response(to_json(value), status, media_type="application/json")
 
@@ -69,4 +88,8 @@ def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return _json({"error": error.detail}, error.status_code)
     status = 404 if isinstance(error, NotFoundError) else 503 if isinstance(error, StoreError) else 400
-    return _json({"error": str(error).encode(errors="backslashreplace").decode()}, status)
+    return _json(_described(error), status)
+
+
+def _described(error: Exception) -> dict[str, str]:
+    return {"error": str(error).encode(errors="backslashreplace").decode()}

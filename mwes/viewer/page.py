@@ -20,8 +20,8 @@ from mwes.viewer import STATIC, playback
 from mwes.viewer.playback import Json
 
 _MAX_RESULTS = 100
-_PIECE_SECONDS = 10  # as in take.js
-_MAX_PIECES = 400  # in all, which keeps the page small enough to mail
+_PIECE_SECONDS = 5  # as in take.js
+_MAX_PIECES = 800  # in all, which keeps the page small enough to mail
 _IMPORT = re.compile(r'(?<=from ")\./(\w+\.js)(?=")')
 
 Found = TypeVar("Found", Hit, Match)

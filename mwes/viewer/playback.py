@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 
 from mwes.collection import Collection
+from mwes.engine.intake import digest_of
 from mwes.engine.queries import Query, track_for
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import MismatchError
@@ -47,7 +48,7 @@ def summaries(collection: Collection, names: Sequence[str]) -> dict[str, Json]:
 
 def entry_for(snapshot: Snapshot, query: Query) -> Entry:
     if not isinstance(query, str):
-        return Entry(query.name, "", query.duration, 0.0, "")
+        return Entry(query.name, "", query.duration, 0.0, digest_of(query))
     if entries := snapshot.store.entries([query]):
         return entries[0]
     raise snapshot.missing(query)

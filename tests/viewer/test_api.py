@@ -41,6 +41,15 @@ def test_a_piece_of_poses_has_a_frame_beyond_each_end(client, collection):
     )
 
 
+def test_a_batch_answers_each_line_by_itself(client):
+    lines = ["poses?name=boxing/0&end=1", "poses?name=gone", "recording?name=still", "unlabel?name=boxing/0"]
+    poses, gone, still, refused = client.send("POST", "api/batch", body="\n".join(lines)).json
+    assert poses == client.get("poses", name="boxing/0", end=1)
+    assert still == client.get("recording", name="still")
+    assert "no recording named" in gone["error"] and "takes only" in refused["error"]
+    assert client.send("POST", "api/batch", body="poses\n" * 201).status == 400
+
+
 def test_a_replaced_recording_is_served_anew(client, collection):
     client.get("poses", name="boxing/0")
     collection.add(dataclasses.replace(routine("warmup", 0), name="boxing/0"), replace=True)
@@ -87,6 +96,16 @@ def test_the_overview_is_the_collections(client, collection):
     assert set(nearest[:3]) == {"ballgame/0", "ballgame/1", "ballgame/2"}
     collection.remove("still")
     assert len(client.get("map")) == SIZE - 1
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 12])
+def test_a_map_of_copies_has_finite_places(tmp_path, size):
+    with mwes.open(tmp_path / "copies.mwes") as collection, serving(collection) as client:
+        collection.add(
+            [dataclasses.replace(routine("boxing", 0), name=str(number)) for number in range(size)]
+        )
+        places = np.array(fields(client.get("map"), "x", "y"), float)
+    assert places.shape == (size, 2) and (places >= 0).all() and (places <= 1).all()
 
 
 def test_labels_are_added_to_those_that_are_there_and_removed_singly(client, collection):

@@ -177,7 +177,10 @@ def test_gaps_and_single_frames_play(page, client):
 def test_a_long_recording_is_fetched_only_where_it_plays(page, client, collection):
     collection.add(mwes.Motion(np.tile(routine("warmup", 0).positions, (40, 1, 1)), name="long"))
     starts = []
-    page.on("request", lambda sent: starts.extend(re.findall(r"poses\?name=long&start=(\d+)", sent.url)))
+    page.on(
+        "request",
+        lambda sent: starts.extend(re.findall(r"poses\?name=long&start=(\d+)", sent.post_data or "")),
+    )
     visit(page, client, name="long", start=302, end=304, k=1)
     expect(page.locator(BODIES)).to_have_count(2)
     assert "300" in starts and len(starts) <= 4

@@ -23,11 +23,30 @@ export async function request(method, route, parameters = {}, body = undefined) 
 
 export const get = async (route, parameters) => (await request("GET", route, parameters)).json();
 
+const MAX_BATCH = 200; // as in app.py
+const waiting = [];
+
+/** Like `get`, but all that are asked for at the same moment go in one request. */
+function getWithOthers(route, parameters) {
+  if (waiting.length % MAX_BATCH === 0) queueMicrotask(sendWaiting);
+  return new Promise((resolve, reject) => waiting.push({ line: `${route}?${encode(parameters)}`, resolve, reject }));
+}
+
+async function sendWaiting() {
+  const asked = waiting.splice(0, MAX_BATCH);
+  try {
+    const answers = await (await request("POST", "batch", {}, asked.map(({ line }) => line).join("\n"))).json();
+    answers.forEach((answer, index) => (answer.error ? asked[index].reject(new Error(answer.error)) : asked[index].resolve(answer)));
+  } catch (error) {
+    for (const { reject } of asked) reject(error);
+  }
+}
+
 /** Where the player gets its recordings. A saved page has a source of the same shape. */
 export function serverSource(info) {
   return {
     coordinates: info.coordinates,
-    details: (subject) => get("recording", subjectOf(subject)),
-    poses: (subject, start, end) => get("poses", { ...subjectOf(subject), start, end }),
+    details: (subject) => getWithOthers("recording", subjectOf(subject)),
+    poses: (subject, start, end) => getWithOthers("poses", { ...subjectOf(subject), start, end }),
   };
 }

@@ -1,6 +1,6 @@
 // A small stage with a recording's name under it.
 
-import { clamp, el, percent } from "./dom.js";
+import { clamp, el } from "./dom.js";
 import { Stage } from "./stage.js";
 import { clockTime, duration, shortening } from "./wording.js";
 
@@ -31,7 +31,7 @@ export function loopingCard(source, recording, clock, href, badge) {
       if (event.pointerType !== "mouse") return;
       const { left, width } = link.getBoundingClientRect();
       held = clamp((event.clientX - left) / width, 0, 1);
-      cursor.style.width = percent(held);
+      cursor.style.scale = `${held} 1`;
     },
     onpointerleave: () => (held = null),
   }, cursor);

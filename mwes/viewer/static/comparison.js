@@ -5,7 +5,7 @@ import { animate, Clock } from "./clock.js";
 import { el, fill, iconButton } from "./dom.js";
 import { Ribbons } from "./ribbons.js";
 import { CAMERA_KEYS, Stage } from "./stage.js";
-import { takeOf } from "./take.js";
+import { keyOf, takeOf } from "./take.js";
 import { Timeline } from "./timeline.js";
 import { transport, transportKeys } from "./transport.js";
 import { duration, interval, notify, shortening } from "./wording.js";
@@ -37,6 +37,7 @@ export class Comparison {
     );
     this.keys = { ...transportKeys(this.clock), ...CAMERA_KEYS, "+": zoom(2), "=": zoom(2), "-": zoom(0.5) };
     animate(this.element, () => {
+      if (!this.query) return;
       const stretches = this.result?.stretches ?? NO_STRETCHES;
       const cue = follow(stretches, this.clock.time);
       this.above.moveTo(this.clock.time);
@@ -50,7 +51,7 @@ export class Comparison {
   setQuery(query, stretch = null) {
     const { clock } = this;
     const { start, end } = stretch ?? { start: 0, end: query.duration };
-    if (query.name !== this.query?.name || start !== clock.start || end !== clock.end) clock.loop(start, end);
+    if (keyOf(query) !== keyOf(this.query) || start !== clock.start || end !== clock.end) clock.loop(start, end);
     this.query = query;
     this.above.show(query, stretch ? [{ ...stretch, kind: "chosen" }] : []);
     if (stretch) this.above.reveal(stretch);

@@ -7,10 +7,12 @@ import { Comparison } from "./comparison.js";
 import { el, fill, refill, toggle } from "./dom.js";
 import { Results } from "./results.js";
 import { clipButtons, stretchBar } from "./stretch.js";
+import { keyOf } from "./take.js";
 import { busy, empty, failure, notify } from "./wording.js";
 
 const STEP = 12; // results
 const MOST = 96;
+const PATIENCE_MS = 200;
 
 export class Explore {
   element = el(".explore");
@@ -21,6 +23,7 @@ export class Explore {
   #stretch = null;
   #count = STEP;
   #inPoint = null;
+  #annotated = null;
 
   constructor(source, info) {
     Object.assign(this, { source, info });
@@ -58,6 +61,8 @@ export class Explore {
     const answer = this.#ask(address).catch((error) => error);
     try {
       const query = { ...(await this.source.details(address)), upload: address.upload };
+      // Playing the query alone first would only hold up a quick answer.
+      await Promise.race([answer, new Promise((done) => setTimeout(done, PATIENCE_MS))]);
       if (this.#asked !== address) return;
       this.#showQuery(query);
     } catch (error) {
@@ -67,7 +72,9 @@ export class Explore {
       return;
     }
     const rows = await answer;
-    if (this.#asked === address) this.#showResults(rows);
+    if (this.#asked !== address) return;
+    this.#showResults(rows);
+    this.#annotate(this.comparison.query);
   }
 
   async #ask({ order, mirror, ...address }) {
@@ -78,21 +85,21 @@ export class Explore {
   }
 
   #showQuery(query) {
-    const isNew = query.name !== this.comparison.query?.name || query.upload !== this.comparison.query.upload;
+    const isNew = keyOf(query) !== keyOf(this.comparison.query);
     document.title = `${query.name} · mwes`;
     if (isNew) this.results.clear(busy("Searching…"));
     this.comparison.setQuery(query, this.#stretch);
     const actions = { select: (stretch) => this.#select(stretch), relabelled: () => this.show(current()) };
     refill(this.#bar, stretchBar(this.source, query, this.#stretch, actions));
-    if (!isNew) return;
-    scrollTo(0, 0);
-    if (this.info.models.length) this.#annotate(query);
+    if (isNew) scrollTo(0, 0);
   }
 
   async #annotate(query) {
+    if (!this.info.models.length || this.#annotated === keyOf(query)) return;
+    this.#annotated = keyOf(query);
     try {
       const spans = await get("annotate", subjectOf(query));
-      if (this.comparison.query.name === query.name) this.comparison.above.suggest(spans);
+      if (this.#annotated === keyOf(query)) this.comparison.above.suggest(spans);
     } catch (error) {
       this.info.models = []; // The next recording would fail alike.
       if (error.status !== 404) notify(`No annotations: ${error.message}`);

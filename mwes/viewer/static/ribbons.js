@@ -16,8 +16,8 @@ export class Ribbons {
     Object.assign(this, { above, below, onChoose });
     const shades = [svg("stop", { offset: 0, class: "from" }), svg("stop", { offset: 1, class: "to" })];
     const gradient = svg("linearGradient", { id: "ribbon", x2: 0, y2: 1 }, shades);
-    const frame = { viewBox: "0 0 1 1", preserveAspectRatio: "none", role: "img", "aria-label": "The matched stretches" };
-    this.element = el(".ribbons", {}, svg("svg", frame, gradient, this.#group, this.#thread));
+    const frame = { viewBox: "0 0 1 1", preserveAspectRatio: "none" };
+    this.element = el(".ribbons", { role: "img", "aria-label": "The matched stretches" }, svg("svg", frame, gradient, this.#group), svg("svg", { ...frame, class: "moving" }, this.#thread));
   }
 
   /** `cue` is what `follow` gives for `time`. */

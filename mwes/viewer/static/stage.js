@@ -8,6 +8,7 @@ import { takeOf } from "./take.js";
 
 const HOME = { yaw: 0.5, pitch: 0.24, zoom: 1 };
 const DISTANCE = 4.5; // of the eye, in body heights
+const SMALL_FPS = 30;
 const TRAIL = { poses: 14, seconds: 0.5 };
 
 /** One for all stages, so that bodies are compared from the same side. */
@@ -28,6 +29,7 @@ export class Stage {
   #subject = null;
   #cue = null;
   #strip = null;
+  #tick = 0;
 
   constructor(source, { large = false } = {}) {
     Object.assign(this, { source, large });
@@ -45,6 +47,9 @@ export class Stage {
   }
 
   #paint() {
+    const tick = Math.floor((document.timeline.currentTime * SMALL_FPS) / 1000);
+    if (!this.large && tick === this.#tick && this.element.dataset.shows) return;
+    this.#tick = tick;
     if (!this.#subject) {
       this.#surface.begin(null);
       this.#message.textContent = "";
@@ -72,10 +77,9 @@ export class Stage {
     const { poses, body, error } = take.piece(time);
     take.piece(this.#cue(1.5).time);
     if (!poses && !error) return; // The last picture stays until the piece arrives.
-    const shownTime = this.large ? time : Math.round(time * 30) / 30;
     const isFlat = this.source.coordinates === 2;
     const turn = isFlat ? 0 : camera.yaw - heading();
-    const context = this.#surface.begin(take, take.arrivals, shownTime, faded, turn, camera.pitch, camera.zoom);
+    const context = this.#surface.begin(take, take.arrivals, time, faded, turn, camera.pitch, camera.zoom);
     if (!context) return;
     if (error) return this.#say("error", error.message);
     const tracked = take.tracked(time);

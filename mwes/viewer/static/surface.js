@@ -52,9 +52,9 @@ export class Surface {
     return (this.#colours[theme()] ??= Object.fromEntries(names.map((name) => [name, this.#resolve(name)])));
   }
 
-  // A canvas does not understand light-dark(), but a computed colour has been through it.
+  // A canvas does not understand light-dark().
   #resolve(name) {
-    this.element.style.color = `var(--${name})`;
-    return getComputedStyle(this.element).color;
+    const [light, dark] = getComputedStyle(this.element).getPropertyValue(`--${name}`).match(/#\w+/g);
+    return theme() === "dark" ? dark : light;
   }
 }

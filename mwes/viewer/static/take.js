@@ -2,19 +2,21 @@
 
 import { clamp } from "./dom.js";
 
-export const PIECE_SECONDS = 10; // as in page.py
-export const JOINTS = 15;
+export const PIECE_SECONDS = 5; // as in page.py
 export const [PELVIS, NECK, HEAD] = [0, 1, 2];
 export const LEFT = { shoulder: 3, elbow: 4, wrist: 5, hip: 9, knee: 10, ankle: 11 };
 export const RIGHT = { shoulder: 6, elbow: 7, wrist: 8, hip: 12, knee: 13, ankle: 14 };
 
-const KEPT_PIECES = 60;
-const KEPT_TAKES = 200;
+const KEPT_PIECES = 30;
+const KEPT_TAKES = 120;
 const RETRY_MS = 5000;
 const takes = new Map();
 
+/** Equal for the same recording with the same content. */
+export const keyOf = (recording) => recording && `${recording.digest} ${recording.name}`;
+
 export function takeOf(source, subject) {
-  const key = JSON.stringify([subject.upload, subject.name, subject.digest]);
+  const key = keyOf(subject);
   if (!takes.has(key)) keep(takes, key, new Take(source, subject), KEPT_TAKES);
   return takes.get(key);
 }
@@ -120,7 +122,7 @@ class Take {
   }
 }
 
-const point = ([x, y, z = 0]) => (x === null || y === null || z === null ? null : [x, y, z]);
+const point = (joint) => (joint.includes(null) ? null : joint.length === 3 ? joint : [...joint, 0]);
 
 function quantile(values, share) {
   const sorted = values.filter(Number.isFinite).sort((a, b) => a - b);
@@ -128,9 +130,11 @@ function quantile(values, share) {
 }
 
 /** `size` is about the height from ankle to head, in the recording's own unit. */
-function measure(poses) {
-  const shown = poses.map((pose) => pose.filter(Boolean)).filter((joints) => joints.length);
-  if (!shown.length) return null;
+function measure(all) {
+  const tracked = all.filter((pose) => pose.some(Boolean));
+  if (!tracked.length) return null;
+  const poses = tracked.filter((_, frame) => frame % Math.ceil(tracked.length / 20) === 0);
+  const shown = poses.map((pose) => pose.filter(Boolean));
   const distance = (a, b) => (a && b ? Math.hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]) : NaN);
   const bone = (from, to) => quantile(poses.map((pose) => distance(pose[from], pose[to])), 0.75);
   const leg = ({ hip, knee, ankle }) => bone(hip, knee) + bone(knee, ankle);

@@ -3,6 +3,7 @@
 import { clamp, drag, el, fill, percent } from "./dom.js";
 import { drawStrip } from "./strip.js";
 import { Surface } from "./surface.js";
+import { keyOf } from "./take.js";
 import { clockTime, interval } from "./wording.js";
 
 const TICK_SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600];
@@ -40,8 +41,7 @@ export class Timeline {
 
   /** `marks` are stretches, each with a `kind` for its style. Null shows nothing. */
   show(recording, marks = []) {
-    const isSame = recording && this.#recording?.name === recording.name && this.#recording.digest === recording.digest;
-    if (!isSame) [this.window, this.#guesses] = [{ start: 0, end: recording?.duration ?? 1 }, []];
+    if (keyOf(recording) !== keyOf(this.#recording)) [this.window, this.#guesses] = [{ start: 0, end: recording?.duration ?? 1 }, []];
     [this.#recording, this.#marks] = [recording, marks];
   }
 
@@ -73,7 +73,7 @@ export class Timeline {
     const isInSight = (moment) => Math.abs(this.share(moment) - 0.5) <= 0.5;
     if (this.#recording && isInSight(this.time) && !isInSight(time)) this.#centreOn(time);
     this.time = time;
-    this.#playhead.style.left = percent(this.share(time));
+    this.#playhead.style.translate = `${this.share(time) * this.#surface.width}px`;
   }
 
   #centreOn(time, seconds = this.window.end - this.window.start) {
