@@ -3,9 +3,12 @@
 import dataclasses
 import hashlib
 import json
+import logging
 import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
+
+from safetensors import SafetensorError
 
 from mwes.analysis.recognition import parts
 from mwes.analysis.recognition.examples import Examples, Take, load_series
@@ -26,6 +29,7 @@ class Model(parts.Part):
     classes: list[str]
     basis: dict[str, str]  # a digest of each thing that it was learnt from
     jobs: dict[str, Any]
+    format: int = _FORMAT
 
 
 class Trained(NamedTuple):
@@ -53,6 +57,10 @@ def train(engine: Engine, method: str = "default", *, jobs: Iterable[str] = (), 
         return Examples(takes), _basis(snapshot, entries)
 
     examples, basis = engine.read(read)
+    if len(examples.classes) == 1 and "classify" in jobs:
+        logging.getLogger("mwes").warning(
+            "all labels are %r, so classify can answer nothing else", *examples.classes
+        )
     model = Model(
         examples.classes,
         basis,
@@ -64,7 +72,7 @@ def train(engine: Engine, method: str = "default", *, jobs: Iterable[str] = (), 
         history = [
             line for line in json.loads(store.asset(_HISTORY) or "[]") if line["method"] != choice.name
         ]
-        history.append({"method": choice.name, "options": choice.options, "jobs": jobs, "format": _FORMAT})
+        history.append({"method": choice.name, "options": choice.options, "jobs": jobs})
         store.put_asset(f"model/{choice.name}", content)
         store.put_asset(_HISTORY, json.dumps(history).encode())
     seconds = time.perf_counter() - started
@@ -91,11 +99,15 @@ def trained_for(snapshot: Snapshot, job: str, method: str | None) -> Trained:
 
 def _load(snapshot: Snapshot, line: dict[str, Any]) -> Model:
     name = line["method"]
-    content = snapshot.store.asset(f"model/{name}")
-    if line["format"] != _FORMAT or content is None:
-        raise OutdatedError(f"this version of mwes cannot use the {name} model: {_advice(name)}")
     choose(name, line["options"])  # Imports the classes that the model is made of.
-    model: Model = parts.from_bytes(content)
+    try:
+        model: Model = parts.from_bytes(snapshot.store.asset(f"model/{name}") or b"")
+        # The two assets disagree if a training was cut short between writing them.
+        usable = model.format == _FORMAT and list(model.jobs) == line["jobs"]
+    except (SafetensorError, LookupError, TypeError, ValueError):
+        usable = False
+    if not usable:
+        raise OutdatedError(f"the {name} model is damaged or from another version of mwes: {_advice(name)}")
     for subject, digest in _basis(snapshot, _labelled(snapshot)).items():
         if model.basis.get(subject) != digest:
             raise OutdatedError(f"the {subject} changed after the {name} model was trained: {_advice(name)}")

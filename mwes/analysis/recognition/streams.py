@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,9 +27,11 @@ from mwes.motion import JOINTS, PARENTS, SEGMENT_LENGTH, Floats, WordDocument
 if TYPE_CHECKING:
     from mwes.words.encoding import Encoder
 
+Frame = TypeVar("Frame")
 Steps = Iterator[tuple[Series, float]]  # each step, and the stream's time when it was complete
 
 _LARGEST = 1e9  # Some trackers write a missing coordinate as a huge number.
+_MOST_REPORTS = 10  # of bad frames in a row
 _TRACKED = np.ones(FRAMES_A_STEP, bool)
 _log = logging.getLogger("mwes")
 
@@ -94,8 +96,9 @@ def pose_steps(frames: Iterable[Any], fps: float, body: Body) -> Steps:
     done, last_seen = 0, -math.inf
     offsets = np.arange(FRAMES_A_STEP) * fps / FPS
     reach = float(offsets[-1]) - 1e-6
-    for number, points in enumerate(_checked(frames, body.shape)):
-        arrived.append(points)
+    nobody = np.full(body.shape, np.nan, np.float32)
+    for number, points in enumerate(_checked(frames, lambda frame: _points(frame, body.shape))):
+        arrived.append(nobody if points is None else points)
         if done * STEP * fps + reach > number:
             continue
         converted, seen = body.convert(np.array(arrived))
@@ -114,26 +117,28 @@ def pose_steps(frames: Iterable[Any], fps: float, body: Body) -> Steps:
             yield Series(step, None, tracked, STEP), done * STEP
 
 
-def _checked(frames: Iterable[Any], shape: tuple[int, int]) -> Iterator[Floats]:
-    """NaN throughout for a frame that shows nobody or cannot be used. A run of one fault is reported once."""
-    nobody, fault, usable = np.full(shape, np.nan, np.float32), "", False
+def _checked(frames: Iterable[Any], convert: Callable[[Any], Frame | None]) -> Iterator[Frame | None]:
+    """None for a frame that shows nobody or cannot be used. A reader may hand over its error as a frame."""
+    fault: Error | None = None
+    in_a_row, usable = 0, False
     for number, frame in enumerate(frames, 1):
         try:
-            points = _points(frame, shape)
-        except ReadError as error:
-            if str(error) != fault:
-                _log.warning("frame %d is left out: %s", number, error)
-            points, fault = None, str(error)
-        if points is not None:
-            fault, usable = "", True
-        yield nobody if points is None else points
+            if isinstance(frame, Error):
+                raise frame
+            converted = None if frame is None else convert(frame)
+        except Error as error:
+            converted, fault, in_a_row = None, error, in_a_row + 1
+            if in_a_row <= _MOST_REPORTS:
+                more = "; bad frames that follow it are not reported" * (in_a_row == _MOST_REPORTS)
+                _log.warning("frame %d is left out: %s%s", number, error, more)
+        if converted is not None:
+            in_a_row, usable = 0, True
+        yield converted
     if fault and not usable:
-        raise ReadError(f"no frame could be used: {fault}; name the stream's joints if they are others")
+        raise ReadError(f"no frame could be used: {fault}")
 
 
 def _points(frame: Any, shape: tuple[int, int]) -> Floats | None:
-    if frame is None:
-        return None
     try:
         points = np.array(frame, np.float32)
     except (TypeError, ValueError, OverflowError):
@@ -143,7 +148,8 @@ def _points(frame: Any, shape: tuple[int, int]) -> Floats | None:
     if points.shape == shape or points.shape == (shape[0] * shape[1],):
         return points.reshape(shape)
     if points.size:
-        raise ReadError(f"a frame must be {shape[0]} joints of {shape[1]} numbers, not {points.shape}")
+        wanted = f"{shape[0]} joints of {shape[1]} numbers"
+        raise ReadError(f"a frame must be {wanted}, not {points.shape}, unless other joints are named")
     return None
 
 
@@ -151,15 +157,17 @@ def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Steps:
     """Each frame is one segment's words."""
     from mwes.engine.intake import admit  # It loads numba, which a stream of poses does without.
 
-    for number, frame in enumerate(frames):
-        if frame is None:
-            continue
+    def segment(frame: Any) -> Series:
         try:
-            track = encoder.encode([admit(WordDocument(np.array([frame])))])
-        except (Error, ValueError) as error:
-            _log.warning("frame %d is left out: %s", number + 1, error)
-        else:
-            yield word_series(track.words, track.vectors), number * STEP + SEGMENT_LENGTH
+            words = np.array([frame])
+        except ValueError:
+            raise ReadError("a frame must be one segment's words") from None
+        track = encoder.encode([admit(WordDocument(words))])
+        return word_series(track.words, track.vectors)
+
+    for number, step in enumerate(_checked(frames, segment)):
+        if step is not None:
+            yield step, number * STEP + SEGMENT_LENGTH
 
 
 def replayed(series: Series) -> Steps:

@@ -4,7 +4,7 @@ import click
 
 import mwes
 from mwes.cli.model_option import model_option
-from mwes.cli.options import collection_option, json_option, k_option
+from mwes.cli.options import collection_option, json_option
 from mwes.cli.output import show
 from mwes.cli.reading_options import reading_options
 
@@ -12,14 +12,14 @@ from mwes.cli.reading_options import reading_options
 @click.command()
 @click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
 @collection_option
-@k_option
+@click.option("-k", "--k", "k", type=click.IntRange(min=1), help="Only the likeliest so many classes.")
 @model_option
 @reading_options
 @json_option
 def command(
     queries: tuple[str, ...],
     location: str,
-    k: int,
+    k: int | None,
     method: str | None,
     reading: dict[str, Any],
     as_json: bool,

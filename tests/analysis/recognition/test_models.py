@@ -15,12 +15,10 @@ from mwes.words.settings import Settings
 ROUTINE = ["walk", "kick", "wave", "squat"]
 
 
-def labelled(collection, folder, clips):
+def labelled(collection, clips):
     """Add (label, motion) pairs, each labelled as a whole."""
     collection.add([dataclasses.replace(motion, name=f"clip{n}") for n, (_, motion) in enumerate(clips)])
-    table = folder / "whole.csv"
-    table.write_text("name,label\n" + "".join(f"clip{n},{label}\n" for n, (label, _) in enumerate(clips)))
-    collection.label(table)
+    collection.label({f"clip{n}": label for n, (label, _) in enumerate(clips)})
 
 
 def test_classify_gives_every_class_a_probability(trained):
@@ -77,9 +75,7 @@ def test_one_trimmed_example_of_each_class_serves_all_three_jobs(tmp_path, routi
         return dataclasses.replace(motion, positions=from_the_side[..., [2, 1]])
 
     with mwes.open(tmp_path / "few.mwes") as collection:
-        labelled(
-            collection, tmp_path, [(action, seen(demo.perform([action], seed=77))) for action in ROUTINE]
-        )
+        labelled(collection, [(action, seen(demo.perform([action], seed=77))) for action in ROUTINE])
         collection.train()
         assert collection.classify(seen(demo.perform(["wave"], seed=5)))[0].label == "wave"
         assert list(dict.fromkeys(span.label for span in collection.annotate(seen(routine)))) == ROUTINE
@@ -96,7 +92,7 @@ def test_sides_are_told_apart_where_the_labels_do(tmp_path):
             for wave in waves
             for side, motion in (("one", wave), ("other", mirror_image(wave)))
         ]
-        labelled(collection, tmp_path, [*sides[:6], *(("bow", bow) for bow in bows)])
+        labelled(collection, [*sides[:6], *(("bow", bow) for bow in bows)])
         collection.train(jobs=["classify"])
         assert [collection.classify(motion)[0].label for _, motion in sides[6:]] == ["one", "other"]
 
@@ -123,9 +119,28 @@ def test_an_outdated_model_is_refused_until_trained_again(trained, routine, tmp_
     assert trained.classify(routine)
 
 
-def test_a_model_is_kept_in_either_store(location, tmp_path):
+def test_a_replaced_recording_outdates_the_model(trained, routine):
+    trained.add(dataclasses.replace(routine, name="extra"))
+    trained.label({"extra": "dance"})
+    trained.train("1nn")
+    trained.remove("extra")
+    trained.add(dataclasses.replace(demo.perform(["bow"]), name="extra"))
+    trained.label({"extra": "dance"})
+    with pytest.raises(OutdatedError, match="labelled recordings changed"):
+        trained.classify(routine)
+
+
+def test_a_damaged_model_is_refused(trained, routine):
+    store = trained.engine.store
+    with store.writing():
+        store.put_asset("model/default", store.asset("model/default")[:1000])
+    with pytest.raises(OutdatedError, match="damaged"):
+        trained.classify(routine)
+
+
+def test_a_model_is_kept_in_either_store(location):
     with mwes.open(location) as collection:
-        labelled(collection, tmp_path, [(action, demo.perform([action])) for action in ("kick", "wave")])
+        labelled(collection, [(action, demo.perform([action])) for action in ("kick", "wave")])
         collection.train()
     with mwes.open(location) as collection:
         assert collection.classify(demo.perform(["wave"], seed=3))[0].label == "wave"

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -77,7 +78,13 @@ def test_watch_reports_bad_lines_and_goes_on(run, routine):
     header = json.dumps({"joints": JOINTS[::-1], "fps": routine.fps})
     result = run("watch", "--json", lines="\ufeff" + "\r\n".join([header, *lines, "", ""]))
     assert rows_of(result) == expected
-    assert [line.split()[2] for line in result.stderr.splitlines()] == ["42", "62", "82"]
+    assert re.findall(r"line (\d+)", result.stderr) == ["42", "62", "82"]
+
+
+def test_watch_fails_on_input_that_is_no_stream_of_poses(run, library):
+    result = run("watch", lines=(library / "boxing_01.bvh").read_bytes())
+    assert result.exit_code == 1
+    assert "not JSON" in result.stderr.splitlines()[-1]
 
 
 def test_watch_answers_before_its_input_ends(trained_file, routine):
