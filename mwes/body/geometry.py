@@ -79,11 +79,14 @@ class Shape:
         return len(self.frames) > 2 and not (self._wobble[:_LIMBS] > 0.003).any()
 
     def disorder(self) -> float:
-        """`misfit`, plus how far the trunk's joints are from where their neighbours put them."""
+        """`misfit`, plus trunk joints far from their neighbours, and limb joints whose parent is absent."""
         shoulders, hips = self.frames[:, SHOULDERS].mean(axis=1), self.frames[:, HIPS].mean(axis=1)
         expected = np.stack([hips, shoulders, shoulders + 0.4 * (shoulders - hips)], axis=1)
         astray = middle(length(self.frames[:, :3] - expected)) / self.height
-        return float(np.nan_to_num(self.misfit + np.nan_to_num(astray, nan=0.1).sum(), nan=np.inf))
+        absent = np.isnan(self.frames[:, :, 0]).all(axis=0)
+        orphans = (absent[3:].reshape(4, 3)[:, :2] & ~absent[3:].reshape(4, 3)[:, 1:]).sum()
+        total = self.misfit + np.nan_to_num(astray, nan=0.1).sum() + 0.3 * orphans
+        return float(total) if self.height > 0 else np.inf
 
     def fault(self) -> str | None:
         """What no person's body would have, if anything. An image foreshortens too much to tell."""

@@ -121,7 +121,7 @@ def _by_layout(capture: Capture, options: ReadOptions) -> Joints:
     tries = []
     for rival in (capture, *capture.rivals):
         count = rival.points.shape[1]
-        names = layouts_with(count)
+        names = [name for name in layouts_with(count) if rival.space != "image" or name != "kinect25"]
         if fixed:
             fits = fixed in names or (not capture.rivals and count >= len(layouts()[fixed].joints))
             names = [fixed] if fits else []

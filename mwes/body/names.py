@@ -22,6 +22,7 @@ def table(name: str) -> dict[str, Any]:
 def words(name: str) -> list[str]:
     """`mixamorig:LeftUpLeg` gives left, up, leg."""
     name = re.split(r"[:|]", name)[-1].replace("ß", "ss")
+    name = re.sub(r"(?<![A-Za-z\d])[23][dD](?![a-z])", "", name)
     if not name.isascii():
         name = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", name)))
     return [word.lower() for word in _WORD.findall(name)]
@@ -38,9 +39,14 @@ def find_parts(names: tuple[str, ...], vocabulary: str = "names") -> Parts:
 
 
 def side_of(name: str) -> str | None:
-    """ "left" or "right", if a whole word of the name says so."""
+    """The side that a whole word of the name gives. In `left_knee_d`, the plainer word wins."""
     sides = _sides()
-    return next((sides[word] for word in reversed(words(name)) if word in sides), None)
+    found = [word for word in reversed(words(name)) if word in sides]
+    return (
+        sides[min(found, key=lambda word: (word not in ("left", "right"), word not in "lr"))]
+        if found
+        else None
+    )
 
 
 @cache

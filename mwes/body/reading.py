@@ -9,6 +9,7 @@ from itertools import chain, islice
 import numpy as np
 
 from mwes.body.fitting import Fit, fit
+from mwes.body.geometry import sample
 from mwes.body.options import JointNames, ReadOptions
 from mwes.body.subjects import split
 from mwes.errors import ReadError
@@ -96,11 +97,14 @@ def _fit_all(
     """A part of a file that is no body, such as a prop, is left out if another part is one."""
     fitted: list[tuple[str, Fit]] = []
     failed: list[tuple[str, ReadError]] = []
+    posed: list[tuple[str, Fit]] = []  # rigs that never move, such as a take of the rest pose
     for capture in (part for item in items if isinstance(item, Capture) for part in split(item)):
         try:
-            fitted.append((capture.part, fit(capture, options, source.name)))
+            is_posed = capture.parents and (sample(capture.points) == capture.points[:1]).all()
+            (posed if is_posed else fitted).append((capture.part, fit(capture, options, source.name)))
         except ReadError as error:
             failed.append((capture.part, error))
+    fitted = fitted or posed
     if not fitted:
         raise failed[0][1] if failed else ReadError("it holds no motion")
     left_out = (f"{part} was left out: {error}" for part, error in failed)

@@ -4,17 +4,27 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
+import numpy as np
+
+from mwes.body.geometry import length, sample
 from mwes.body.names import find_parts
 from mwes.body.trees import Tree
 from mwes.formats.capture import Capture
 
-_KNEES = ("knee", "shin", "leg", "knee_outer")
+_KNEES = (("names", "knee"), ("names", "shin"), ("names", "leg"), ("markers", "knee_outer"))
 
 
 def split(capture: Capture) -> list[Capture]:
     groups = _groups(capture.names, capture.parents) if capture.names else {}
     if len(groups) < 2 or capture.names is None:
         return [capture]
+    knees = [
+        members[_knees(tuple(capture.names[point] for point in members), "left")[0]]
+        for members in groups.values()
+    ]
+    frames = sample(capture.points)
+    if (length(frames[:, knees[1]] - frames[:, knees[0]]) < 0.01 * np.ptp(np.nan_to_num(frames[0]))).all():
+        return [capture]  # One character's control rig and its skeleton stand in the same place.
     parts = []
     for subject, members in groups.items():
         places = {point: place for place, point in enumerate(members)}
@@ -34,20 +44,16 @@ def split(capture: Capture) -> list[Capture]:
 @lru_cache(maxsize=256)
 def _groups(names: tuple[str, ...], parents: tuple[int, ...] | None) -> dict[str, list[int]]:
     """Each subject's points, if there is more than one left knee."""
-    vocabularies = [
-        find_parts(names, vocabulary) for vocabulary in ("names", "markers")[: 1 if parents else 2]
-    ]
-    lefts, rights = (
-        [knees for parts in vocabularies for part in _KNEES if (knees := parts.get(f"{side}_{part}"))]
-        for side in ("left", "right")
-    )
-    if not rights or not lefts or len(lefts[0]) < 2:
+    lefts, rights = _knees(names, "left"), _knees(names, "right")
+    if len(lefts) < 2:
         return {}
-    return (
-        _by_tree(names, Tree(parents), lefts[0], rights[0])
-        if parents
-        else _by_prefix(names, lefts[0], rights[0])
-    )
+    return _by_tree(names, Tree(parents), lefts, rights) if parents else _by_prefix(names, lefts, rights)
+
+
+def _knees(names: tuple[str, ...], side: str) -> tuple[int, ...]:
+    """One side's knees, in the first style of naming that has any."""
+    parts = (find_parts(names, vocabulary).get(f"{side}_{part}") for vocabulary, part in _KNEES)
+    return next(filter(None, parts), ())
 
 
 def _by_tree(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mwes.errors import ReadError
 from mwes.formats.capture import MAX_DEPTH, Capture, check_size
@@ -16,6 +17,7 @@ from mwes.formats.numbers import blocks, scan
 from mwes.motion import Floats
 
 _HEADER_BYTES = 2**22
+_LIMB_JOINTS = 8
 _RATE = re.compile(rb"Frame\s*Time\s*:?[ \t]*([^\s]*)", re.IGNORECASE)
 _COUNT = re.compile(r"\bFrames\s*:?\s*(\d{1,18})\s*$", re.IGNORECASE)
 _STATEMENT = re.compile(
@@ -33,17 +35,17 @@ class _Joint:
     offset: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
     channels: dict[int, str] = field(default_factory=dict)  # by column
 
-    def steps(self) -> list[Step]:
+    def steps(self, is_placed: bool) -> list[Step]:
         """A position channel replaces the offset along its axis; the turns follow in their listed order."""
         moves = [Step(MOVE + axis, self.offset[axis]) for axis in range(3)]
         turns = []
         for column, channel in self.channels.items():
             axis = "xyz".index(channel[0])
-            if channel[1:] == "position":
+            if channel[1:] == "position" and is_placed:
                 moves[axis] = Step(MOVE + axis, 1.0, column)
             elif channel[1:] == "rotation":
                 turns.append(Step(TURN + axis, math.pi / 180, column))
-            elif channel[1:] != "scale":
+            elif channel[1:] not in ("position", "scale"):
                 raise ReadError(f"joint {self.name} has the unknown channel {channel}")
         return moves + turns
 
@@ -122,9 +124,23 @@ def _joints(header: str) -> list[_Joint]:
     return joints
 
 
+def _chain(joints: list[_Joint], rows: NDArray[np.float64]) -> Chain:
+    """Some exporters give every joint position channels and leave them 0. Then the offsets count."""
+    places = [
+        [column for column, name in joint.channels.items() if name[1:] == "position"] for joint in joints
+    ]
+    idle = [
+        bool(own) and len(rows) > 0 and not rows[:, own].any() and any(joint.offset)
+        for joint, own in zip(joints, places, strict=True)
+    ]
+    unused = sum(idle) >= _LIMB_JOINTS
+    steps = [joint.steps(is_placed=not (unused and own)) for joint, own in zip(joints, idle, strict=True)]
+    return Chain([joint.parent for joint in joints], steps)
+
+
 def _frames(file: BinaryIO, joints: list[_Joint], declared: int | None) -> Floats:
     """Positions (frames, joints, 3). A row with the wrong count of values is a missing frame."""
-    chain = Chain([joint.parent for joint in joints], [joint.steps() for joint in joints])
+    chain = None
     width = 1 + max(column for joint in joints for column in joint.channels)
     pieces: list[Floats] = []
     wrapped, left_over, frames = None, np.empty(0), 0
@@ -141,7 +157,9 @@ def _frames(file: BinaryIO, joints: list[_Joint], declared: int | None) -> Float
             values = lines.values if whole.all() else lines.values[np.repeat(whole, lines.counts)]
         frames += len(whole)
         check_size(frames, len(joints))
-        pieces.append(chain.pose(values.reshape(-1, width)))
+        rows = values.reshape(-1, width)
+        chain = chain or _chain(joints, rows)
+        pieces.append(chain.pose(rows))
         if not whole.all():
             pieces[-1], posed = np.full((len(whole), len(joints), 3), np.nan, np.float32), pieces[-1]
             pieces[-1][whole] = posed

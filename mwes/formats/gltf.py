@@ -169,11 +169,15 @@ def _clips(scene: _Scene) -> tuple[list[tuple[str, Clip]], int]:
 
 
 def _tree(nodes: list[dict[str, Any]], wanted: set[int]) -> tuple[list[int], list[int]]:
-    """The `wanted` nodes, all above them and the bare nodes below, parents first; and their parents."""
+    """The `wanted` nodes with all above and below them, parents first; and their parents."""
     above = {child: index for index, node in enumerate(nodes) for child in node.get("children", [])}
-    below = {child for child, parent in above.items() if parent in wanted and "mesh" not in nodes[child]}
+    family, members = sorted(wanted), set(wanted)
+    for node in family:
+        children = [child for child in nodes[node].get("children", []) if child not in members]
+        family += children
+        members.update(children)
     places: dict[int, int] = {}
-    for node in sorted(wanted | below):
+    for node in family:
         line = [node]
         while line[-1] in above:
             line.append(above[line[-1]])

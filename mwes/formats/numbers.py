@@ -142,7 +142,7 @@ def _scan(
             )
             values[cells] = np.nan if digits == 0 else -value if negative else value
             cells += 1
-            filled |= at > start
+            filled = filled or bool(at > start)
         if text[at] == 10 or text[at] == 13:
             lines += filled
             cells = cells if filled else firsts[lines]

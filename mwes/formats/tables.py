@@ -101,7 +101,9 @@ def read(path: Path) -> Iterator[Capture]:
     rows = _Rows(text, top)
     if top.columns is None:
         numeric = np.flatnonzero(~np.isnan(rows.values).all(axis=0))
-        yield from from_rows(rows.values[:, numeric[0] : numeric[-1] + 1])
+        # One or two columns without numbers at either end are text or blank; three are a missing joint.
+        first, after = numeric[0] % 3, top.width - (top.width - 1 - numeric[-1]) % 3
+        yield from_rows(rows.values[:, first:after])
     else:
         rows.check_negatives([index for own in top.columns.points.values() for index in own.values()])
         yield from _captures(top.columns, rows)

@@ -7,8 +7,8 @@ import pytest
 from mwes import Error, Motion
 from mwes.body.reading import read
 from mwes.formats.registry import captures
-from mwes.formats.writing import write
-from tests.formats.files import WALK, bvh, close, saved, walk
+from mwes.formats.writing import bvh_text, write
+from tests.formats.files import FRAMES, WALK, bvh, close, saved, walk
 
 
 def capture(tmp_path, hierarchy, row):
@@ -63,6 +63,16 @@ def test_rows_may_be_wrapped(tmp_path):
         read(saved(tmp_path / "a.bvh", head + rate + re.sub(r"((?:\S+ ){7})", r"\1\n", rows))).positions,
         walk(),
     )
+
+
+def test_position_channels_that_are_all_zero_leave_the_bones_to_the_offsets(tmp_path):
+    rows = WALK.rows[FRAMES].reshape(30, -1, 3)
+    channels = np.concatenate([np.zeros_like(rows[:, 1:]), rows[:, 1:]], axis=2)
+    channels[:, 0, :3] = rows[:, 0]
+    text = bvh_text(
+        WALK.names, WALK.parents, WALK.offsets, channels.reshape(30, -1), 30, moving=len(WALK.names)
+    )
+    close(read(saved(tmp_path / "a.bvh", text)).positions, walk())
 
 
 def test_travel_comes_from_the_pelvis_under_a_fixed_root(tmp_path):

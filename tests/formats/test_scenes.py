@@ -46,6 +46,14 @@ def test_gltf_with_two_characters(tmp_path):
     first, second = read_all(saved(tmp_path / "a.glb", glb(document, buffer)))
     close(first.positions, walk())
     close(second.positions - [2, 0, 0], walk())
+    document["nodes"][-1]["translation"] = [0, 0, 0]
+    assert len(read_all(saved(tmp_path / "a.glb", glb(document, buffer)))) == 1, "a twin in the same place"
+
+
+def test_gltf_where_only_the_root_is_animated(tmp_path):
+    document, buffer = gltf()
+    del document["animations"][0]["channels"][1:]
+    close(read(saved(tmp_path / "a.glb", glb(document, buffer))).positions[:, 0], walk()[:, 0])
 
 
 @pytest.mark.parametrize(

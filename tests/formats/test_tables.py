@@ -42,6 +42,7 @@ def test_tables_as_spreadsheets_save_them(tmp_path, table, fps, saving):
     "heading",
     [
         "{joint}{axis}",
+        "{joint}_3d_{axis}",
         "{axis}_{joint}",
         "{joint}.position.{axis}",
         "{joint} {axis} (m)",

@@ -49,6 +49,14 @@ def test_a_passing_phantom_is_dropped_with_a_word(tmp_path, caplog):
     assert "1 brief" in caplog.text
 
 
+def test_a_person_seen_from_the_chest_up_keeps_their_layout(tmp_path):
+    image = pixels(walk())
+    image[:, [0, *range(9, 15)]] = 0
+    same_image(
+        read(openpose(tmp_path / "desk", [[pose] for pose in in_layout(image, "body25")])), image, slice(3, 9)
+    )
+
+
 def test_a_folder_may_hold_the_frames_of_two_videos(tmp_path):
     for video in ("a_", "b_"):
         openpose(tmp_path / "out", [[pose] for pose in in_layout(pixels(walk()), "coco18")], video)
