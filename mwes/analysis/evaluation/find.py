@@ -9,7 +9,8 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mwes.analysis.finding import moves_of, scan_named, scanned, settled
+from mwes.analysis.finding import moves_of, scanned, settled
+from mwes.analysis.finding.methods import FindMethod
 from mwes.analysis.finding.reels import Reel
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
@@ -24,7 +25,10 @@ def evaluate(
     snapshot: Snapshot, rows: Sequence[LabelRow], methods: Sequence[str], k: int = 10
 ) -> list[dict[str, Any]]:
     """A row a method: the precision at `k` in percent, over all queries and as the mean of the labels'."""
-    scans = [scan_named(method) for method in methods]
+    chosen = list(map(FindMethod.parse, methods))
+    if any(each.features for each in chosen):
+        raise UsageError("find is not evaluated with learnt features: their network has seen the labels")
+    scans = [each.scan for each in chosen]
     marked: dict[tuple[str, str], list[Stretch]] = {}
     for row in rows:
         if row.start is not None and row.end is not None:

@@ -30,9 +30,13 @@ class Move(NamedTuple):
     @classmethod
     def of(cls, track: Track, start: float, end: float) -> "Move":
         opening, closing = start / SEGMENT_SHIFT, end / SEGMENT_SHIFT
-        count = round((closing - opening) / STRIDE + 0.499)
-        first = round((opening + closing - 1 - STRIDE * (count - 1)) / 2) if count else int(opening)
-        columns = first + STRIDE * np.arange(max(1, count))
+        # No segment is centred in a track's margins, so the rows keep out of them.
+        low, high = (
+            min(max(at, MARGIN - 0.5), len(track.weights) + MARGIN + 0.5) for at in (opening, closing)
+        )
+        count = max(1, round((high - low) / STRIDE + 0.499))
+        first = round((low + high - 1 - STRIDE * (count - 1)) / 2)
+        columns = first + STRIDE * np.arange(count)
         segments = segments_at(columns, len(track.weights))
         weights = np.sqrt(track.weights[segments])
         if not (total := weights.sum()):

@@ -3,20 +3,19 @@
 import numpy as np
 
 from mwes.analysis.finding.moves import Move, segments_at
-from mwes.analysis.finding.reels import Places, Reel, Times
+from mwes.analysis.finding.reels import Places, Reel, Times, unit
 from mwes.motion import SEGMENT_SHIFT, Floats
 from mwes.ranking.levels import levels
 from mwes.ranking.spotting import MARGIN
 from mwes.words.track import Offsets
 
-ELASTICITY = 0.2
-_SHORTEST = 41 / 120  # seconds: the tutorial's shortest query
+SHORTEST = 41 / 120  # seconds: the tutorial's shortest query
 _PARTS = 4  # A segment of any length is described by so many mean vectors.
 _MOST_OVERLAPPING = 12  # segments, for each place wanted
 
 
-def scan(reel: Reel, move: Move, bars: Floats, count: int, elasticity: float = ELASTICITY) -> Places:
-    length = levels(_SHORTEST, move.end - move.start, elasticity)[-1] / SEGMENT_SHIFT
+def scan(reel: Reel, move: Move, bars: Floats, count: int, elasticity: float) -> Places:
+    length = levels(SHORTEST, move.end - move.start, elasticity)[-1] / SEGMENT_SHIFT
     tracks, starts, ends = _segments(reel, length, max(1.0, length * elasticity))
     barred = np.concatenate([[0], np.cumsum(bars < 0)])
     first, stop = (reel.tape.origins[tracks] + times.astype(np.int64) for times in (starts, ends))
@@ -41,4 +40,6 @@ def _described(reel: Reel, tracks: Offsets, starts: Times, ends: Times) -> Float
     """(segments, parts, DIMENSIONS)"""
     edges = np.linspace(starts, ends, _PARTS + 1, axis=1).astype(np.int64)
     first = segments_at(edges[:, :-1], reel.lengths[tracks, None])
-    return reel.pooled(tracks[:, None], first, np.maximum(edges[:, 1:] - MARGIN, first + 1))
+    bounds = first, np.maximum(edges[:, 1:] - MARGIN, first + 1)
+    before, after = (reel.sums.vectors.take(reel.sum_rows_at(tracks[:, None], at), axis=0) for at in bounds)
+    return unit(after - before)

@@ -38,7 +38,7 @@ class Reel:
         self.lengths = np.diff(tracks.offsets)
         self.tape = Tape.of(tracks.vectors, tracks.offsets)
         self.sums = Sums.empty(len(tracks.weights) + len(tracks.names))
-        self.sum_rows = self.sums.write(0, tracks.vectors, tracks.weights, tracks.offsets)[:, 0]
+        self._sum_rows = self.sums.write(0, tracks.vectors, tracks.weights, tracks.offsets)[:, 0]
 
     @classmethod
     def of(cls, tracks: Sequence[Track]) -> "Reel":
@@ -58,11 +58,9 @@ class Reel:
         tracks, rows = self.tracks, slice(*self.tracks.offsets[number : number + 2].tolist())
         return Track(tracks.names[number], tracks.words[rows], tracks.vectors[rows], tracks.weights[rows])
 
-    def pooled(self, tracks: Offsets, first: Offsets, stop: Offsets) -> Floats:
-        """(..., DIMENSIONS): the direction of the segments from `first` up to `stop`; zero without any."""
-        rows, lengths, sums = self.sum_rows[tracks], self.lengths[tracks], self.sums.vectors
-        before, after = (sums.take(rows + np.minimum(np.maximum(at, 0), lengths), 0) for at in (first, stop))
-        return unit(after - before)
+    def sum_rows_at(self, tracks: Offsets, segments: Offsets) -> Offsets:
+        """The rows of `sums` that add up the tracks before these segments, which may lie outside them."""
+        return self._sum_rows[tracks] + np.minimum(np.maximum(segments, 0), self.lengths[tracks])
 
     def bars(self, only: Iterable[str] | None = None) -> Floats:
         """(columns,): a copy of the tape's, with every recording barred but `only`."""

@@ -26,7 +26,7 @@ _NEARBY = 60  # Words within so many segments of the move
 _NEARBY_WEIGHT = 0.2  # count this much, since the surroundings bear on a score.
 _LENGTH_OFFSET = 100  # Added to a recording's number of words: length should matter little.
 _LONG_AT_ONCE = 32  # recordings read
-_REEL_SEGMENTS = 1 << 18
+_REEL_SEGMENTS = 1 << 14  # Small reels stay in the cache, and reuse their memory.
 
 
 def whole_reel(snapshot: Snapshot) -> Reel | None:
@@ -72,8 +72,7 @@ def suggested_reels(snapshot: Snapshot, moves: Sequence[Move], count: int, where
     for move in moves:
         leads += sorted(short.leads(move, count) + long.leads(move, count, only), reverse=True)[:count]
     reach = REACH + 2 * STRIDE * len(moves[0].segments)
-    for part in batched(leads, max(1, _REEL_SEGMENTS // (2 * reach))):
-        excerpts = list(_excerpts(snapshot, part, reach))
+    for excerpts in batched(_excerpts(snapshot, leads, reach), max(1, _REEL_SEGMENTS // (2 * reach))):
         cuts = np.array([cut for _, cut in excerpts], np.int64)
         yield Reel(snapshot.decode([document for document, _ in excerpts]), cuts)
 

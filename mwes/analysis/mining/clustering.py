@@ -51,7 +51,7 @@ def clusters(snapshot: Snapshot, count: int | None, in_order: bool, where: Filte
 
 def partition(scores: Floats, count: int | None) -> Offsets:
     """(n,): a label for each of n recordings, from their (n, n) scores."""
-    from scipy.cluster.hierarchy import linkage
+    from scipy.cluster.hierarchy import linkage  # Only clustering pays for the import.
 
     size = len(scores)
     labels = np.arange(size)

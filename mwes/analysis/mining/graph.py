@@ -63,6 +63,7 @@ class Crowd:
         self._held: list[NDArray[np.uint16]] = []  # distinct hard words
         self._rows: list[NDArray[np.float16]] = []
         totals: list[float] = []
+        segments: list[int] = []
         measured = snapshot.store.documents(spread_over(names, _MEASURED))
         usual = int(np.median([len(document.words) for document in measured] or [1]))
         self.grading = Grading.suiting(
@@ -73,10 +74,12 @@ class Crowd:
             self.names += tracks.names
             self._rows += np.split(steps.rows.astype(np.float16), steps.offsets[1:-1])
             totals += steps.totals.tolist()
+            segments += np.diff(tracks.offsets).tolist()
             if len(names) > ALL_PAIRS:
                 for track in tracks.split():
                     self._terms.append(terms_of(snapshot, track))
                     self._held.append(np.bincount(track.words[:, 0]).nonzero()[0].astype(np.uint16))
+        self.segments = np.array(segments, np.int64)
         self._totals = np.array(totals, np.float32)
         self._lengths = np.array(list(map(len, self._rows)), np.int64)
 

@@ -20,7 +20,8 @@ from mwes.words.track import Track, offsets_of
 
 MAX_PAIRS = 200_000
 _FIRST_PAIRS = 2000  # About so many are looked at first, but at least two for each recording.
-_FINE = 0.85  # the share of the score that says how well the shorter fits inside the longer
+_FINE = 0.9  # the share of the score that says how well the shorter fits inside the longer
+_EMPHASIS = 4  # on movement, since at rest a copy's noise is all there is
 _MOST_ROWS = 512  # of the shorter: over two minutes
 _AT_ONCE = 256  # pairs
 
@@ -67,8 +68,12 @@ def _fits(snapshot: Snapshot, names: Sequence[str], links: Sequence[Link]) -> li
 
 
 def _fit(shorter: Track, longer: Track) -> float:
-    if not shorter.weights.any():
+    try:
+        move = Move.of(shorter, 0, (len(shorter.weights) - 1) * SEGMENT_SHIFT + SEGMENT_LENGTH)
+    except UsageError:  # Nobody is tracked in it.
         return 0.0
-    move = Move.of(shorter, 0, (len(shorter.weights) - 1) * SEGMENT_SHIFT + SEGMENT_LENGTH)
+    move = move.weightiest(_MOST_ROWS)
+    emphasis = move.weights**_EMPHASIS
+    move = move._replace(weights=emphasis / emphasis.sum())
     tape = Tape.of(longer.vectors, offsets_of([len(longer.weights)]))
-    return min(1.0, max(0.0, float(swept(tape, move.weightiest(_MOST_ROWS), tape.bars)[0].max())))
+    return min(1.0, max(0.0, float(swept(tape, move, tape.bars)[0].max())))
