@@ -83,8 +83,8 @@ class Shape:
         shoulders, hips = self.frames[:, SHOULDERS].mean(axis=1), self.frames[:, HIPS].mean(axis=1)
         expected = np.stack([hips, shoulders, shoulders + 0.4 * (shoulders - hips)], axis=1)
         astray = middle(length(self.frames[:, :3] - expected)) / self.height
-        absent = np.isnan(self.frames[:, :, 0]).all(axis=0)
-        orphans = (absent[3:].reshape(4, 3)[:, :2] & ~absent[3:].reshape(4, 3)[:, 1:]).sum()
+        absent = np.reshape(np.isnan(self.frames[:, 3:, 0]).all(axis=0), (4, 3))  # by limb
+        orphans = (absent[:, :2] & ~absent[:, 1:]).sum()
         total = self.misfit + np.nan_to_num(astray, nan=0.1).sum() + 0.3 * orphans
         return float(total) if self.height > 0 else np.inf
 

@@ -25,13 +25,15 @@ def read(path: Path) -> Iterator[Capture]:
     names = [name for cell in heading[0].decode().split(separator) if (name := cell.strip('\r "'))][2:]
     check_size(0, len(names))
     width, body = 2 + 3 * len(names), text[heading.end() :]
-    # Rows with no empty cell may have any blanks between their numbers; the others must keep their tabs.
     rows, _ = number_rows(body, separator, width)
-    if separator == "\t" and np.isnan(rows).any():
+    # A gap empties a marker's three cells. Any other empty cell comes from a doubled tab.
+    empty = np.isnan(rows[:, 2:]).reshape(len(rows), len(names), 3)
+    askew = (empty.any(axis=2) != empty.all(axis=2)).any(axis=1)
+    if separator == "\t" and askew.any():
         packed, _ = number_rows(body, None, width)
         if len(packed) == len(rows):
-            whole = ~np.isnan(packed).any(axis=1)
-            rows[whole] = packed[whole]
+            askew &= ~np.isnan(packed).any(axis=1)
+            rows[askew] = packed[askew]
     if not len(rows):
         raise ReadError("it has no rows of numbers")
     facts = _facts(text[: heading.start()].decode())

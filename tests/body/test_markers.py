@@ -42,6 +42,12 @@ def test_joint_centres_lie_near_the_true_joints(tmp_path, marker_set):
     close(positions[:, 9:], body[:, 9:], 0.015)
 
 
+def test_one_trial_as_trc_and_as_c3d_agrees(data):
+    files = ("trc/btk_gait.trc", "c3d/helen_hayes_duplicate_labels.c3d")
+    text, binary = (read(data / "formats" / file).positions for file in files)
+    assert np.nanmax(np.linalg.norm(text - binary, axis=2)) < 0.1
+
+
 def test_a_takes_markers_and_its_skeleton_agree(data):
     markers, skeleton = (
         read(data / f"formats/hdm05/HDM_dg_01-03_01_120.{kind}").positions for kind in ("c3d", "amc")

@@ -108,6 +108,13 @@ def test_trc_empty_cells_are_missing(tmp_path):
     close(read(saved(tmp_path / "a.trc", trc(body))).positions, body)
 
 
+def test_trc_unnamed_markers_after_the_named_do_not_fill_a_gap(tmp_path):
+    body = walk()
+    body[:20, 5] = np.nan
+    with_strays = np.concatenate([body, np.ones((30, 1, 3))], axis=1)
+    close(read(saved(tmp_path / "a.trc", trc(with_strays))).positions, body)
+
+
 def test_a_file_with_no_tracked_frame_is_refused(tmp_path):
     for blank in (np.nan, 0):
         with pytest.raises(Error, match="tracked"):
