@@ -28,6 +28,7 @@ from benchmarks.common import DATA, collection_of, median_ms, print_table
 from benchmarks.splicing import Splices, bm25s_index
 
 WORDS = DATA / "hdm05-words"
+CANDIDATES = mwes.Method().candidates
 _WARM_UP_QUERIES = 200
 
 Row = dict[str, str]
@@ -58,7 +59,6 @@ def measure_indexing(location: str, size: int) -> Row:
 
 def measure_search(location: str, size: int) -> Row:
     from mwes.engine.candidates import terms_of
-    from mwes.engine.search import CANDIDATES
 
     real = real_episodes()
     names = [episode.name for episode in real]

@@ -16,6 +16,7 @@ _CHOICES = {
     "reduce": ("query", "both"),
 }
 _PARAMETERS = {
+    "default": ("candidates",),
     "paper": ("factor", "refine", "agreeing", "hard_share", "overlay_share", "reduce", "downsample"),
     "bag": ("weights", "score", "hard_share"),
     "hard-dtw": ("downsample",),
@@ -29,6 +30,7 @@ class Method:
     """A method with its parameters. As text: `paper`, or `paper:factor=2,refine=dtw`."""
 
     name: str = "default"
+    candidates: int = 112  # that are aligned in full; more find more in a large collection, and take longer
     weights: str = "idf"  # of the words in a bag
     score: str = "dice"  # of two bags: "dice" is that of the paper's section 5.1
     factor: float = 3.0  # candidates = factor * k
@@ -49,8 +51,8 @@ class Method:
                 self._require_parameter(self.name, field)
         if not (0 < self.hard_share <= 1 and 0 < self.overlay_share <= 1):
             raise UsageError("hard_share and overlay_share must be above 0 and at most 1")
-        if not (1 <= self.factor < math.inf and self.agreeing >= 1 and self.downsample >= 1):
-            raise UsageError("factor, agreeing and downsample must be at least 1")
+        if not (1 <= self.factor < math.inf and min(self.candidates, self.agreeing, self.downsample) >= 1):
+            raise UsageError("candidates, factor, agreeing and downsample must be at least 1")
 
     @classmethod
     def parse(cls, text: "str | Method | None") -> "Method":

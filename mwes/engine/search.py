@@ -12,8 +12,8 @@ from mwes.ranking.steps import sums_of
 from mwes.results import Correspondence, Hit
 from mwes.words.track import Track
 
-CANDIDATES = 112
-POSE_CANDIDATES = 320  # Hard words guide less surely here: the same move by another person often shares none.
+# Of poses, so many are looked at first: the same move by another person often shares no hard word.
+_POSE_CANDIDATES = 320
 
 
 def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
@@ -22,9 +22,9 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
     terms = [terms_of(snapshot, track) for track in versions]
     size = snapshot.state.size
     wanted = request.count(size)
-    fewest = POSE_CANDIDATES if snapshot.vocabulary.coordinates else CANDIDATES
+    fewest = _POSE_CANDIDATES if snapshot.vocabulary.coordinates else 0
     # Scores depend a little on the candidates, so their number is the same for every usual k.
-    count = CANDIDATES if request.min_score else min(MAX_RESULTS, max(CANDIDATES, 3 * wanted))
+    count = min(MAX_RESULTS, max(request.method.candidates, 0 if request.min_score else 3 * wanted))
     while True:
         names = retrieve(snapshot, terms, max(count, fewest), min(count, wanted + 1), request.where)
         if isinstance(query, str):
