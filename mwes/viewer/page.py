@@ -96,7 +96,7 @@ def _packed(collection: Collection, query: Query, stretches: Stretches, most: in
 
 def _page(title: str, content: Json) -> str:
     """Names and labels travel as base64, which cannot end its element. The policy allows no network."""
-    styles = "".join(_text(name) for name in ("base.css", "player.css", "views.css"))
+    styles = "".join(_text(path.name) for path in sorted(STATIC.glob("*.css")))
     modules = {name: _data("text/javascript", source) for name, source in _modules("saved.js").items()}
     imports = json.dumps({"imports": modules})
     packed = _base64(gzip.compress(playback.to_json(content), 6, mtime=0))

@@ -4,7 +4,9 @@ export const current = () => Object.fromEntries(new URLSearchParams(location.has
 
 /** Empty values are left out. */
 export function encode(values) {
-  return new URLSearchParams(Object.entries(values).filter(([, value]) => value != null && value !== "" && value !== false));
+  return new URLSearchParams(
+    Object.entries(values).filter(([, value]) => value != null && value !== "" && value !== false),
+  );
 }
 
 export const link = (values) => `#${encode(values)}`;

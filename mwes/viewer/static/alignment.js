@@ -10,8 +10,14 @@ export function follow(stretches, time) {
   if (!stretches.length) return { time, faded: true };
   const away = (stretch) => Math.max(stretch.query_start - time, time - stretch.query_end);
   const stretch = stretches.reduce((nearest, other) => (away(other) < away(nearest) ? other : nearest));
-  const moments = [[stretch.query_start, stretch.start], ...stretch.moments, [stretch.query_end, stretch.end]];
-  const next = moments.findIndex(([ours], index) => index > 0 && (ours >= time || index === moments.length - 1));
+  const moments = [
+    [stretch.query_start, stretch.start],
+    ...stretch.moments,
+    [stretch.query_end, stretch.end],
+  ];
+  const next = moments.findIndex(
+    ([ours], index) => index > 0 && (ours >= time || index === moments.length - 1),
+  );
   const [from, to] = [moments[next - 1], moments[next]];
   const share = clamp((time - from[0]) / (to[0] - from[0]), 0, 1);
   return { time: from[1] + share * (to[1] - from[1]), stretch, faded: away(stretch) > BRIDGED_SECONDS };

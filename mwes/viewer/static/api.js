@@ -29,14 +29,20 @@ const waiting = [];
 /** Like `get`, but all that are asked for at the same moment go in one request. */
 function getWithOthers(route, parameters) {
   if (waiting.length % MAX_BATCH === 0) queueMicrotask(sendWaiting);
-  return new Promise((resolve, reject) => waiting.push({ line: `${route}?${encode(parameters)}`, resolve, reject }));
+  return new Promise((resolve, reject) =>
+    waiting.push({ line: `${route}?${encode(parameters)}`, resolve, reject }),
+  );
 }
 
 async function sendWaiting() {
   const asked = waiting.splice(0, MAX_BATCH);
   try {
-    const answers = await (await request("POST", "batch", {}, asked.map(({ line }) => line).join("\n"))).json();
-    answers.forEach((answer, index) => (answer.error ? asked[index].reject(new Error(answer.error)) : asked[index].resolve(answer)));
+    const answers = await (
+      await request("POST", "batch", {}, asked.map(({ line }) => line).join("\n"))
+    ).json();
+    answers.forEach((answer, index) =>
+      answer.error ? asked[index].reject(new Error(answer.error)) : asked[index].resolve(answer),
+    );
   } catch (error) {
     for (const { reject } of asked) reject(error);
   }

@@ -10,7 +10,11 @@ const MOST_LABELS = 4;
 export function card(frame, source, recording, cue, badge) {
   const texts = [...new Set(telling(recording).map((each) => each.label))];
   const time = recording.start == null ? duration(recording.duration) : `at ${clockTime(recording.start)}`;
-  const chips = el(".chips", {}, texts.slice(0, MOST_LABELS).map((text) => el("span.chip", {}, text)));
+  const chips = el(
+    ".chips",
+    {},
+    texts.slice(0, MOST_LABELS).map((text) => el("span.chip", {}, text)),
+  );
   frame.classList.add("card", source.coordinates ? "poses" : "words");
   frame.title = [recording.name, texts.join(", ")].filter(Boolean).join("\n");
   frame.append(
@@ -25,17 +29,23 @@ export function card(frame, source, recording, cue, badge) {
 export function loopingCard(source, recording, clock, href, badge) {
   let held = null;
   const cursor = el(".cursor");
-  const link = el("a", {
-    href,
-    onpointermove(event) {
-      if (event.pointerType !== "mouse") return;
-      const { left, width } = link.getBoundingClientRect();
-      held = clamp((event.clientX - left) / width, 0, 1);
-      cursor.style.scale = `${held} 1`;
+  const link = el(
+    "a",
+    {
+      href,
+      onpointermove(event) {
+        if (event.pointerType !== "mouse") return;
+        const { left, width } = link.getBoundingClientRect();
+        held = clamp((event.clientX - left) / width, 0, 1);
+        cursor.style.scale = `${held} 1`;
+      },
+      onpointerleave: () => (held = null),
     },
-    onpointerleave: () => (held = null),
-  }, cursor);
-  const cue = (ahead) => ({ time: held === null ? (clock.time + ahead) % recording.duration : held * recording.duration });
+    cursor,
+  );
+  const cue = (ahead) => ({
+    time: held === null ? (clock.time + ahead) % recording.duration : held * recording.duration,
+  });
   return card(link, source, recording, cue, badge);
 }
 

@@ -26,13 +26,20 @@ export class Comparison {
     this.below = new Timeline("result", { onSelect, onSeek: (time) => this.#seekInResult(time) });
     const ribbons = new Ribbons(this.above, this.below, (stretch) => this.clock.seek(stretch.query_start));
     this.stages = source.coordinates ? [0, 1].map(() => new Stage(source, { large: true })) : [];
-    const zoom = (factor) => () => [this.above, this.result && this.below].forEach((line) => line?.zoom(factor, line.time));
-    const sides = ["query", "result"].map((side, index) => el(`.side.${side}`, {}, this.stages[index]?.element, this.#captions[side]));
+    const zoom = (factor) => () =>
+      [this.above, this.result && this.below].forEach((line) => line?.zoom(factor, line.time));
+    const sides = ["query", "result"].map((side, index) =>
+      el(`.side.${side}`, {}, this.stages[index]?.element, this.#captions[side]),
+    );
     this.element.classList.toggle("words", !source.coordinates);
     fill(
       this.element,
       el(".sides", {}, sides),
-      transport(this.clock, iconButton("minus", "Zoom out", zoom(0.5)), iconButton("plus", "Zoom in", zoom(2))),
+      transport(
+        this.clock,
+        iconButton("minus", "Zoom out", zoom(0.5)),
+        iconButton("plus", "Zoom in", zoom(2)),
+      ),
       el(".timelines", {}, this.above.element, ribbons.element, this.below.element),
     );
     this.keys = { ...transportKeys(this.clock), ...CAMERA_KEYS, "+": zoom(2), "=": zoom(2), "-": zoom(0.5) };
@@ -51,7 +58,8 @@ export class Comparison {
   setQuery(query, stretch = null) {
     const { clock } = this;
     const { start, end } = stretch ?? { start: 0, end: query.duration };
-    if (keyOf(query) !== keyOf(this.query) || start !== clock.start || end !== clock.end) clock.loop(start, end);
+    if (keyOf(query) !== keyOf(this.query) || start !== clock.start || end !== clock.end)
+      clock.loop(start, end);
     this.query = query;
     this.above.show(query, stretch ? [{ ...stretch, kind: "chosen" }] : []);
     if (stretch) this.above.reveal(stretch);
@@ -65,14 +73,18 @@ export class Comparison {
     this.result = result;
     this.stages[1]?.play(result, result && inStep(this.source, this.query, result, this.clock));
     const stretch = result?.start == null ? null : result;
-    const marks = stretch ? [...siblings.map((other) => ({ ...other, kind: "sibling" })), { ...stretch, kind: "chosen" }] : [];
+    const marks = stretch
+      ? [...siblings.map((other) => ({ ...other, kind: "sibling" })), { ...stretch, kind: "chosen" }]
+      : [];
     this.below.show(result, marks);
     this.#captions.result.replaceChildren();
     if (!result) return;
     if (stretch) this.below.reveal(stretch);
     const role = `Score ${result.score.toFixed(2)}${result.stretches[0]?.mirrored ? ", mirrored" : ""}`;
     fill(this.#captions.result, caption(role, result, stretch), el(".actions", {}, this.actions?.(result)));
-    this.source.details(result).then((details) => this.result === result && this.below.show(details, marks), notify);
+    this.source
+      .details(result)
+      .then((details) => this.result === result && this.below.show(details, marks), notify);
   }
 
   /** Go to the moment of the query that is matched with this one, or with the nearest. */
@@ -82,6 +94,15 @@ export class Comparison {
 }
 
 function caption(role, { name, labels, duration: seconds }, stretch) {
-  const facts = [stretch ? interval(stretch) : duration(seconds), ...labels.filter((each) => each.start == null).map((each) => each.label)];
-  return el(".about", {}, el("span.role", {}, role), el("h2.name", { title: name }, shortening(name)), el("span.facts", {}, facts.join(" · ")));
+  const facts = [
+    stretch ? interval(stretch) : duration(seconds),
+    ...labels.filter((each) => each.start == null).map((each) => each.label),
+  ];
+  return el(
+    ".about",
+    {},
+    el("span.role", {}, role),
+    el("h2.name", { title: name }, shortening(name)),
+    el("span.facts", {}, facts.join(" · ")),
+  );
 }

@@ -42,7 +42,9 @@ export function acceptFiles(most) {
     event.preventDefault();
     veil.hidden = true;
     const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
-    const dropped = items.map((item) => (item.webkitGetAsEntry()?.isDirectory ? filesIn(item.webkitGetAsEntry()) : item.getAsFile()));
+    const dropped = items.map((item) =>
+      item.webkitGetAsEntry()?.isDirectory ? filesIn(item.webkitGetAsEntry()) : item.getAsFile(),
+    );
     search((await Promise.all(dropped)).flat());
   });
 
@@ -53,15 +55,22 @@ export function acceptFiles(most) {
   });
   document.body.append(veil, chooser);
   const label = "Search with a file";
-  return el("button.primary", { "aria-label": label, onclick: () => chooser.click() }, icon("upload"), el("span.wide-only", {}, label));
+  return el(
+    "button.primary",
+    { "aria-label": label, onclick: () => chooser.click() },
+    icon("upload"),
+    el("span.wide-only", {}, label),
+  );
 }
 
 /** The files directly in a dropped folder, such as a pose estimator's file for each frame. */
 async function filesIn(folder) {
   const reader = folder.createReader();
   const files = [];
-  for (let batch; (batch = await new Promise((done) => reader.readEntries(done, () => done([])))).length; ) {
-    files.push(...batch.filter((entry) => entry.isFile).map((entry) => new Promise((done) => entry.file(done))));
+  for (let batch; (batch = await new Promise((done) => reader.readEntries(done, () => done([])))).length;) {
+    files.push(
+      ...batch.filter((entry) => entry.isFile).map((entry) => new Promise((done) => entry.file(done))),
+    );
   }
   return Promise.all(files);
 }

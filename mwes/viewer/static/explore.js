@@ -18,7 +18,11 @@ export class Explore {
   element = el(".explore");
   #bar = el(".stretch-bar");
   #options = el("header");
-  #more = el("button.more", { hidden: true, onclick: () => this.#change({ k: this.#count + STEP }) }, "More results");
+  #more = el(
+    "button.more",
+    { hidden: true, onclick: () => this.#change({ k: this.#count + STEP }) },
+    "More results",
+  );
   #asked = null;
   #stretch = null;
   #count = STEP;
@@ -111,21 +115,40 @@ export class Explore {
     this.results.element.ariaBusy = false;
     this.#more.hidden = !(rows.length === this.#count && this.#count < MOST);
     if (rows instanceof Error) this.results.clear(failure(rows, () => this.show(current())));
-    else if (!rows.length) this.results.clear(empty("Nothing like it", "No other part of this collection matches."));
-    else this.results.show(rows, Math.max(0, rows.findIndex((row) => row.name === hit && (!at || row.start === Number(at)))));
+    else if (!rows.length)
+      this.results.clear(empty("Nothing like it", "No other part of this collection matches."));
+    else
+      this.results.show(
+        rows,
+        Math.max(
+          0,
+          rows.findIndex((row) => row.name === hit && (!at || row.start === Number(at))),
+        ),
+      );
   }
 
   #showOptions() {
     const { order, mirror } = this.#asked;
     const orders = [
       toggle("Any order", !order, () => this.#change({ order: null }), "The same moves, in any order"),
-      toggle("Same order", Boolean(order), () => this.#change({ order: "sensitive" }), "The same moves, in the same order"),
+      toggle(
+        "Same order",
+        Boolean(order),
+        () => this.#change({ order: "sensitive" }),
+        "The same moves, in the same order",
+      ),
     ];
     refill(
       this.#options,
       el("h2", {}, this.#stretch ? "Where this move occurs" : "Similar"),
       !this.#stretch && el(".segments", { role: "group", "aria-label": "Order" }, orders),
-      this.source.coordinates && toggle("Mirror", Boolean(mirror), () => this.#change({ mirror: !mirror }), "Also match the left-right mirror image"),
+      this.source.coordinates &&
+        toggle(
+          "Mirror",
+          Boolean(mirror),
+          () => this.#change({ mirror: !mirror }),
+          "Also match the left-right mirror image",
+        ),
     );
   }
 

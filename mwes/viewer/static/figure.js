@@ -35,14 +35,16 @@ function trace(context, points) {
 export function drawBody(context, pose, project, colours) {
   const at = pose.map((joint) => joint && project(joint));
   const depth = (points) => points.reduce((sum, each) => sum + each.depth, 0) / points.length;
-  const parts = BONES.filter(([from, to]) => at[from] && at[to]).map(([from, to, radiusA, radiusB, shade]) => ({
-    depth: depth([at[from], at[to]]) + (shade === "trunk" ? 0 : 0.02),
-    paint() {
-      context.fillStyle = colours[shade];
-      capsule(context, at[from], at[to], radiusA, radiusB);
-      context.fill();
-    },
-  }));
+  const parts = BONES.filter(([from, to]) => at[from] && at[to]).map(
+    ([from, to, radiusA, radiusB, shade]) => ({
+      depth: depth([at[from], at[to]]) + (shade === "trunk" ? 0 : 0.02),
+      paint() {
+        context.fillStyle = colours[shade];
+        capsule(context, at[from], at[to], radiusA, radiusB);
+        context.fill();
+      },
+    }),
+  );
   const corners = TRUNK.map((joint) => at[joint]).filter(Boolean);
   if (corners.length > 2) {
     parts.unshift({
@@ -68,7 +70,12 @@ export function drawFloor(context, centre, { size, floor }, project, colours) {
   const radius = FLOOR_RADIUS * size;
   const on = (x, z) => project([centre[0] + x, floor, centre[2] + z]);
   context.beginPath();
-  trace(context, Array.from({ length: 40 }, (_, i) => on(radius * Math.cos((i * TURN) / 40), radius * Math.sin((i * TURN) / 40))));
+  trace(
+    context,
+    Array.from({ length: 40 }, (_, i) =>
+      on(radius * Math.cos((i * TURN) / 40), radius * Math.sin((i * TURN) / 40)),
+    ),
+  );
   context.fillStyle = colours.floor;
   context.fill();
   context.beginPath();
@@ -77,7 +84,8 @@ export function drawFloor(context, centre, { size, floor }, project, colours) {
     for (let line = -4; line <= 4; line++) {
       const offset = line * spacing - (centre[axis] % spacing);
       const half = Math.sqrt(radius ** 2 - offset ** 2);
-      if (half > 0) trace(context, axis ? [on(-half, offset), on(half, offset)] : [on(offset, -half), on(offset, half)]);
+      if (half > 0)
+        trace(context, axis ? [on(-half, offset), on(half, offset)] : [on(offset, -half), on(offset, half)]);
     }
   }
   context.strokeStyle = colours.grid;

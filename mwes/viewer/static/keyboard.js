@@ -16,7 +16,15 @@ export function listen(keys) {
     const { target } = event;
     const isTyping = target.matches("input:not([type=range]), select");
     const pressesButton = event.key === " " && target.matches("button:not(.card, .label)");
-    if (event.ctrlKey || event.metaKey || event.altKey || isTyping || pressesButton || target.closest("dialog")) return;
+    if (
+      event.ctrlKey ||
+      event.metaKey ||
+      event.altKey ||
+      isTyping ||
+      pressesButton ||
+      target.closest("dialog")
+    )
+      return;
     const action = keys()[event.key.toLowerCase()];
     if (!action) return;
     event.preventDefault();
@@ -26,8 +34,20 @@ export function listen(keys) {
 
 /** Returns the button that opens the sheet. */
 export function helpButton(shortcuts) {
-  const rows = shortcuts.map(([keys, effect]) => [el("dt", {}, keys.split(" ").map((key) => el("kbd", {}, key))), el("dd", {}, effect)]);
-  const heading = el("header", {}, el("h2", {}, "Keyboard"), iconButton("close", "Close", () => sheet.close()));
+  const rows = shortcuts.map(([keys, effect]) => [
+    el(
+      "dt",
+      {},
+      keys.split(" ").map((key) => el("kbd", {}, key)),
+    ),
+    el("dd", {}, effect),
+  ]);
+  const heading = el(
+    "header",
+    {},
+    el("h2", {}, "Keyboard"),
+    iconButton("close", "Close", () => sheet.close()),
+  );
   const sheet = el("dialog", { "aria-label": "Keyboard" }, heading, el("dl", {}, rows));
   document.body.append(sheet);
   const button = iconButton("keys", "Keyboard shortcuts", () => sheet.showModal());

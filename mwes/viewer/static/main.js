@@ -28,13 +28,29 @@ function setTheme(name) {
 
 function start(info) {
   const source = serverSource(info);
-  const tabs = new Map([[Browse, el("a", { href: "#" }, "Browse")], [Overview, el("a", { href: "#view=map" }, "Map")]]);
+  const tabs = new Map([
+    [Browse, el("a", { href: "#" }, "Browse")],
+    [Overview, el("a", { href: "#view=map" }, "Map")],
+  ]);
   const [upload, help] = [acceptFiles(info.max_upload_bytes), helpButton(HELP)];
   const themes = iconButton("theme", "Light or dark", () => setTheme(theme() === "dark" ? "light" : "dark"));
   const brand = el("a.brand", { href: "#" }, el("img", { src: "icon.svg", alt: "" }), "mwes");
   const title = el("h1.wide-only", { title: info.holds }, info.name);
   const main = el("main");
-  document.body.prepend(el("header.top", {}, brand, el("nav", {}, [...tabs.values()]), title, el(".spacer"), upload, themes, help), main);
+  document.body.prepend(
+    el(
+      "header.top",
+      {},
+      brand,
+      el("nav", {}, [...tabs.values()]),
+      title,
+      el(".spacer"),
+      upload,
+      themes,
+      help,
+    ),
+    main,
+  );
 
   let view = null;
   function route() {

@@ -21,7 +21,10 @@ export class Overview {
   #peek = el(".peek");
   #status = el(".status", {}, busy("Laying out the map…"));
   #legend = el("p.legend");
-  #scatter = new Scatter({ onPoint: (point, place) => this.#preview(point, place), onOpen: ({ name }) => go({ name }) });
+  #scatter = new Scatter({
+    onPoint: (point, place) => this.#preview(point, place),
+    onOpen: ({ name }) => go({ name }),
+  });
   #answers = {};
   #asked = null;
   #look = {};
@@ -30,17 +33,40 @@ export class Overview {
     this.source = source;
     const zoom = (factor) => () => this.#scatter.zoom(factor);
     this.keys = { " ": () => this.#clock.toggle(), "+": zoom(1.5), "=": zoom(1.5), "-": zoom(1 / 1.5) };
-    const tools = el(".tools", {}, iconButton("minus", "Zoom out", this.keys["-"]), iconButton("plus", "Zoom in", this.keys["+"]));
-    const map = el("section.bench.map", { "aria-label": "Map" }, this.#scatter.element, this.#status, this.#legend, tools, this.#peek);
+    const tools = el(
+      ".tools",
+      {},
+      iconButton("minus", "Zoom out", this.keys["-"]),
+      iconButton("plus", "Zoom in", this.keys["+"]),
+    );
+    const map = el(
+      "section.bench.map",
+      { "aria-label": "Map" },
+      this.#scatter.element,
+      this.#status,
+      this.#legend,
+      tools,
+      this.#peek,
+    );
     fill(this.element, map, el("section.found", {}, this.#tabs, this.#list));
     this.#ask("map").then(
       (points) => {
         this.#scatter.points = points;
-        fill(this.#status, !points.length && empty("This collection is empty", "There is nothing to map yet."));
-        const shown = points.length < info.recordings ? `A sample of ${points.length.toLocaleString("en")} of ` : "";
-        this.#legend.textContent = points.length ? `${shown}${plural(Math.max(points.length, info.recordings), "recording")}. Close dots move alike; colours are clusters.` : "";
+        fill(
+          this.#status,
+          !points.length && empty("This collection is empty", "There is nothing to map yet."),
+        );
+        const shown =
+          points.length < info.recordings ? `A sample of ${points.length.toLocaleString("en")} of ` : "";
+        this.#legend.textContent = points.length
+          ? `${shown}${plural(Math.max(points.length, info.recordings), "recording")}. Close dots move alike; colours are clusters.`
+          : "";
       },
-      (error) => fill(this.#status, failure(error, () => location.reload())),
+      (error) =>
+        fill(
+          this.#status,
+          failure(error, () => location.reload()),
+        ),
     );
   }
 
@@ -48,53 +74,94 @@ export class Overview {
     this.#asked = address;
     const tab = Object.hasOwn(TABS, address.tab) ? address.tab : "clusters";
     document.title = "Map · mwes";
-    const tabs = Object.entries(TABS).map(([key, title]) => toggle(title, key === tab, () => go({ view: "map", tab: key })));
+    const tabs = Object.entries(TABS).map(([key, title]) =>
+      toggle(title, key === tab, () => go({ view: "map", tab: key })),
+    );
     refill(this.#tabs, el(".segments", {}, tabs));
     fill(this.#list, busy("Comparing the recordings…"));
     try {
       const [clusters, rows] = await Promise.all([this.#ask("clusters"), this.#ask(tab)]);
       if (this.#asked !== address) return;
-      const colours = new Map(clusters.flatMap(({ members }, index) => members.map((name) => [name, groupColour(index)])));
+      const colours = new Map(
+        clusters.flatMap(({ members }, index) => members.map((name) => [name, groupColour(index)])),
+      );
       const links = tab === "clusters" ? [] : rows.map((row) => row.recordings.map(({ name }) => name));
-      this.#scatter.look = this.#look = { colours, links, stressed: links.length ? new Set(links.flat()) : null };
+      this.#scatter.look = this.#look = {
+        colours,
+        links,
+        stressed: links.length ? new Set(links.flat()) : null,
+      };
       if (rows.length) this.#showCards(tab, rows, CARDS);
-      else fill(this.#list, empty(`No ${TABS[tab].toLowerCase()}`, "They show once the collection has more recordings."));
+      else
+        fill(
+          this.#list,
+          empty(`No ${TABS[tab].toLowerCase()}`, "They show once the collection has more recordings."),
+        );
     } catch (error) {
-      if (this.#asked === address) fill(this.#list, failure(error, () => location.reload()));
+      if (this.#asked === address)
+        fill(
+          this.#list,
+          failure(error, () => location.reload()),
+        );
     }
   }
 
   #ask(route) {
-    return (this.#answers[route] ??= get(route, route === "outliers" || route === "pairs" ? { k: LISTED } : {}));
+    return (this.#answers[route] ??= get(
+      route,
+      route === "outliers" || route === "pairs" ? { k: LISTED } : {},
+    ));
   }
 
   #showCards(tab, rows, count) {
     const make = { clusters: this.#cluster, outliers: this.#outlier, pairs: this.#pair }[tab].bind(this);
-    const more = rows.length > count && el("button.more", { onclick: () => this.#showCards(tab, rows, count + CARDS) }, "More");
+    const more =
+      rows.length > count &&
+      el("button.more", { onclick: () => this.#showCards(tab, rows, count + CARDS) }, "More");
     fill(this.#list, el(`.grid.${tab}`, {}, rows.slice(0, count).map(make)), more);
   }
 
   #cluster({ recordings: [recording], members }, index) {
     const dot = el("span.dot", { style: { background: groupColour(index) } });
     const badge = el("span", {}, dot, plural(members.length, "recording"));
-    return this.#stressing(loopingCard(this.source, recording, this.#clock, link({ name: recording.name }), badge), members);
+    return this.#stressing(
+      loopingCard(this.source, recording, this.#clock, link({ name: recording.name }), badge),
+      members,
+    );
   }
 
   #outlier({ recordings: [recording], name, nearest, score }) {
-    return this.#stressing(loopingCard(this.source, recording, this.#clock, link({ name, hit: nearest }), `${score.toFixed(2)} unusual`), [name]);
+    return this.#stressing(
+      loopingCard(
+        this.source,
+        recording,
+        this.#clock,
+        link({ name, hit: nearest }),
+        `${score.toFixed(2)} unusual`,
+      ),
+      [name],
+    );
   }
 
   #pair({ recordings, first, second, score }) {
     const href = link({ name: first, hit: second });
-    const cards = recordings.map((each, index) => loopingCard(this.source, each, this.#clock, href, index === 0 && `${score.toFixed(2)} alike`));
+    const cards = recordings.map((each, index) =>
+      loopingCard(this.source, each, this.#clock, href, index === 0 && `${score.toFixed(2)} alike`),
+    );
     return this.#stressing(el(".pair", {}, cards), [first, second]);
   }
 
   /** While the pointer or the focus is on `element`, these names stand out on the map. */
   #stressing(element, names) {
-    const stressed = { ...this.#look, stressed: new Set(names), links: this.#look.links.length ? [names] : [] };
-    for (const type of ["pointerenter", "focusin"]) element.addEventListener(type, () => (this.#scatter.look = stressed));
-    for (const type of ["pointerleave", "focusout"]) element.addEventListener(type, () => (this.#scatter.look = this.#look));
+    const stressed = {
+      ...this.#look,
+      stressed: new Set(names),
+      links: this.#look.links.length ? [names] : [],
+    };
+    for (const type of ["pointerenter", "focusin"])
+      element.addEventListener(type, () => (this.#scatter.look = stressed));
+    for (const type of ["pointerleave", "focusout"])
+      element.addEventListener(type, () => (this.#scatter.look = this.#look));
     return element;
   }
 

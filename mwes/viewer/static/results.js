@@ -24,7 +24,13 @@ export class Results {
         this.#choose(index);
         this.comparison.element.scrollIntoView({ block: "nearest" });
       };
-      return card(el("button.result", { onclick }), source, row, inStep(source, query, row, clock), row.score.toFixed(2));
+      return card(
+        el("button.result", { onclick }),
+        source,
+        row,
+        inStep(source, query, row, clock),
+        row.score.toFixed(2),
+      );
     });
     fill(this.element, el(".grid", {}, this.#cards));
     this.#compare(chosen);
@@ -53,6 +59,9 @@ export class Results {
   #compare(index) {
     const row = this.#rows[(this.#chosen = index)];
     this.#cards.forEach((each, at) => each.setAttribute("aria-current", at === index));
-    this.comparison.setResult(row, this.#rows.filter((other) => other !== row && other.name === row.name));
+    this.comparison.setResult(
+      row,
+      this.#rows.filter((other) => other !== row && other.name === row.name),
+    );
   }
 }

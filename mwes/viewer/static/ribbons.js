@@ -17,7 +17,12 @@ export class Ribbons {
     const shades = [svg("stop", { offset: 0, class: "from" }), svg("stop", { offset: 1, class: "to" })];
     const gradient = svg("linearGradient", { id: "ribbon", x2: 0, y2: 1 }, shades);
     const frame = { viewBox: "0 0 1 1", preserveAspectRatio: "none" };
-    this.element = el(".ribbons", { role: "img", "aria-label": "The matched stretches" }, svg("svg", frame, gradient, this.#group), svg("svg", { ...frame, class: "moving" }, this.#thread));
+    this.element = el(
+      ".ribbons",
+      { role: "img", "aria-label": "The matched stretches" },
+      svg("svg", frame, gradient, this.#group),
+      svg("svg", { ...frame, class: "moving" }, this.#thread),
+    );
   }
 
   /** `cue` is what `follow` gives for `time`. */
@@ -27,19 +32,28 @@ export class Ribbons {
       this.#drawn = state;
       this.#paths = new Map(stretches.map((stretch) => [stretch, this.#ribbon(stretch)]));
       fill(this.#group, [...this.#paths.values()]);
-      const moments = stretches.flatMap((stretch) => [stretch.query_start, ...stretch.moments.map(([ours]) => ours)]);
+      const moments = stretches.flatMap((stretch) => [
+        stretch.query_start,
+        ...stretch.moments.map(([ours]) => ours),
+      ]);
       const inSight = moments.filter((moment) => Math.abs(this.above.share(moment) - 0.5) < 0.5);
       this.element.classList.toggle("dense", inSight.length > MOST_LINES);
     }
-    for (const [stretch, path] of this.#paths) path.classList.toggle("now", stretch === cue.stretch && !cue.faded);
-    this.#thread.setAttribute("d", cue.faded ? "" : curve(this.above.share(time), this.below.share(cue.time)));
+    for (const [stretch, path] of this.#paths)
+      path.classList.toggle("now", stretch === cue.stretch && !cue.faded);
+    this.#thread.setAttribute(
+      "d",
+      cue.faded ? "" : curve(this.above.share(time), this.below.share(cue.time)),
+    );
   }
 
   #ribbon(stretch) {
     const [a, b] = [stretch.query_start, stretch.query_end].map((time) => this.above.share(time));
     const [c, d] = [stretch.start, stretch.end].map((time) => this.below.share(time));
     const outline = `${curve(a, c)}H${d}C${d} .5 ${b} .5 ${b} 0Z`;
-    const ties = stretch.moments.map(([ours, theirs]) => curve(this.above.share(ours), this.below.share(theirs)));
+    const ties = stretch.moments.map(([ours, theirs]) =>
+      curve(this.above.share(ours), this.below.share(theirs)),
+    );
     const queried = interval({ start: stretch.query_start, end: stretch.query_end });
     return svg(
       "g",

@@ -8,8 +8,12 @@ import { Results } from "./results.js";
 import { PIECE_SECONDS } from "./take.js";
 import { empty, plural } from "./wording.js";
 
-const packed = Uint8Array.from(atob(document.getElementById("content").textContent), (letter) => letter.charCodeAt(0));
-const content = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+const packed = Uint8Array.from(atob(document.getElementById("content").textContent), (letter) =>
+  letter.charCodeAt(0),
+);
+const content = await new Response(
+  new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip")),
+).json();
 
 const source = {
   coordinates: content.coordinates,
@@ -28,7 +32,16 @@ const rows = content.results.map((row) => (stretch ? withStretch(row, stretch) :
 const help = helpButton(PLAYER_HELP);
 document.body.append(
   el("header.top", {}, el("span.brand", {}, "mwes"), el("h1", {}, document.title), el(".spacer"), help),
-  el("main", {}, el(".explore", {}, el(".bench", {}, comparison.element), el("section.found", {}, el("header", {}, el("h2", {}, plural(rows.length, "result"))), results.element))),
+  el(
+    "main",
+    {},
+    el(
+      ".explore",
+      {},
+      el(".bench", {}, comparison.element),
+      el("section.found", {}, el("header", {}, el("h2", {}, plural(rows.length, "result"))), results.element),
+    ),
+  ),
   el(".notes"),
 );
 comparison.setQuery({ ...content.recordings[0].details, index: 0 }, stretch);

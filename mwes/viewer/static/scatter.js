@@ -7,7 +7,8 @@ const MARGIN = 44; // pixels
 const REACH = 18; // pixels within which the pointer is on a dot
 
 /** Hues a golden angle apart, so that groups with near numbers look unlike. */
-export const groupColour = (index) => `oklch(${0.7 - 0.08 * (index % 2)} 0.15 ${(250 + 137.5 * index) % 360})`;
+export const groupColour = (index) =>
+  `oklch(${0.7 - 0.08 * (index % 2)} 0.15 ${(250 + 137.5 * index) % 360})`;
 
 export class Scatter {
   #surface = new Surface(() => this.#paint());
@@ -24,13 +25,23 @@ export class Scatter {
       if (found !== this.#pointed) onPoint((this.#pointed = found), found && this.#onScreen(found));
       this.element.style.cursor = found ? "pointer" : "";
     };
-    this.element.addEventListener("pointermove", (event) => point(event.buttons ? null : this.#pointAt(event)));
+    this.element.addEventListener("pointermove", (event) =>
+      point(event.buttons ? null : this.#pointAt(event)),
+    );
     this.element.addEventListener("pointerleave", () => point(null));
-    this.element.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      point(null);
-      this.zoom(Math.exp(-event.deltaY / 400), event.offsetX - this.#surface.width / 2, event.offsetY - this.#surface.height / 2);
-    }, { passive: false });
+    this.element.addEventListener(
+      "wheel",
+      (event) => {
+        event.preventDefault();
+        point(null);
+        this.zoom(
+          Math.exp(-event.deltaY / 400),
+          event.offsetX - this.#surface.width / 2,
+          event.offsetY - this.#surface.height / 2,
+        );
+      },
+      { passive: false },
+    );
     this.element.addEventListener("pointerdown", (pressed) => {
       let last = pressed;
       const move = (event) => {
@@ -38,7 +49,9 @@ export class Scatter {
         last = event;
       };
       drag(pressed, move, (event) => {
-        const isClick = event.type === "pointerup" && Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY) < 5;
+        const isClick =
+          event.type === "pointerup" &&
+          Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY) < 5;
         if (isClick && this.#pointAt(event)) onOpen(this.#pointAt(event));
       });
     });
@@ -64,7 +77,10 @@ export class Scatter {
 
   #onScreen({ x, y }) {
     const [width, height] = this.#extent();
-    return { x: this.#surface.width / 2 + (x - this.#view.x) * width, y: this.#surface.height / 2 + (y - this.#view.y) * height };
+    return {
+      x: this.#surface.width / 2 + (x - this.#view.x) * width,
+      y: this.#surface.height / 2 + (y - this.#view.y) * height,
+    };
   }
 
   #pointAt({ offsetX, offsetY }) {
@@ -82,7 +98,11 @@ export class Scatter {
     if (!context) return;
     const { colours, stressed, links = [] } = this.look;
     const { text, muted } = this.#surface.colours("text", "muted");
-    const radius = clamp((this.#surface.width / 12) * Math.sqrt(this.#view.zoom / this.points.length), 2.5, 7);
+    const radius = clamp(
+      (this.#surface.width / 12) * Math.sqrt(this.#view.zoom / this.points.length),
+      2.5,
+      7,
+    );
     const places = new Map(this.points.map((point) => [point.name, this.#onScreen(point)]));
     const circle = ({ x, y }, size) => (context.beginPath(), context.arc(x, y, size, 0, 2 * Math.PI));
     for (const [name, place] of places) {
@@ -92,7 +112,9 @@ export class Scatter {
       context.fill();
     }
     Object.assign(context, { globalAlpha: 0.75, strokeStyle: text, lineWidth: 1.25 });
-    for (const ends of links.map((names) => names.map((name) => places.get(name))).filter((each) => each.every(Boolean))) {
+    for (const ends of links
+      .map((names) => names.map((name) => places.get(name)))
+      .filter((each) => each.every(Boolean))) {
       context.beginPath();
       for (const { x, y } of ends) context.lineTo(x, y);
       context.stroke();

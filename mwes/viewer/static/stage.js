@@ -42,7 +42,11 @@ export class Stage {
     delete this.element.dataset.shows;
     if (!subject) return this;
     if (this.source.coordinates) takeOf(this.source, subject).piece(cue(0).time);
-    else this.source.details(subject).then(({ strip }) => (this.#strip = strip), (error) => this.#say("error", error.message));
+    else
+      this.source.details(subject).then(
+        ({ strip }) => (this.#strip = strip),
+        (error) => this.#say("error", error.message),
+      );
     return this;
   }
 
@@ -93,7 +97,9 @@ export class Stage {
       drawShadow(context, pose, body, project, colours);
     }
     if (this.large && !isGhost) {
-      const past = Array.from({ length: TRAIL.poses }, (_, age) => take.pose(time - (age * TRAIL.seconds) / TRAIL.poses));
+      const past = Array.from({ length: TRAIL.poses }, (_, age) =>
+        take.pose(time - (age * TRAIL.seconds) / TRAIL.poses),
+      );
       drawTrails(context, past, project, colours);
     }
     const grey = colours.grid;
@@ -104,11 +110,22 @@ export class Stage {
     const { width, height } = this.#surface;
     const scale = Math.min(0.64 * width, 0.58 * height) * (this.large && !isFlat ? camera.zoom : 1);
     // The eye keeps its height over the floor, so that jumps show, until the body would leave the picture.
-    const level = isFlat ? centre[1] : clamp(floor + 0.55 * size, centre[1] - 0.15 * size, centre[1] + 0.5 * size);
+    const level = isFlat
+      ? centre[1]
+      : clamp(floor + 0.55 * size, centre[1] - 0.15 * size, centre[1] + 0.5 * size);
     const pitch = isFlat ? 0 : camera.pitch;
-    const [cosTurn, sinTurn, cosPitch, sinPitch] = [Math.cos(turn), Math.sin(turn), Math.cos(pitch), Math.sin(pitch)];
+    const [cosTurn, sinTurn, cosPitch, sinPitch] = [
+      Math.cos(turn),
+      Math.sin(turn),
+      Math.cos(pitch),
+      Math.sin(pitch),
+    ];
     return (point) => {
-      const [x, y, z] = [(point[0] - centre[0]) / size, (point[1] - level) / size, (point[2] - centre[2]) / size];
+      const [x, y, z] = [
+        (point[0] - centre[0]) / size,
+        (point[1] - level) / size,
+        (point[2] - centre[2]) / size,
+      ];
       const near = z * cosTurn - x * sinTurn;
       const depth = y * sinPitch + near * cosPitch;
       const there = (scale * DISTANCE) / Math.max(1, DISTANCE - depth);
@@ -135,10 +152,14 @@ export class Stage {
       });
     });
     stage.addEventListener("dblclick", () => Object.assign(camera, HOME));
-    stage.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      camera.zoom = clamp(camera.zoom * Math.exp(-event.deltaY / 600), 0.4, 3);
-    }, { passive: false });
+    stage.addEventListener(
+      "wheel",
+      (event) => {
+        event.preventDefault();
+        camera.zoom = clamp(camera.zoom * Math.exp(-event.deltaY / 600), 0.4, 3);
+      },
+      { passive: false },
+    );
   }
 }
 

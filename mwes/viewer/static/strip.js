@@ -12,7 +12,11 @@ export function drawStrip(context, { start: origin, step, hues, heights }, { sta
   const first = Math.floor(start / seconds); // Bars keep their times, so that panning does not flicker.
   for (let bar = 0; bar * BAR_PIXELS < width; bar++) {
     let tallest = columnAt((first + bar + 0.5) * seconds);
-    for (let column = columnAt((first + bar) * seconds); column < columnAt((first + bar + 1) * seconds); column++) {
+    for (
+      let column = columnAt((first + bar) * seconds);
+      column < columnAt((first + bar + 1) * seconds);
+      column++
+    ) {
       if (heights[column] > heights[tallest]) tallest = column;
     }
     const tall = height * (0.08 + (0.8 * heights[tallest]) / 100);

@@ -11,7 +11,8 @@ const resizes = new ResizeObserver((changes) => {
   }
 });
 const sightings = new IntersectionObserver(
-  (changes) => changes.forEach(({ target, isIntersecting }) => (surfaces.get(target).inSight = isIntersecting)),
+  (changes) =>
+    changes.forEach(({ target, isIntersecting }) => (surfaces.get(target).inSight = isIntersecting)),
   { rootMargin: "100px" },
 );
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -40,7 +41,8 @@ export class Surface {
     if (state.every((value, index) => Object.is(value, this.#painted[index]))) return null;
     this.#painted = state;
     const [width, height] = [this.width, this.height].map((side) => Math.round(side * devicePixelRatio));
-    if (this.element.width !== width || this.element.height !== height) Object.assign(this.element, { width, height });
+    if (this.element.width !== width || this.element.height !== height)
+      Object.assign(this.element, { width, height });
     const context = this.element.getContext("2d");
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     context.clearRect(0, 0, this.width, this.height);

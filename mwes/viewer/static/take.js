@@ -64,7 +64,9 @@ class Take {
     const [before, after, share] = [poses[Math.floor(place)], poses[Math.ceil(place)], place % 1];
     return before.map((a, joint) => {
       const b = after[joint];
-      return a && b ? [a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]), a[2] + share * (b[2] - a[2])] : a;
+      return a && b
+        ? [a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]), a[2] + share * (b[2] - a[2])]
+        : a;
     });
   }
 
@@ -136,12 +138,22 @@ function measure(all) {
   const poses = tracked.filter((_, frame) => frame % Math.ceil(tracked.length / 20) === 0);
   const shown = poses.map((pose) => pose.filter(Boolean));
   const distance = (a, b) => (a && b ? Math.hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]) : NaN);
-  const bone = (from, to) => quantile(poses.map((pose) => distance(pose[from], pose[to])), 0.75);
+  const bone = (from, to) =>
+    quantile(
+      poses.map((pose) => distance(pose[from], pose[to])),
+      0.75,
+    );
   const leg = ({ hip, knee, ankle }) => bone(hip, knee) + bone(knee, ankle);
   const trunk = bone(PELVIS, NECK);
   const legs = quantile([leg(LEFT), leg(RIGHT)], 1);
-  const reach = quantile(shown.map((joints) => Math.max(...joints.map((joint) => distance(joint, joints[0])))), 0.75);
+  const reach = quantile(
+    shown.map((joints) => Math.max(...joints.map((joint) => distance(joint, joints[0])))),
+    0.75,
+  );
   const size = 1.13 * (trunk + legs) || 3 * trunk || 2 * reach || 1;
-  const lowest = quantile(shown.map((joints) => Math.min(...joints.map((joint) => joint[1]))), 0.2);
+  const lowest = quantile(
+    shown.map((joints) => Math.min(...joints.map((joint) => joint[1]))),
+    0.2,
+  );
   return { size, floor: lowest - (legs ? 0.03 : 0.5) * size };
 }

@@ -8,6 +8,7 @@ import { clockTime, interval } from "./wording.js";
 
 const TICK_SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600];
 const TICK_PIXELS = 70;
+const LEAST_LABEL_PIXELS = 20;
 const LANES = 3;
 const LEAST_DRAG_PIXELS = 5;
 const LEAST_WINDOW_SECONDS = 2;
@@ -29,7 +30,14 @@ export class Timeline {
   /** `onSeek(time)`, and `onSelect({ start, end }, recording)` where a stretch may be chosen. */
   constructor(side, { onSeek, onSelect }) {
     Object.assign(this, { onSeek, onSelect });
-    const band = el(".band", { onpointerdown: (event) => this.#press(event) }, this.#surface.element, this.#marked, this.#dragged, this.#playhead);
+    const band = el(
+      ".band",
+      { onpointerdown: (event) => this.#press(event) },
+      this.#surface.element,
+      this.#marked,
+      this.#dragged,
+      this.#playhead,
+    );
     this.element = el(`.timeline.${side}`, {}, this.#overview, this.#ruler, this.#lanes, band);
     this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     this.#overview.addEventListener("pointerdown", (pressed) => {
@@ -41,7 +49,8 @@ export class Timeline {
 
   /** `marks` are stretches, each with a `kind` for its style. Null shows nothing. */
   show(recording, marks = []) {
-    if (keyOf(recording) !== keyOf(this.#recording)) [this.window, this.#guesses] = [{ start: 0, end: recording?.duration ?? 1 }, []];
+    if (keyOf(recording) !== keyOf(this.#recording))
+      [this.window, this.#guesses] = [{ start: 0, end: recording?.duration ?? 1 }, []];
     [this.#recording, this.#marks] = [recording, marks];
   }
 
@@ -53,8 +62,10 @@ export class Timeline {
   /** Bring a stretch into sight, and close in if it would be a sliver. */
   reveal({ start, end }) {
     const inSight = this.window.end - this.window.start;
-    if (inSight > 60 * (end - start) && inSight > 60) this.#centreOn((start + end) / 2, Math.max(60, 10 * (end - start)));
-    else if (start < this.window.start || end > this.window.end) this.#centreOn((start + end) / 2, Math.max(inSight, end - start));
+    if (inSight > 60 * (end - start) && inSight > 60)
+      this.#centreOn((start + end) / 2, Math.max(60, 10 * (end - start)));
+    else if (start < this.window.start || end > this.window.end)
+      this.#centreOn((start + end) / 2, Math.max(inSight, end - start));
   }
 
   zoom(factor, around) {
@@ -86,10 +97,14 @@ export class Timeline {
     const context = this.#surface.begin(this.#recording, this.window, this.#marks, this.#guesses);
     if (!context) return;
     const recording = this.#recording;
-    if (recording?.strip) drawStrip(context, recording.strip, this.window, this.#surface.width, this.#surface.height);
+    if (recording?.strip)
+      drawStrip(context, recording.strip, this.window, this.#surface.width, this.#surface.height);
     fill(this.#ruler, recording && this.#ticks());
     fill(this.#lanes, recording && this.#labels());
-    fill(this.#marked, this.#marks.map((mark) => el(`.mark.${mark.kind}`, { style: this.#placed(mark) })));
+    fill(
+      this.#marked,
+      this.#marks.map((mark) => el(`.mark.${mark.kind}`, { style: this.#placed(mark) })),
+    );
     this.#playhead.hidden = !recording;
     const [start, end] = [this.window.start, this.window.end].map((time) => time / recording?.duration);
     this.#overview.hidden = !(end - start < 0.999);
@@ -103,10 +118,17 @@ export class Timeline {
 
   #ticks() {
     const { start, end } = this.window;
-    const step = TICK_SECONDS.find((seconds) => seconds >= ((end - start) * TICK_PIXELS) / this.#surface.width) ?? end;
+    const step =
+      TICK_SECONDS.find((seconds) => seconds >= ((end - start) * TICK_PIXELS) / this.#surface.width) ?? end;
     const ticks = [];
-    for (let time = step * Math.ceil(start / step); this.share(time) < 1 - 36 / this.#surface.width; time += step) {
-      ticks.push(el("span", { style: { left: percent(this.share(time)) } }, clockTime(time, step < 1 ? 1 : 0)));
+    for (
+      let time = step * Math.ceil(start / step);
+      this.share(time) < 1 - 36 / this.#surface.width;
+      time += step
+    ) {
+      ticks.push(
+        el("span", { style: { left: percent(this.share(time)) } }, clockTime(time, step < 1 ? 1 : 0)),
+      );
     }
     return ticks;
   }
@@ -121,14 +143,26 @@ export class Timeline {
         if (free || lanes.length === LANES) (free ?? lanes.at(-1)).push(label);
         else lanes.push([label]);
       }
-      return lanes.map((lane) => el(".lane", {}, lane.map((label) => this.#label(label))));
+      return lanes.map((lane) =>
+        el(
+          ".lane",
+          {},
+          lane.map((label) => this.#label(label)),
+        ),
+      );
     });
   }
 
   #label({ label, start, end, guessed }) {
     const title = `${label}, ${interval({ start, end })}${guessed ? " (the model's guess)" : ""}`;
-    const onclick = () => (this.onSelect ? this.onSelect({ start, end }, this.#recording) : this.onSeek(start));
-    return el(guessed ? "button.label.guessed" : "button.label", { title, onclick, style: this.#placed({ start, end }) }, label);
+    const hasRoom = (this.share(end) - this.share(start)) * this.#surface.width >= LEAST_LABEL_PIXELS;
+    const onclick = () =>
+      this.onSelect ? this.onSelect({ start, end }, this.#recording) : this.onSeek(start);
+    return el(
+      guessed ? "button.label.guessed" : "button.label",
+      { title, onclick, style: this.#placed({ start, end }) },
+      hasRoom && label,
+    );
   }
 
   #shareAt(event) {
@@ -144,7 +178,10 @@ export class Timeline {
     if (pressed.button || !this.#recording) return;
     const anchor = this.#timeAt(pressed);
     const isDrag = (event) => this.onSelect && Math.abs(event.clientX - pressed.clientX) >= LEAST_DRAG_PIXELS;
-    const stretchTo = (event) => ({ start: Math.min(anchor, this.#timeAt(event)), end: Math.max(anchor, this.#timeAt(event)) });
+    const stretchTo = (event) => ({
+      start: Math.min(anchor, this.#timeAt(event)),
+      end: Math.max(anchor, this.#timeAt(event)),
+    });
     const move = (event) => {
       this.#dragged.hidden = !isDrag(event);
       Object.assign(this.#dragged.style, this.#placed(stretchTo(event)));
@@ -160,7 +197,11 @@ export class Timeline {
 
   #wheel(event) {
     const { start, end } = this.window;
-    const sideways = event.shiftKey ? event.deltaX || event.deltaY : Math.abs(event.deltaX) > Math.abs(event.deltaY) ? event.deltaX : 0;
+    const sideways = event.shiftKey
+      ? event.deltaX || event.deltaY
+      : Math.abs(event.deltaX) > Math.abs(event.deltaY)
+        ? event.deltaX
+        : 0;
     if (!this.#recording) return;
     event.preventDefault();
     if (sideways) this.#centreOn((start + end) / 2 + (sideways / this.#surface.width) * (end - start));

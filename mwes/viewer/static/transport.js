@@ -20,12 +20,23 @@ export function playButton(clock) {
 }
 
 export function transport(clock, ...extras) {
-  const slider = el("input", { type: "range", step: "any", "aria-label": "Time", oninput: () => clock.seek(slider.valueAsNumber) });
+  const slider = el("input", {
+    type: "range",
+    step: "any",
+    "aria-label": "Time",
+    oninput: () => clock.seek(slider.valueAsNumber),
+  });
   slider.addEventListener("pointerdown", () => (clock.playing = false));
   const [now, end] = [el("span"), el("span.wide-only")];
   const readout = el("span.readout", {}, now, end);
-  const choices = SPEEDS.map((value) => el("option", { value, selected: value === clock.speed }, `${value}×`));
-  const speed = el("select", { "aria-label": "Speed", onchange: () => (clock.speed = Number(speed.value)) }, choices);
+  const choices = SPEEDS.map((value) =>
+    el("option", { value, selected: value === clock.speed }, `${value}×`),
+  );
+  const speed = el(
+    "select",
+    { "aria-label": "Speed", onchange: () => (clock.speed = Number(speed.value)) },
+    choices,
+  );
   animate(slider, () => {
     const texts = [clockTime(clock.time), ` / ${clockTime(clock.end)}`];
     if (readout.textContent === texts.join("")) return;

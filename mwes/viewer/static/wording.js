@@ -7,7 +7,9 @@ export function clockTime(seconds, decimals = 1) {
   const rounded = Number(seconds.toFixed(decimals));
   const rest = (rounded % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0");
   const minutes = Math.floor(rounded / 60);
-  return minutes < 60 ? `${minutes}:${rest}` : `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, "0")}:${rest}`;
+  return minutes < 60
+    ? `${minutes}:${rest}`
+    : `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, "0")}:${rest}`;
 }
 
 export const duration = (seconds) => (seconds < 60 ? `${seconds.toFixed(1)} s` : clockTime(seconds, 0));
@@ -30,13 +32,23 @@ export function busy(text) {
 
 export function failure(error, retry) {
   const again = retry && el("button", { onclick: retry }, "Try again");
-  return el(".state.failed", { role: "alert" }, el("h2", {}, "That did not work"), el("p", {}, sentence(error)), again);
+  return el(
+    ".state.failed",
+    { role: "alert" },
+    el("h2", {}, "That did not work"),
+    el("p", {}, sentence(error)),
+    again,
+  );
 }
 
 /** A passing message. Returns its element, which a caller may remove sooner. */
 export function notify(message) {
   const failed = message instanceof Error;
-  const note = el(failed ? ".note.failed" : ".note", { role: failed ? "alert" : "status" }, failed ? sentence(message) : message);
+  const note = el(
+    failed ? ".note.failed" : ".note",
+    { role: failed ? "alert" : "status" },
+    failed ? sentence(message) : message,
+  );
   note.addEventListener("click", () => note.remove());
   document.querySelector(".notes").append(note);
   setTimeout(() => note.remove(), failed ? 15000 : 6000);
@@ -44,4 +56,5 @@ export function notify(message) {
 }
 
 // A message may begin with a file's name, whose case must stay.
-const sentence = (error) => error.message.replace(/^(the|this|a|an|no|other|motion) /, (word) => word[0].toUpperCase() + word.slice(1));
+const sentence = (error) =>
+  error.message.replace(/^(the|this|a|an|no|other|motion) /, (word) => word[0].toUpperCase() + word.slice(1));
