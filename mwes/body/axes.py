@@ -72,7 +72,7 @@ def _floor(frames: Reals) -> float:
     above = (np.fmin.reduce(touching, axis=1) - 0.2 < centre) & (
         centre < np.fmax.reduce(touching, axis=1) + 0.2
     )
-    at_zero = -0.02 < floor < 0.1 and middle(frames[:, PELVIS, 1]) > 0.03
+    at_zero = floor > -0.04 and middle(lowest) < 0.1 and middle(frames[:, PELVIS, 1]) > 0.01
     return float(above.all(axis=1).mean()) + 0.6 * bool(at_zero)
 
 
@@ -81,4 +81,5 @@ def is_mirrored(shape: Shape) -> bool:
     if shape.flat or not shape.is_rigid:
         return False
     knees, forearms = facing(shape.frames)
-    return bool(knees.mean() < -0.12 and knees.max() < 0.2 and (forearms.mean() < 0 or knees.mean() < -0.3))
+    least_bend = 0.08 if forearms.mean() <= 0 else 0.45
+    return bool(knees.mean() < -least_bend and (knees > 0.05).mean() < 0.25)

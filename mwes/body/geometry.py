@@ -75,8 +75,8 @@ class Shape:
 
     @property
     def is_rigid(self) -> bool:
-        """Whether the limbs keep their lengths, as a rig's do and a tracker's do not."""
-        return len(self.frames) > 2 and not (self._wobble[:_LIMBS] > 0.003).any()
+        """Whether the limbs keep their lengths, as with rigs and markers but not with trackers."""
+        return len(self.frames) > 2 and bool(middle(self._wobble[:_LIMBS]) < 0.012)
 
     def disorder(self) -> float:
         """`misfit`, plus trunk joints far from their neighbours, and limb joints whose parent is absent."""

@@ -45,6 +45,11 @@ def test_a_person_who_lies_on_the_floor_stays_there(reread, heading):
     close(reread(lying), lying)
 
 
+def test_a_real_person_lying_still_stays_on_the_floor(reread, data):
+    lying = read(data / "hdm05-cuts/recordings/HDM_mm_lieDownFloor_017_120.amc").positions[180:300]
+    close(reread(lying), lying)
+
+
 def test_a_tilted_camera_keeps_its_tilt(reread):
     tilted = walk() @ Rotation.from_euler("x", 35, degrees=True).as_matrix() + [0, -1, 3]
     close(reread(tilted), tilted)
