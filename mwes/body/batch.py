@@ -3,10 +3,12 @@
 import contextlib
 import logging
 import multiprocessing
+import statistics
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
+from itertools import chain, islice
 
 from mwes.body.options import ReadOptions
 from mwes.body.reading import recordings
@@ -25,18 +27,29 @@ _BYTES_UNDER_WAY = 2**29
 def read_many(sources: Iterable[Source], options: ReadOptions) -> Iterator[Outcome]:
     """Each source in order, with its recordings or its error. Word documents stream, and may raise later.
 
-    `sources` is pulled only in the calling thread, a few batches ahead. A file that was found in a
+    `sources` is pulled only in the calling thread, some seconds of reading ahead. A file that was found in a
     folder and proves not to be motion has no recordings.
     """
     remaining = iter(sources)
+    durations: list[float] = []
     spent = 0.0
     for source in remaining:
         started = time.perf_counter()
         outcome = _outcome(source, _read(source, options), options)
-        spent += min(time.perf_counter() - started, SECONDS_ALONE / 2)  # The first may have had to compile.
+        durations.append(time.perf_counter() - started)
         yield outcome
-        if spent >= SECONDS_ALONE and not multiprocessing.current_process().daemon:
-            yield from _with_workers(remaining, options)
+        spent += min(durations[-1], SECONDS_ALONE / 2)  # The first may have had to compile.
+        if spent >= SECONDS_ALONE:
+            break
+    else:
+        return
+    # Workers pay for their start only if a few seconds of reading are left.
+    enough = max(2, round(2 * SECONDS_ALONE / statistics.fmean(durations[1:] or durations)))
+    ahead = list(islice(remaining, enough))
+    if len(ahead) == enough and not multiprocessing.current_process().daemon:
+        yield from _with_workers(chain(ahead, remaining), options)
+    else:
+        yield from (_outcome(source, _read(source, options), options) for source in chain(ahead, remaining))
 
 
 def _with_workers(sources: Iterator[Source], options: ReadOptions) -> Iterator[Outcome]:
