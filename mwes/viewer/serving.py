@@ -1,8 +1,11 @@
 """Running the viewer: the socket, the warm-up and the server."""
 
 import errno
+import os
 import re
 import socket
+import threading
+import time
 from urllib.parse import quote
 
 import uvicorn
@@ -14,6 +17,7 @@ from mwes.viewer.app import application
 from mwes.viewer.guard import is_loopback
 
 USUAL_PORT = 8765
+_EXIT_SECONDS = 2
 _LEAST_TOKEN_CHARACTERS = 16
 
 
@@ -40,21 +44,34 @@ class Viewer:
             lifespan="off",
             ws="none",
             timeout_keep_alive=60,
-            timeout_graceful_shutdown=2,
         )
         self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=[[self._listener]], daemon=True)
 
     def warm_up(self) -> None:
         """Ask once what the first click will ask, which compiles it or loads it."""
         self._api.rehearse()
 
-    def run(self) -> None:
-        """Answer until `stop`, or until the process is interrupted."""
-        with self._listener:
-            self._server.run([self._listener])
+    def start(self) -> None:
+        """Answer requests, on a thread of its own."""
+        self._thread.start()
 
     def stop(self) -> None:
+        """Returns when the requests under way are answered."""
         self._server.should_exit = True
+        self._thread.join()
+
+    def run_until_interrupted(self) -> None:
+        """On Ctrl+C the process ends soon: mining may have minutes to go, and a write is never left torn."""
+        self.start()
+        try:
+            while self._thread.is_alive():
+                time.sleep(0.5)
+        except KeyboardInterrupt:
+            deadline = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+            deadline.daemon = True
+            deadline.start()
+            self.stop()
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

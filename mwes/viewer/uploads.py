@@ -50,11 +50,11 @@ def read_drop(files: Iterable[tuple[str, BinaryIO]]) -> tuple[Recording, list[st
     """The first recording in some named files, such as an AMC and its ASF, and the warnings about it."""
     warnings: list[str] = []
     with tempfile.TemporaryDirectory(prefix="mwes-") as private:
-        folder = Path(private, "drop")  # Readers look one folder up for a skeleton.
+        folder = Path(private, "folder")  # Readers look one folder up for a skeleton.
         folder.mkdir()
 
         def without_folder(message: object) -> str:
-            return str(message).replace(f"{folder}{os.sep}", "").replace(str(folder), "the drop")
+            return str(message).replace(f"{folder}{os.sep}", "").replace(str(folder), "The folder")
 
         for name, content in files:
             with (folder / _harmless(name)).open("wb") as file:

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shutil
-import threading
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -51,13 +50,11 @@ class Client:
 @contextlib.contextmanager
 def serving(collection, token=None):
     viewer = Viewer(collection, port=0, token=token)
-    thread = threading.Thread(target=viewer.run)
-    thread.start()
+    viewer.start()
     try:
         yield Client(viewer.url)
     finally:
         viewer.stop()
-        thread.join()
 
 
 def find_chromium():

@@ -34,7 +34,7 @@ def command(
         report(sentence, {"url": viewer.url}, as_json)
         if sys.stdout.isatty() if browser is None else browser:
             threading.Thread(target=_open, args=[viewer.url], daemon=True).start()
-        viewer.run()
+        viewer.run_until_interrupted()
 
 
 def _open(url: str) -> None:

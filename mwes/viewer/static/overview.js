@@ -13,6 +13,19 @@ const LISTED = 12; // outliers or pairs
 const CARDS = 48; // at first, and with each press of "More"
 const PEEK_PIXELS = 180;
 
+const underWay = new Map();
+
+/** A question is never asked twice at once: slow ones would use up the browser's few connections. */
+function ask(route) {
+  if (!underWay.has(route)) {
+    const answer = get(route, { k: LISTED }).finally(() => underWay.delete(route));
+    underWay.set(route, answer);
+  }
+  return underWay.get(route);
+}
+
+const failed = (error) => failure(error, () => location.reload());
+
 export class Overview {
   element = el(".explore.atlas");
   #clock = new Clock(this.element);
@@ -25,7 +38,6 @@ export class Overview {
     onPoint: (point, place) => this.#preview(point, place),
     onOpen: ({ name }) => go({ name }),
   });
-  #answers = {};
   #asked = null;
   #look = {};
 
@@ -49,25 +61,8 @@ export class Overview {
       this.#peek,
     );
     fill(this.element, map, el("section.found", {}, this.#tabs, this.#list));
-    this.#ask("map").then(
-      (points) => {
-        this.#scatter.points = points;
-        fill(
-          this.#status,
-          !points.length && empty("This collection is empty", "There is nothing to map yet."),
-        );
-        const shown =
-          points.length < info.recordings ? `A sample of ${points.length.toLocaleString("en")} of ` : "";
-        this.#legend.textContent = points.length
-          ? `${shown}${plural(Math.max(points.length, info.recordings), "recording")}. Close dots move alike; colours are clusters.`
-          : "";
-      },
-      (error) =>
-        fill(
-          this.#status,
-          failure(error, () => location.reload()),
-        ),
-    );
+    this.#showMap(info.recordings);
+    this.#colourMap();
   }
 
   async show(address) {
@@ -78,39 +73,39 @@ export class Overview {
       toggle(title, key === tab, () => go({ view: "map", tab: key })),
     );
     refill(this.#tabs, el(".segments", {}, tabs));
-    fill(this.#list, busy("Comparing the recordings…"));
-    try {
-      const [clusters, rows] = await Promise.all([this.#ask("clusters"), this.#ask(tab)]);
-      if (this.#asked !== address) return;
-      const colours = new Map(
-        clusters.flatMap(({ members }, index) => members.map((name) => [name, groupColour(index)])),
-      );
-      const links = tab === "clusters" ? [] : rows.map((row) => row.recordings.map(({ name }) => name));
-      this.#scatter.look = this.#look = {
-        colours,
-        links,
-        stressed: links.length ? new Set(links.flat()) : null,
-      };
-      if (rows.length) this.#showCards(tab, rows, CARDS);
-      else
-        fill(
-          this.#list,
-          empty(`No ${TABS[tab].toLowerCase()}`, "They show once the collection has more recordings."),
-        );
-    } catch (error) {
-      if (this.#asked === address)
-        fill(
-          this.#list,
-          failure(error, () => location.reload()),
-        );
-    }
+    fill(this.#list, busy("Comparing the recordings. A large collection takes minutes."));
+    const rows = await ask(tab).catch((error) => error);
+    if (this.#asked !== address) return;
+    if (rows instanceof Error) return fill(this.#list, failed(rows));
+    const links = tab === "clusters" ? [] : rows.map((row) => row.recordings.map(({ name }) => name));
+    this.#restyle({ links, stressed: links.length ? new Set(links.flat()) : null });
+    const nothing = empty(`No ${TABS[tab].toLowerCase()}`, "They show once there are more recordings.");
+    if (rows.length) this.#showCards(tab, rows, CARDS);
+    else fill(this.#list, nothing);
   }
 
-  #ask(route) {
-    return (this.#answers[route] ??= get(
-      route,
-      route === "outliers" || route === "pairs" ? { k: LISTED } : {},
-    ));
+  async #showMap(total) {
+    const points = await ask("map").catch((error) => error);
+    if (points instanceof Error) return fill(this.#status, failed(points));
+    if (!points.length)
+      return fill(this.#status, empty("This collection is empty", "There is nothing to map."));
+    fill(this.#status);
+    this.#scatter.points = points;
+    const shown = plural(points.length, "recording");
+    const share = points.length < total ? ` of ${total.toLocaleString("en")}` : "";
+    this.#legend.textContent = `${shown}${share}. Close dots move alike; colours are clusters.`;
+  }
+
+  async #colourMap() {
+    const clusters = await ask("clusters").catch(() => []); // Their own tab says what failed.
+    const coloured = clusters.flatMap(({ members }, index) =>
+      members.map((name) => [name, groupColour(index)]),
+    );
+    this.#restyle({ colours: new Map(coloured) });
+  }
+
+  #restyle(changes) {
+    this.#scatter.look = this.#look = { ...this.#look, ...changes };
   }
 
   #showCards(tab, rows, count) {
@@ -153,13 +148,13 @@ export class Overview {
 
   /** While the pointer or the focus is on `element`, these names stand out on the map. */
   #stressing(element, names) {
-    const stressed = {
+    const stressed = () => ({
       ...this.#look,
       stressed: new Set(names),
       links: this.#look.links.length ? [names] : [],
-    };
+    });
     for (const type of ["pointerenter", "focusin"])
-      element.addEventListener(type, () => (this.#scatter.look = stressed));
+      element.addEventListener(type, () => (this.#scatter.look = stressed()));
     for (const type of ["pointerleave", "focusout"])
       element.addEventListener(type, () => (this.#scatter.look = this.#look));
     return element;
