@@ -37,6 +37,11 @@ def test_another_kind_of_server_is_named_as_such(serve, answer):
         open_store(serve(lambda request: answer) + "/motions", create=True)
 
 
+def test_https_to_a_plain_server_suggests_http(serve, forward):
+    with pytest.raises(StoreError, match="Is it an http:// server"):
+        open_store(serve(forward).replace("http", "https") + "/motions", create=False)
+
+
 def test_a_dead_host_among_several_is_passed_over(store, model, name, serve, forward):
     with closing(open_store(f"{serve(forward)},127.0.0.1:{free_port()}/{name}", create=False)) as client:
         assert_holds(client, model)

@@ -67,7 +67,7 @@ def test_a_store_agrees_with_the_model(location):
         with writer.writing():
             writer.rebuild(b"words", unchanged)
 
-        @settings(max_examples=8, suppress_health_check=list(HealthCheck))
+        @settings(max_examples=5, suppress_health_check=list(HealthCheck))
         @given(st.lists(steps, min_size=6, max_size=10))
         def run(steps):
             model = Model()

@@ -170,10 +170,13 @@ class Cluster:
         try:
             answer = self._transport.perform_request(method, path, dict(parameters), body)
         except opensearchpy.SSLError as error:
-            raise StoreError(
-                f"No verified TLS connection to {self.origin} ({cause_of(error)}). "
+            cause = cause_of(error)
+            hint = (
                 "If a private authority signed its certificate, name its file in MWES_OPENSEARCH_CA."
-            ) from None
+                if "certificate" in cause
+                else "Is it an http:// server?"
+            )
+            raise StoreError(f"No verified TLS connection to {self.origin} ({cause}). {hint}") from None
         except opensearchpy.ConnectionError as error:
             raise StoreError(f"Cannot reach OpenSearch at {self.origin}: {cause_of(error)}.") from None
         except opensearchpy.TransportError as error:
