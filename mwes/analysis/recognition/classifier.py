@@ -16,6 +16,8 @@ from mwes.motion import Floats
 _LANDMARKS = 3000
 _MOST_EXAMPLES = 30_000  # Beyond it the largest classes are thinned, which bounds the memory.
 _PENALTY = 0.03
+_MOST_HARM = 0.15  # To any class's mean squared error, so that one left and right pair among many is kept.
+_EACH_SIDE = np.float32(0.6)  # Over a half, as the mean of both sides varies less than one side does.
 _SHARPNESSES = np.geomspace(2, 60, 40, dtype=np.float32)
 _USUAL_SHARPNESS = 8.0
 
@@ -25,9 +27,13 @@ class KernelClassifier(Part):
     descriptor: descriptors.Descriptor
     ridge: Ridge
     sharpness: float  # turns scores into probabilities
+    either_side: bool  # A clip and its mirror image get the same answer.
 
     def probabilities(self, clips: Sequence[Series]) -> Floats:
-        return _softmax(self.sharpness * self.ridge.predict(self.descriptor.describe(clips)))
+        features = self.descriptor.describe(clips)
+        if self.either_side:
+            features = _without_side(features, clips, self.descriptor)
+        return _softmax(self.sharpness * self.ridge.predict(features))
 
 
 def fit(examples: Examples, options: Options) -> KernelClassifier:
@@ -39,18 +45,28 @@ def fit(examples: Examples, options: Options) -> KernelClassifier:
     wanted = np.eye(len(examples.classes), dtype=np.float32)[targets]
     checkable = np.bincount(targets)[targets] > 1
     landmarks = balanced_choice(targets, _LANDMARKS)
+    descriptor = descriptors.fit(examples, options)
 
-    def trained(either_side: bool) -> tuple[float, KernelClassifier]:
-        descriptor = descriptors.fit(examples, options, either_side)
-        features = descriptor.describe(clips)
+    def trained(features: Floats, either_side: bool) -> tuple[KernelClassifier, np.ndarray]:
+        """The model, and each example's squared error when left out."""
         fitted = RidgeFit(features, wanted, features[landmarks], _PENALTY)
-        scores = fitted.left_out()[checkable]
-        error = float(np.square(scores - wanted[checkable]).sum())
-        return error, KernelClassifier(descriptor, fitted.ridge, _sharpness(scores, targets[checkable]))
+        scores = fitted.left_out()
+        sharpness = _sharpness(scores[checkable], targets[checkable])
+        model = KernelClassifier(descriptor, fitted.ridge, sharpness, either_side)
+        return model, np.square(scores - wanted).sum(axis=1)
 
+    features = descriptor.describe(clips)
+    sided, errors = trained(features, False)
     # One example of a class cannot show that its side is of no account.
-    may_mirror = clips[0].words is None and checkable.all()
-    return min(map(trained, [False, True] if may_mirror else [False]), key=lambda pair: pair[0])[1]
+    if clips[0].words is not None or not checkable.all():
+        return sided
+    sideless, other_errors = trained(_without_side(features, clips, descriptor), True)
+    harm = np.bincount(targets, other_errors - errors)
+    return sideless if harm.sum() < 0 and (harm < _MOST_HARM * np.bincount(targets)).all() else sided
+
+
+def _without_side(features: Floats, clips: Sequence[Series], descriptor: descriptors.Descriptor) -> Floats:
+    return (features + descriptor.describe([clip.mirrored() for clip in clips])) * _EACH_SIDE
 
 
 def _sharpness(scores: Floats, targets: Indices) -> float:

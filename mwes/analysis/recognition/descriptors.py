@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,14 +12,15 @@ from mwes.analysis.recognition.parts import Part
 from mwes.analysis.recognition.protocol import Options
 from mwes.analysis.recognition.ridge import balanced_choice, equalising, principal_axes, spread_of
 from mwes.analysis.recognition.series import STEP, Series, interpolate
-from mwes.motion import JOINTS, MIRRORED, Floats
+from mwes.motion import JOINTS, Floats
+from mwes.threads import in_parallel
 
 Channels = dict[str, Floats]  # each (clips, samples, values)
 
 _SAMPLES = 32  # Of a short clip. A longer one gets a multiple, so that no movement falls between samples.
 _MOST_SAMPLES = 512
-_SAMPLES_AT_ONCE = 4096
-_FITTED_CLIPS = 400
+_SAMPLES_AT_ONCE = 2048
+_FITTED_CLIPS = 300
 _APART = 0.7  # The mean squared distance between two examples.
 
 _ARMS = [JOINTS.index(f"{side}_{joint}") for side in ("left", "right") for joint in ("elbow", "wrist")]
@@ -81,59 +82,60 @@ class Descriptor(Part):
     covariances: list[Covariance]  # none for words
     centre: Floats  # (features,)
     scale: Floats  # (features,)
-    either_side: bool = False  # A clip and its mirror image get the same features.
 
     def describe(self, clips: Sequence[Series]) -> Floats:
         features = np.empty((len(clips), len(self.centre)), np.float32)
-        for places, blocks in _blocks(clips, self.covariances, self.either_side):
+
+        def fill(places: Indices) -> None:
+            blocks = _blocks([clips[place] for place in places], self.covariances)
             features[places] = (np.concatenate(blocks, axis=1) - self.centre) * self.scale
+
+        in_parallel(fill, _batches(clips))
         return features
 
 
-def fit(examples: Examples, options: Options, either_side: bool = False) -> Descriptor:
+def fit(examples: Examples, options: Options) -> Descriptor:
     """It learns only scales and axes, not the classes."""
-    return examples.remember(("descriptor", either_side), lambda: _fit(examples, either_side))
+    return examples.remember("descriptor", lambda: _fit(examples))
 
 
-def _fit(examples: Examples, either_side: bool) -> Descriptor:
+def _fit(examples: Examples) -> Descriptor:
     clips = [examples.clips[place] for place in balanced_choice(examples.targets, _FITTED_CLIPS)]
+    batches = [[clips[place] for place in places] for places in _batches(clips)]
     covariances = []
     if clips[0].words is None:
-        batches = [_pose_channels(poses) for _, poses in _sampled(clips)]
-        covariances = [Covariance.fit(batches, names, dimensions) for names, dimensions in _VIEWS]
-    described = (blocks for _, blocks in _blocks(clips, covariances, either_side))
+        measured = [_pose_channels(_sampled(batch)) for batch in batches]
+        covariances = [Covariance.fit(measured, names, dimensions) for names, dimensions in _VIEWS]
+    described = in_parallel(lambda batch: _blocks(batch, covariances), batches)
     *blocks, durations = map(np.concatenate, zip(*described, strict=True))
     scale = equalising(blocks) * np.sqrt(_APART / 2 / len(blocks))
     scale = np.concatenate([scale, [0 if covariances else _WORD_DURATION]], dtype=np.float32)
-    return Descriptor(covariances, np.hstack([*blocks, durations]).mean(axis=0), scale, either_side)
+    return Descriptor(covariances, np.hstack([*blocks, durations]).mean(axis=0), scale)
 
 
-def _blocks(
-    clips: Sequence[Series], covariances: list[Covariance], either_side: bool
-) -> Iterator[tuple[Indices, list[Floats]]]:
-    """Some clips' places, and their blocks of features. The last block is the duration."""
-    for places, samples in _sampled(clips):
-        batch = [clips[place] for place in places]
-        if not covariances:
-            blocks = _word_blocks(batch, samples)
-        else:
-            blocks = _pose_blocks(samples, covariances)
-            if either_side:
-                mirrored = samples[:, :, MIRRORED]
-                mirrored[..., 0] *= -1
-                others = _pose_blocks(mirrored, covariances)
-                blocks = [(one + other) / 2 for one, other in zip(blocks, others, strict=True)]
-        yield places, [*blocks, np.log([[max(clip.duration, STEP)] for clip in batch], dtype=np.float32)]
+def _sample_count(clip: Series) -> int:
+    return min(max(round(clip.duration / STEP / _SAMPLES), 1) * _SAMPLES, _MOST_SAMPLES)
 
 
-def _sampled(clips: Sequence[Series]) -> Iterator[tuple[Indices, Floats]]:
-    """Batches of clips that get as many samples: their places, and (clips, samples, ...)."""
-    steps = np.array([clip.duration / STEP for clip in clips])
-    counts = np.clip(np.rint(steps / _SAMPLES).astype(int) * _SAMPLES, _SAMPLES, _MOST_SAMPLES)
+def _batches(clips: Sequence[Series]) -> list[Indices]:
+    """The places of some clips at a time that get as many samples."""
+    counts, batches = np.array(list(map(_sample_count, clips))), []
     for count in np.unique(counts):
         alike = np.flatnonzero(counts == count)
-        for places in np.array_split(alike, -(-len(alike) * count // _SAMPLES_AT_ONCE)):
-            yield places, np.stack([clips[place].sample(count) for place in places])
+        batches += np.array_split(alike, -(-len(alike) * count // _SAMPLES_AT_ONCE))
+    return batches
+
+
+def _sampled(batch: list[Series]) -> Floats:
+    """(clips, samples, ...)."""
+    return np.stack([clip.sample(_sample_count(clip)) for clip in batch])
+
+
+def _blocks(batch: list[Series], covariances: list[Covariance]) -> list[Floats]:
+    """Each (clips, features). The last is the duration."""
+    samples = _sampled(batch)
+    blocks = _pose_blocks(samples, covariances) if covariances else _word_blocks(batch, samples)
+    return [*blocks, np.log([[max(clip.duration, STEP)] for clip in batch], dtype=np.float32)]
 
 
 def _pose_blocks(poses: Floats, covariances: list[Covariance]) -> list[Floats]:

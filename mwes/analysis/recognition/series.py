@@ -6,6 +6,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes.engine.queries import mirror_image
 from mwes.engine.snapshot import Snapshot
 from mwes.motion import JOINTS, PARENTS, SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, Motion, Recording, Words
 
@@ -52,6 +53,10 @@ class Series:
         words = None if self.words is None else self.words[rows]
         first = self.first + rows.start / self.rate - start
         return Series(self.values[rows], words, self.tracked[rows], end - start, first)
+
+    def mirrored(self) -> "Series":
+        """Of poses: left and right exchanged."""
+        return dataclasses.replace(self, values=mirror_image(Motion(self.values)).positions)
 
     def step_middles(self) -> Times:
         """(steps,). A step is one segment, or FRAMES_A_STEP frames; the last may have fewer."""
