@@ -117,6 +117,14 @@ def test_labels_are_added_to_those_that_are_there_and_removed_singly(client, col
     assert {label["label"] for label in kept} == {"boxing", "bow"}
 
 
+def test_classify_is_the_collections(client, collection):
+    collection.train("1nn", jobs=["classify"])
+    assert client.get("info")["models"] == ["1nn"]
+    assert fields(client.get("classify", name="gappy"), "label", "probability") == collection.classify(
+        "gappy"
+    )
+
+
 def test_a_clip_holds_the_stretch(client, collection):
     answer = client.send("GET", "api/clip", {"name": ODD_NAMES[1], "start": 1, "end": 2})
     saved = np.load(io.BytesIO(answer.content))["positions"]

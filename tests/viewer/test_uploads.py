@@ -30,6 +30,7 @@ def test_an_amc_comes_with_its_asf(client, data):
     error = client.upload({amc.name: amc.read_bytes()}).json["error"]
     assert error.startswith(f"{amc.name}: its ASF skeleton is missing")
     both = client.upload({asf.name: asf.read_bytes(), amc.name: amc.read_bytes()}).json
+    assert "error" not in both
     assert both["duration"] == pytest.approx(mwes.read(amc).duration, abs=0.05)
 
 
