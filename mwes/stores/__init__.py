@@ -1,8 +1,10 @@
 """Where a collection lives: one file, or an OpenSearch index."""
 
+import re
 from os import PathLike, fspath
 from pathlib import Path
 
+from mwes.errors import UsageError
 from mwes.stores.protocol import Store
 
 
@@ -13,6 +15,8 @@ def open_store(location: str | PathLike[str], *, create: bool) -> Store:
         from mwes.stores.opensearch import OpenSearchStore
 
         return OpenSearchStore(text, create=create)
+    if re.match(r"[\w.-]{2,}:\d+/", text):
+        raise UsageError(f"{text} looks like a server: write http://{text}")
     from mwes.stores.embedded import EmbeddedStore
 
     return EmbeddedStore(Path(text).expanduser(), create=create)
