@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from mwes.body.geometry import ANKLES, HIPS, NECK, PELVIS, Reals, Shape, direction, facing, middle
+from mwes.body.geometry import (
+    ANKLES,
+    HIPS,
+    NECK,
+    PELVIS,
+    Reals,
+    Shape,
+    direction,
+    forearm_reach,
+    knee_bends,
+    middle,
+)
 from mwes.formats.capture import METRES_IN
 
 USUAL_HEIGHT = 1.7  # metres
@@ -17,6 +28,7 @@ TO_Y_UP = {
 }
 _FAVOUR = {"+Y": 0.15, "+Z": 0.15, "-Y": 0.0, "-Z": -0.15, "+X": -0.15, "-X": -0.15}  # by how common each is
 _FAVOUR_DECLARED = 0.5
+_FLOOR_AT_ZERO = 0.6
 _HEIGHTS = {
     "m": (0.8, 2.4),
     "cm": (0.8, 2.4),
@@ -59,12 +71,17 @@ def find_up(shape: Shape, declared: str | None) -> tuple[str, str]:
     for axis, turn in TO_Y_UP.items():
         posture = np.maximum(stance @ turn[1], 0).mean()
         favour = _FAVOUR[axis] + _FAVOUR_DECLARED * (axis == declared)
-        scores[axis] = posture + favour + _floor(frames @ np.array(turn).T / shape.height)
+        scores[axis] = posture + favour
+    best = -np.inf
+    for axis in sorted(scores, key=scores.__getitem__, reverse=True):
+        if scores[axis] + 1 + _FLOOR_AT_ZERO > best:  # Otherwise no floor can make it win.
+            scores[axis] += _floor(frames @ np.array(TO_Y_UP[axis]).T / shape.height)
+            best = max(best, scores[axis])
     return max(scores, key=scores.__getitem__), "the body's posture and its support"
 
 
 def _floor(frames: Reals) -> float:
-    """The share of frames balanced on one floor, plus 0.6 if it is at zero. Y is up, in body heights."""
+    """The share of frames balanced on one floor, plus more if it is at zero. Y is up, in body heights."""
     lowest = np.fmin.reduce(frames[:, :, 1], axis=1)
     floor = np.sort(lowest)[len(lowest) // 5]
     touching = np.where(frames[:, :, 1:2] < floor + 0.12, frames[:, :, ::2], np.nan)
@@ -73,13 +90,14 @@ def _floor(frames: Reals) -> float:
         centre < np.fmax.reduce(touching, axis=1) + 0.2
     )
     at_zero = floor > -0.04 and middle(lowest) < 0.1 and middle(frames[:, PELVIS, 1]) > 0.01
-    return float(above.all(axis=1).mean()) + 0.6 * bool(at_zero)
+    return float(above.all(axis=1).mean()) + _FLOOR_AT_ZERO * bool(at_zero)
 
 
 def is_mirrored(shape: Shape) -> bool:
     """Whether knees and elbows bend the wrong way, as in left-handed axes. A tracker's may anyway."""
     if shape.flat or not shape.is_rigid:
         return False
-    knees, forearms = facing(shape.frames)
-    least_bend = 0.08 if forearms.mean() <= 0 else 0.45
-    return bool(knees.mean() < -least_bend and (knees > 0.05).mean() < 0.25)
+    knees = knee_bends(shape.frames)
+    if knees.mean() > -0.08 or (knees > 0.05).mean() > 0.25:
+        return False
+    return bool(knees.mean() < -0.45 or forearm_reach(shape.frames) <= 0)

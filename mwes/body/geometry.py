@@ -21,6 +21,7 @@ _BONES = (
 )  # fmt: skip
 _STARTS, _ENDS, _SHARES = (np.array(column) for column in zip(*_BONES, strict=True))
 _LIMBS, _LONG = 8, 10  # how many of the bones, from the first
+_NEXT, _AFTER_NEXT = np.array([1, 2, 0]), np.array([2, 0, 1])
 _SAMPLED_FRAMES = 32
 MISNAMED = "the names do not fit the geometry"
 
@@ -49,6 +50,11 @@ def length(vectors: Reals) -> Reals:
 
 def direction(vectors: Reals) -> Reals:
     return vectors / length(vectors)[..., None]
+
+
+def cross(first: Reals, second: Reals) -> Reals:
+    """`np.cross` spends most of its time arranging axes."""
+    return first[..., _NEXT] * second[..., _AFTER_NEXT] - first[..., _AFTER_NEXT] * second[..., _NEXT]
 
 
 def bones(frames: Floats, starts: np.ndarray, ends: np.ndarray) -> tuple[Reals, Reals]:
@@ -154,19 +160,18 @@ def _misfit(lengths: Reals, wobble: Reals, height: Reals | float) -> Reals:
     return np.where(terms == terms, terms, 0.01).sum(axis=-1)
 
 
-def facing(frames: Floats) -> tuple[Reals, Reals]:
-    """(frames, 2) each: the sine of each knee's bend, and how far each forearm points forward.
-
-    Both are mostly positive in a person, and mostly negative in their mirror image.
-    """
+def knee_bends(frames: Floats) -> Reals:
+    """(frames, 2): the sine of each knee's bend. It is mostly positive, and negative in a mirror image."""
+    legs = direction(np.diff(frames[:, 9:].reshape(-1, 2, 3, 3), axis=2))
     left = direction(frames[:, 9] - frames[:, 12])[:, None]
-    thighs, shins = (
-        direction(frames[:, KNEES] - frames[:, HIPS]),
-        direction(frames[:, ANKLES] - frames[:, KNEES]),
-    )
+    bends = (cross(legs[:, :, 0], legs[:, :, 1]) * left).sum(axis=2)
+    return np.where(bends == bends, bends, 0)
+
+
+def forearm_reach(frames: Floats) -> float:
+    """How far the forearms point forward: mostly above 0, and below it in a mirror image."""
     up = frames[:, SHOULDERS].sum(axis=1) - frames[:, HIPS].sum(axis=1)
-    forward = direction(np.cross(frames[:, 3] - frames[:, 6], up))[:, None]
-    forearms = direction(frames[:, WRISTS] - frames[:, ELBOWS])
-    return np.nan_to_num((np.cross(thighs, shins) * left).sum(axis=2)), np.nan_to_num(
-        (forearms * forward).sum(axis=2)
+    forward = direction(cross(frames[:, 3] - frames[:, 6], up))[:, None]
+    return float(
+        np.nan_to_num((direction(frames[:, WRISTS] - frames[:, ELBOWS]) * forward).sum(axis=2)).mean()
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mwes.body.geometry import Reals, Shape, bones, direction, facing, length, middle
+from mwes.body.geometry import Reals, Shape, bones, direction, forearm_reach, knee_bends, length, middle
 from mwes.body.mapping import LIMBS, Mapping
 from mwes.body.names import side_of
 from mwes.motion import Floats
@@ -133,8 +133,8 @@ def _sided(frames: Floats, names: tuple[str, ...], tree: Tree, arms: _Pair, legs
         (-1) ** index * votes[side_of(names[joint])] for index, limb in enumerate(limbs) for joint in limb
     )
     if not evidence:
-        knees, forearms = facing(_body(frames, limbs))
-        evidence = knees.mean() + 0.3 * forearms.mean()
+        body = _body(frames, limbs)
+        evidence = knee_bends(body).mean() + 0.3 * forearm_reach(body)
         for _, knee, ankle in limbs[2:]:
             forward = np.cross(frames[:, ankle] - frames[:, knee], across[1])
             toes = direction(frames[:, tree.below(ankle)[-1]] - frames[:, ankle])

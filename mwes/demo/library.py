@@ -8,7 +8,7 @@ import numpy as np
 
 from mwes.body.reading import to_body
 from mwes.demo.performer import FPS, act
-from mwes.formats.kinematics import MOVE, TURN, Chain, Step
+from mwes.formats.kinematics import MOVE, TURN, Chain
 from mwes.formats.writing import bvh_text
 from mwes.motion import Motion
 
@@ -27,8 +27,8 @@ def perform(actions: Sequence[str], seed: int = 0) -> Motion:
     """A synthetic person doing `actions` in a row. Each seed gives another build, pace and manner."""
     performance = act(actions, seed, performer=seed)
     steps = [
-        [Step(MOVE + axis, offset[axis]) if joint else Step(MOVE + axis, 1, axis) for axis in range(3)]
-        + [Step(TURN + axis, np.pi / 180, 3 + 3 * joint + column) for column, axis in enumerate((2, 0, 1))]
+        [(MOVE + axis, offset[axis], -1) if joint else (MOVE + axis, 1, axis) for axis in range(3)]
+        + [(TURN + axis, np.pi / 180, 3 + 3 * joint + column) for column, axis in enumerate((2, 0, 1))]
         for joint, offset in enumerate(performance.offsets)
     ]
     metres = Chain(performance.parents, steps).pose(performance.rows) / np.float32(100)

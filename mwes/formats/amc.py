@@ -32,16 +32,16 @@ class _Bone:
 
     def steps(self, start: list[float], first_column: int, angle: float) -> list[Step]:
         """Move to the bone's start, then turn about its own axes. The first turn listed acts first."""
-        moves = [Step(MOVE + axis, start[axis]) for axis in range(3)]
+        moves = [(MOVE + axis, start[axis], -1) for axis in range(3)]
         turns = []
         for column, channel in enumerate(self.channels, first_column):
             if channel[0] == "t":
-                moves["xyz".index(channel[1])] = Step(MOVE + "xyz".index(channel[1]), 1.0, column)
+                moves["xyz".index(channel[1])] = (MOVE + "xyz".index(channel[1]), 1.0, column)
             elif channel[0] == "r":
-                turns.append(Step(TURN + "xyz".index(channel[1]), angle, column))
+                turns.append((TURN + "xyz".index(channel[1]), angle, column))
         axes = [(TURN + "xyz".index(letter), self.axis["xyz".index(letter)]) for letter in self.axis_order]
-        into = [Step(action, amount) for action, amount in reversed(axes)]
-        back = [Step(action, -amount) for action, amount in axes]
+        into = [(action, amount, -1) for action, amount in reversed(axes)]
+        back = [(action, -amount, -1) for action, amount in axes]
         return moves + into + turns[::-1] + back
 
 
@@ -75,7 +75,7 @@ def read(path: Path) -> Iterator[Capture]:
     for leaf in sorted(set(range(len(bones))) - set(parents)):
         names.append(f"{names[leaf]} end")
         parents.append(leaf)
-        steps.append([Step(MOVE + axis, ends[leaf][axis]) for axis in range(3)])
+        steps.append([(MOVE + axis, ends[leaf][axis], -1) for axis in range(3)])
     whole = len(rows) - bool(np.isnan(rows[-1]).any())
     stated = re.search(rb"(?i):SAMPLES-PER-SECOND\s+(\d+\.?\d*)", head)
     yield Capture(

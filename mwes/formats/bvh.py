@@ -17,6 +17,11 @@ from mwes.formats.numbers import blocks, scan
 from mwes.motion import Floats
 
 _HEADER_BYTES = 2**22
+_ACTIONS = {
+    axis + kind: None if first is None else first + index
+    for kind, first in (("position", MOVE), ("rotation", TURN), ("scale", None))
+    for index, axis in enumerate("xyz")
+}
 _LIMB_JOINTS = 8
 _RATE = re.compile(rb"Frame\s*Time\s*:?[ \t]*([^\s]*)", re.IGNORECASE)
 _COUNT = re.compile(r"\bFrames\s*:?\s*(\d{1,18})\s*$", re.IGNORECASE)
@@ -33,20 +38,17 @@ class _Joint:
     name: str
     parent: int
     offset: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
-    channels: dict[int, str] = field(default_factory=dict)  # by column
+    channels: list[tuple[int, int]] = field(default_factory=list)  # each one's column and action
 
     def steps(self, is_placed: bool) -> list[Step]:
         """A position channel replaces the offset along its axis; the turns follow in their listed order."""
-        moves = [Step(MOVE + axis, self.offset[axis]) for axis in range(3)]
+        moves = [(MOVE + axis, along, -1) for axis, along in enumerate(self.offset)]
         turns = []
-        for column, channel in self.channels.items():
-            axis = "xyz".index(channel[0])
-            if channel[1:] == "position" and is_placed:
-                moves[axis] = Step(MOVE + axis, 1.0, column)
-            elif channel[1:] == "rotation":
-                turns.append(Step(TURN + axis, math.pi / 180, column))
-            elif channel[1:] not in ("position", "scale"):
-                raise ReadError(f"joint {self.name} has the unknown channel {channel}")
+        for column, action in self.channels:
+            if action >= TURN:
+                turns.append((action, math.pi / 180, column))
+            elif is_placed:
+                moves[action - MOVE] = (action, 1.0, column)
         return moves + turns
 
 
@@ -60,12 +62,12 @@ def read(path: Path) -> Iterator[Capture]:
         if not rate:
             raise ReadError("it has no 'Frame Time' line, so it is not BVH or is cut short")
         header = head[: rate.start()].decode("utf-8-sig", errors="replace")
-        joints = _joints(header)
+        joints, width = _joints(header)
         count = _COUNT.search(header[-200:])
         declared = int(count[1]) if count else None
         check_size(declared or 0, len(joints))
         file.seek(rate.end())
-        points = _frames(file, joints, declared)
+        points = _frames(file, joints, width, declared)
     complete = np.count_nonzero(~np.isnan(points[:, -1, 0]))
     warning = f"the header says {declared} frames, and {complete} complete rows were read"
     seconds = scan(rate[1]).values
@@ -89,7 +91,8 @@ def _rate(frame_time: float) -> float:
     return fps
 
 
-def _joints(header: str) -> list[_Joint]:
+def _joints(header: str) -> tuple[list[_Joint], int]:
+    """The joints, and the number of channels in a row."""
     joints: list[_Joint] = []
     open_joints: list[int] = []
     columns = 0
@@ -117,31 +120,29 @@ def _joints(header: str) -> list[_Joint]:
                 raise ReadError(
                     f"joint {joint.name} has {statement['count']} channels but names {len(channels)}"
                 )
-            joint.channels = dict(enumerate(channels, columns))
+            actions = enumerate(map(_ACTIONS.__getitem__, channels), columns)
+            joint.channels = [(column, action) for column, action in actions if action is not None]
             columns += len(channels)
     if not columns:
         raise ReadError("its hierarchy has no joint with channels")
-    return joints
+    return joints, columns
 
 
 def _chain(joints: list[_Joint], rows: NDArray[np.float64]) -> Chain:
     """Some exporters give every joint position channels and leave them 0. Then the offsets count."""
-    places = [
-        [column for column, name in joint.channels.items() if name[1:] == "position"] for joint in joints
-    ]
+    moving = (np.count_nonzero(rows, axis=0) + (not len(rows))).tolist()
+    places = ([moving[column] for column, action in joint.channels if action < TURN] for joint in joints)
     idle = [
-        bool(own) and len(rows) > 0 and not rows[:, own].any() and any(joint.offset)
-        for joint, own in zip(joints, places, strict=True)
+        bool(own) and not any(own) and any(joint.offset) for joint, own in zip(joints, places, strict=True)
     ]
     unused = sum(idle) >= _LIMB_JOINTS
     steps = [joint.steps(is_placed=not (unused and own)) for joint, own in zip(joints, idle, strict=True)]
     return Chain([joint.parent for joint in joints], steps)
 
 
-def _frames(file: BinaryIO, joints: list[_Joint], declared: int | None) -> Floats:
+def _frames(file: BinaryIO, joints: list[_Joint], width: int, declared: int | None) -> Floats:
     """Positions (frames, joints, 3). A row with the wrong count of values is a missing frame."""
     chain = None
-    width = 1 + max(column for joint in joints for column in joint.channels)
     pieces: list[Floats] = []
     wrapped, left_over, frames = None, np.empty(0), 0
     for block in blocks(file):

@@ -1,7 +1,6 @@
 """Joint angles to joint positions."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,19 +12,16 @@ MOVE, TURN = 0, 3  # plus the axis: 0, 1 or 2
 _FRAMES_AT_ONCE = 128
 
 
-class Step(NamedTuple):
-    """A move along, or a turn in radians about, one of a joint's current axes."""
-
-    action: int
-    amount: float
-    column: int = -1  # if given, `amount` multiplies this column of the frame's row
+# A move along, or a turn in radians about, one of a joint's current axes: the action, an amount,
+# and the column of the frame's row that the amount multiplies, or -1 for none.
+Step = tuple[int, float, int]
 
 
 class Chain:
     """A rig whose joints each start from their parent's frame and take a few steps. Parents come first."""
 
     def __init__(self, parents: Sequence[int], steps: Sequence[Sequence[Step]]) -> None:
-        flat = [(joint, *step) for joint, own in enumerate(steps) for step in own if step.amount]
+        flat = [(joint, *step) for joint, own in enumerate(steps) for step in own if step[1]]
         table = np.array(flat, np.float64).reshape(-1, 4)
         self._parents = np.array(parents, np.int64)
         self._steps = table[:, [0, 1, 3]].astype(np.int64, order="C")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mwes
-from mwes.body.geometry import facing
+from mwes.body.geometry import knee_bends
 from mwes.body.options import ReadOptions
 from mwes.body.reading import fits, read, read_all
 from mwes.formats.capture import METRES_IN
@@ -60,7 +60,7 @@ def check(data, row):
             assert item.unit == METRES_IN[row["units"]]
         if positions.shape[2] == 3:
             assert np.nanmax(positions[:, 1, 1] - positions[:, 11, 1]) > 0.6 * item.height, "upright"
-            assert facing(positions)[0].mean() > -0.02, "knees bend forward, so left is left"
+            assert knee_bends(positions).mean() > -0.02, "knees bend forward, so left is left"
 
 
 @pytest.mark.parametrize(

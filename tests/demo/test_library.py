@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mwes import Error
-from mwes.body.geometry import facing
+from mwes.body.geometry import knee_bends
 from mwes.body.reading import read_all
 from mwes.demo import ACTIONS, ROUTINES, perform, write_library
 from mwes.formats.labels import read_labels
@@ -27,7 +27,7 @@ def test_an_action_moves_as_a_person_can(action):
     assert lowest.min() > 0.03
     assert np.median(lowest) < 0.2
     assert 0.02 < np.linalg.norm(np.diff(positions, axis=0), axis=2).max() < 0.5
-    assert facing(positions)[0].min() > 0
+    assert knee_bends(positions).min() > 0
 
 
 def test_a_seed_repeats_and_another_differs():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from mwes.formats import numbers
-from mwes.formats.kinematics import MOVE, TURN, Chain, Step
+from mwes.formats.kinematics import MOVE, TURN, Chain
 
 cell = st.one_of(
     st.floats(-1e30, 1e30, allow_subnormal=False).filter(lambda x: x == 0 or abs(x) > 1e-200).map(repr),
@@ -59,7 +59,7 @@ def test_a_chain_agrees_with_matrix_products(seed):
     rng = np.random.default_rng(seed)
     parents = [int(rng.integers(-1, joint)) for joint in range(8)]
     steps = [
-        [Step(int(rng.integers(6)), rng.normal(), int(rng.integers(-1, 4))) for _ in range(rng.integers(6))]
+        [(int(rng.integers(6)), rng.normal(), int(rng.integers(-1, 4))) for _ in range(rng.integers(6))]
         for _ in parents
     ]
     rows = rng.normal(size=(130, 4))
