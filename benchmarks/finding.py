@@ -28,7 +28,7 @@ from mwes.motion import SEGMENT_SHIFT
 WORDS = DATA / "hdm05-words"
 METHODS = ("default", "multi-level:cf=0.1", "multi-level", "multi-level:cf=0.5")
 _JUMP = 1 / 8  # the chance at each segment
-_CHUNK = 1 << 19  # segments at a time
+_CHUNK = 1 << 15  # segments at a time
 
 Stretch = tuple[Any, float, float]
 
@@ -84,7 +84,7 @@ def walks(real: Sequence[mwes.WordDocument], count: int, segments: int) -> Itera
     words, random = np.concatenate([episode.words for episode in real]), np.random.default_rng(0)
     by_word = np.argsort(words[:, 0], kind="stable")
     first, stop = (np.searchsorted(words[by_word, 0], words[:, 0], side) for side in ("left", "right"))
-    for numbers in batched(range(count), max(1, 16 * _CHUNK // segments)):
+    for numbers in batched(range(count), max(1, 256 * _CHUNK // segments)):
         steps = np.empty((segments, len(numbers)), np.int32)
         at = random.integers(len(words), size=len(numbers))
         for step in steps:
@@ -104,9 +104,12 @@ def full_scan(snapshot: Snapshot, queries: Sequence[Stretch], at_once: int) -> l
         reel = Reel(snapshot.decode(snapshot.store.documents(names)))
         for move, pool in zip(moves, pools, strict=True):
             found = elastic.aligned(reel.tape, move, reel.tape.bars, elastic.POOL)
-            pool += zip(found[-1].tolist(), matches_of(reel, elastic.judged(reel, move, *found)), strict=True)
-    best = (sorted(pool, key=lambda item: -item[0])[: elastic.POOL] for pool in pools)
-    return [settled(snapshot, [match for _, match in pool], 10, 0.0, None) for pool in best]
+            better = found[-1] > (pool[-1][0] if len(pool) == elastic.POOL else -np.inf)
+            if better.any():
+                places = elastic.judged(reel, move, *(each[better] for each in found))
+                pool += zip(found[-1][better].tolist(), matches_of(reel, places), strict=True)
+                pool[:] = sorted(pool, key=lambda item: -item[0])[: elastic.POOL]
+    return [settled(snapshot, [match for _, match in pool], 10, 0.0, None) for pool in pools]
 
 
 def scale_row(days: float, seconds: float) -> list[object]:
@@ -123,8 +126,10 @@ def scale_row(days: float, seconds: float) -> list[object]:
         collection.find(real[0].name, 1, 3)
         first = time.perf_counter() - started
         found: list[list[mwes.Match]] = []
+        started = time.process_time()
         milliseconds = median_ms(lambda query: found.append(collection.find(*query)), queries)
-        scanned = collection.engine.read(lambda view: full_scan(view, queries, _CHUNK // segments))
+        busy = 1000 * (time.process_time() - started) / len(queries)
+        scanned = collection.engine.read(lambda view: full_scan(view, queries, max(1, _CHUNK // segments)))
     pairs = [(match, best) for matches, best in zip(found, scanned, strict=True) for match in matches]
     as_good = sum(match.score >= best[-1].score - 1e-4 for match, best in pairs)
     same = sum(
@@ -132,7 +137,7 @@ def scale_row(days: float, seconds: float) -> list[object]:
     )
     ours, theirs = (sum(match.score for matches in side for match in matches) for side in (found, scanned))
     shares = [10 * as_good / len(queries), 10 * same / len(queries), 100 * ours / theirs]
-    return [f"{days:g} days in {count:,} of {seconds:g} s", first, milliseconds, *shares]
+    return [f"{days:g} days in {count:,} of {seconds:g} s", first, milliseconds, busy, *shares]
 
 
 def main() -> None:
@@ -149,7 +154,9 @@ def main() -> None:
     if "scale" in arguments.parts:
         recall = ["As good as a full scan's tenth, %", "Among its ten, %", "Of its mean score, %"]
         rows = (scale_row(arguments.days, seconds) for seconds in arguments.seconds)
-        print_table(["Synthetic collection", "First find, s", "Then, median ms", *recall], rows)
+        print_table(
+            ["Synthetic collection", "First find, s", "Then, median ms", "Mean CPU ms", *recall], rows
+        )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ SAMPLES = WIDTH  # segments of a move or place whose words are compared
 
 @kernel
 def share_words(own: Floats, words: Words, firsts: Offsets, lasts: Offsets, shares: Floats) -> None:
-    """Fill `shares` with how much of `own`, (overlays, SAMPLES), each stretch of the rows of `words` holds."""
+    """Fill `shares` with how much of `own`, (overlays, SAMPLES), each stretch of `words` holds."""
     for place in range(len(shares)):
         held = spread(0.0)
         for overlay in range(len(own)):

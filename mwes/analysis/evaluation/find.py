@@ -4,14 +4,18 @@ The other recordings that have labelled stretches are searched. A match is right
 in stretches with the query's label.
 """
 
+import itertools
+import logging
 import statistics
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from mwes.analysis.finding import moves_of, scanned, settled
+from mwes.analysis.finding import scanned, settled
 from mwes.analysis.finding.methods import FindMethod
+from mwes.analysis.finding.moves import Move, stretch_of
 from mwes.analysis.finding.reels import Reel
+from mwes.analysis.finding.sources import durations
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
 from mwes.formats.labels import LabelRow
@@ -37,16 +41,17 @@ def evaluate(
     if len(names) < 2:
         raise UsageError("find is measured by labelled stretches, with a start and an end, in two recordings")
     reel = Reel(snapshot.decode(snapshot.store.documents(names)))
-    queries = [(name, label, stretch) for (name, label), each in marked.items() for stretch in each]
+    queries = list(_queries(reel, durations(snapshot, names), marked))
+    if not queries:
+        raise UsageError("none of the labelled stretches can be a query")
     results = []
     for method, scan in zip(methods, scans, strict=True):
         shares: dict[str, list[float]] = {}
         seconds = []
-        for name, label, (start, end) in progress(queries, f"Evaluating {method}", "queries"):
+        for label, move in progress(queries, f"Evaluating {method}", "queries"):
             started = time.perf_counter()
-            moves = moves_of(snapshot, name, start, end, mirror=False)
-            others = [other for other in names if other != name]
-            matches = settled(snapshot, scanned([reel], scan, moves, k, None, others), k, 0.0, None)
+            others = [other for other in names if other != move.track.name]
+            matches = settled(snapshot, scanned([reel], scan, [move], k, None, others), k, 0.0, None)
             seconds.append(time.perf_counter() - started)
             right = sum(is_right(match, marked.get((match.name, label), ())) for match in matches)
             shares.setdefault(label, []).append(100 * right / k)
@@ -61,6 +66,17 @@ def evaluate(
             }
         )
     return results
+
+
+def _queries(
+    reel: Reel, lasting: dict[str, float], marked: dict[tuple[str, str], list[Stretch]]
+) -> Iterator[tuple[str, Move]]:
+    for (name, label), stretches in marked.items():
+        for number, stretch in itertools.product(reel.numbers.get(name, ()), stretches):
+            try:
+                yield label, Move.of(reel.track(number), *stretch_of(name, lasting[name], *stretch))
+            except UsageError as error:
+                logging.getLogger("mwes").warning("A stretch of %s is no query: %s.", label, error)
 
 
 def is_right(match: Match, stretches: Iterable[Stretch]) -> bool:

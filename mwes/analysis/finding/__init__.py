@@ -85,13 +85,20 @@ def scanned(
 
 
 def settled(
-    snapshot: Snapshot, found: Iterable[Match], count: int, min_score: float, own: Match | None
+    snapshot: Snapshot, found: Sequence[Match], count: int, min_score: float, own: Match | None
 ) -> list[Match]:
     """The best that overlap neither each other nor `own`, and end with their recordings at the latest."""
     claims = Claims()
     if own:
         claims.claim(own)
-    best = claims.best(found, count, min_score)
-    lasting = durations(snapshot, [match.name for match in best])
-    clipped = (match._replace(end=min(match.end, lasting.get(match.name, 0))) for match in best)
-    return [match for match in clipped if match.start < match.end]
+    lasting = durations(snapshot, list({match.name for match in found}))
+    inside = (_ended(match, lasting[match.name]) for match in found if match.name in lasting)
+    return claims.best(inside, count, min_score)
+
+
+def _ended(match: Match, duration: float) -> Match:
+    """The last segment may reach past the recording's end."""
+    if match.end <= duration:
+        return match
+    start = match.start if match.start < duration else max(0.0, duration - match.end + match.start)
+    return match._replace(start=start, end=duration)

@@ -14,6 +14,7 @@ POOL = 96  # places that get the second look, at least
 _TOLLS = np.array([0.1, 0.0, 0.05, 0.1], np.float32)  # of the cosine, at twice, once, ... half the speed
 _WORDS = 4.0  # Sharing all of the move's words shrinks the distance by e to this power,
 _SURROUNDINGS = 3.0  # and the surroundings change it by up to half of this power, either way.
+_USUAL = 3.5  # the evidence that leaves a distance as it is
 _AROUND = np.array([[-6, -60, -REACH, 0, 0, 0], [0, 0, 0, 6, 60, REACH]])  # each part's start and stop
 _BEFORE = _AROUND[0] < 0
 
@@ -26,8 +27,8 @@ def judged(reel: Reel, move: Move, tracks: Offsets, first: Offsets, last: Offset
     segments = segments_at(first, reel.lengths[tracks]), segments_at(last, reel.lengths[tracks])
     evidence = _WORDS * _shared_words(reel, move, tracks, *segments)
     evidence += _SURROUNDINGS * _surroundings(reel, move, tracks, *segments)
-    # Evidence scales the distance, so that a copy stays first and chance never makes a poor match good.
-    scores = np.maximum(1 - np.sqrt(np.maximum(1 - cosines, 1e-4) * np.exp(-evidence)), 0) ** 2
+    distances = np.maximum(1 - cosines, 1e-4) * np.exp(_USUAL - evidence)  # So a copy stays near 0.
+    scores = (1 + distances) ** -1.5
     slowness = (last - first + STRIDE) / (STRIDE * len(move.segments))
     return Places(
         tracks, first - move.lead * slowness, last + move.tail * slowness, scores.astype(np.float32)
@@ -67,4 +68,4 @@ def _surroundings(reel: Reel, move: Move, tracks: Offsets, first: Offsets, last:
     firsts, stops = reel.sum_rows_at(tracks[:, None], edges + _AROUND[:, None])
     totals = np.full(len(tracks), -np.vdot(own, own) / 2, np.float32)
     add_cosines(own, reel.sums.vectors, firsts, stops, totals)
-    return totals / len(own)
+    return totals / np.float32(len(own))

@@ -19,6 +19,7 @@ _FEW = 8  # Fewer recordings have no neighbourhoods, so their scores decide:
 _ALIKE = 0.6  # groups merge while their mean score is above this.
 _WALK = 3  # steps
 _RESOLUTION = 1.5  # of the modularity; above 1, so that small groups are kept apart
+_SAME = 1e-4  # Groups whose walks are this close always merge, as copies do.
 _DELEGATES = 256  # Recordings outside the sample join the group of the nearest of about so many.
 
 Matrix = NDArray[np.float64]
@@ -59,13 +60,13 @@ def partition(scores: Floats, count: int | None) -> Offsets:
         return labels
     if size < _FEW:
         merges = linkage(1 - scores[np.triu_indices(size, 1)], "average")
-        merged = np.count_nonzero(merges[:, 2] < 1 - _ALIKE)
+        merged = int(np.sum(merges[:, 2] < 1 - _ALIKE))
     else:
         links = _links(scores)
         walks = links + np.eye(size)
         reach = np.sqrt(np.linalg.matrix_power(walks / walks.sum(axis=1, keepdims=True), _WALK))
         merges = linkage((1 - reach @ reach.T)[np.triu_indices(size, 1)].clip(0), "average")
-        merged = int(np.argmax(_modularities(links, merges)))
+        merged = max(int(np.argmax(_modularities(links, merges))), int(np.sum(merges[:, 2] < _SAME)))
     for node, (first, second) in enumerate(merges[: merged if count is None else size - count, :2], size):
         labels[(labels == first) | (labels == second)] = node
     return labels

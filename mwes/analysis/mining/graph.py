@@ -1,9 +1,9 @@
 """Each recording's nearest others, by the alignment that search ranks with."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mwes.engine.candidates import terms_of
 from mwes.engine.snapshot import Snapshot, batched
 from mwes.motion import Floats
-from mwes.progress import counter, progress
+from mwes.progress import progress
 from mwes.ranking.graded import Grading
 from mwes.ranking.steps import Steps, Sums
 from mwes.stores.protocol import Terms
@@ -21,8 +21,11 @@ from mwes.words.track import Offsets, Tracks
 ALL_PAIRS = 1500  # Up to so many recordings, each is aligned with every other.
 _CANDIDATES = 32  # at least, from the index
 _MEASURED = 64  # recordings, whose median length sets the grading
-_READ_AT_ONCE = 64
+_READ_AT_ONCE = 32
 _SHARE = 128  # recordings that a thread takes at a time
+
+
+Item = TypeVar("Item")
 
 
 class Graph(NamedTuple):
@@ -52,6 +55,11 @@ def read_in_batches(snapshot: Snapshot, names: Sequence[str]) -> Iterator[Tracks
 def steps_of(tracks: Tracks, grading: Grading) -> Steps:
     sums = Sums.empty(len(tracks.weights) + len(tracks.names))
     return grading.steps(sums, sums.write(0, tracks.vectors, tracks.weights, tracks.offsets))
+
+
+def _with_progress(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+    for batch in batched(progress(items, "Comparing", "batches"), 8 * CORES):
+        in_parallel(work, batch)
 
 
 class Crowd:
@@ -99,7 +107,7 @@ class Crowd:
             scores[np.ix_(shares[pair[0]], shares[pair[1]])] = block
             scores[np.ix_(shares[pair[1]], shares[pair[0]])] = block.T
 
-        in_parallel(fill, list(itertools.combinations_with_replacement(range(len(shares)), 2)))
+        _with_progress(fill, list(itertools.combinations_with_replacement(range(len(shares)), 2)))
         return scores
 
     def nearest(self, members: Offsets, count: int) -> tuple[Offsets, Floats]:
@@ -125,10 +133,7 @@ class Crowd:
                 best = np.argsort(-found, kind="stable")[:count]
                 nearest[row], scores[row] = others[best], found[best]
 
-        with counter("Comparing", "recordings", len(members)) as advance:
-            for firsts in batched(range(0, len(members), _SHARE), 8 * CORES):
-                in_parallel(fill, firsts)
-                advance(min(len(firsts) * _SHARE, len(members) - firsts[0]))
+        _with_progress(fill, range(0, len(members), _SHARE))
         return nearest, scores
 
 

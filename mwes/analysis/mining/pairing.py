@@ -2,7 +2,8 @@
 
 import heapq
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT
 from mwes.progress import progress
 from mwes.ranking.spotting import Tape
 from mwes.results import Pair
+from mwes.threads import CORES
 from mwes.words.track import Track, offsets_of
 
 MAX_PAIRS = 200_000
@@ -23,40 +25,48 @@ _FIRST_PAIRS = 2000  # About so many are looked at first, but at least two for e
 _FINE = 0.9  # the share of the score that says how well the shorter fits inside the longer
 _EMPHASIS = 4  # on movement, since at rest a copy's noise is all there is
 _MOST_ROWS = 512  # of the shorter: over two minutes
-_AT_ONCE = 256  # pairs
+_SEGMENTS_AT_ONCE = 1 << 15  # that a thread reads, on each side of its pairs
 
-Link = tuple[int, int]
+Link = tuple[int, int]  # positions in a crowd, the lower first
 
 
 def pairs(snapshot: Snapshot, request: Request) -> list[Pair]:
-    """A recording whose farthest neighbour so far is close enough gets more neighbours."""
-    crowd = Crowd(snapshot, snapshot.names(request.where))
-    names, scores = crowd.names, dict[Link, float]()
-    members, count = np.arange(len(names)), max(2, _FIRST_PAIRS // max(1, len(names)))
-    least = request.min_score
+    """A recording gets more neighbours while any of the farther half that it has would be listed."""
+    names, least = snapshot.names(request.where), request.min_score
+    if not least:
+        _require_few(min(request.k or math.inf, math.comb(len(names), 2)))
+    crowd, scores = Crowd(snapshot, names), dict[Link, float]()
+    names, members = crowd.names, np.arange(len(crowd.names))
+    count = max(2, _FIRST_PAIRS // max(1, len(names)))
     while len(members) and len(names) > 1:
         nearest, coarse = crowd.nearest(members, count)
-        links = np.stack([np.minimum(members[:, None], nearest), np.maximum(members[:, None], nearest)], -1)
-        fresh = {
-            (a, b): score for (a, b), score in zip(links.reshape(-1, 2).tolist(), coarse.flat, strict=True)
+        links = np.sort(np.stack(np.broadcast_arrays(members[:, None], nearest), axis=-1))
+        alike = {
+            (a, b): float(s) for (a, b), s in zip(links.reshape(-1, 2).tolist(), coarse.flat, strict=True)
         }
-        for batch in batched(
-            progress(sorted(fresh.keys() - scores.keys()), "Checking", "pairs"), 16 * _AT_ONCE
-        ):
-            parts = list(batched(batch, _AT_ONCE))
-            fits = itertools.chain(*snapshot.in_parallel(lambda part: _fits(snapshot, names, part), parts))
-            for link, fit in zip(batch, fits, strict=True):
-                scores[link] = _FINE * fit + (1 - _FINE) * float(fresh[link])
+        for link, fit in _checked(snapshot, crowd, sorted(alike.keys() - scores.keys())):
+            scores[link] = _FINE * fit + (1 - _FINE) * alike[link]
         if request.k is not None and len(scores) >= request.k:
             least = max(least, heapq.nlargest(request.k, scores.values())[-1] + 1e-6)  # Ties add nothing.
+        _require_few(sum(score >= least for score in scores.values()))
         if count >= len(names) - 1:
             break
-        passing = [[scores[a, b] >= least for a, b in own[count // 2 :]] for own in links.tolist()]
-        members, count = members[np.any(passing, axis=1)], 2 * count
-        if len(members) * min(count, len(names) - 1) > 4 * MAX_PAIRS:
-            raise UsageError(f"over {MAX_PAIRS:,} pairs would be listed: ask for a higher score or a lower k")
+        passing = [any(scores[a, b] >= least for a, b in own[count // 2 :]) for own in links.tolist()]
+        members, count = members[passing], 2 * count
     found = sorted((-score, a, b) for (a, b), score in scores.items() if score >= request.min_score)
     return [Pair(names[a], names[b], -score) for score, a, b in found[: request.k]]
+
+
+def _require_few(count: float) -> None:
+    if count > MAX_PAIRS:
+        raise UsageError(f"over {MAX_PAIRS:,} pairs would be listed: ask for a higher score or a lower k")
+
+
+def _checked(snapshot: Snapshot, crowd: Crowd, links: Sequence[Link]) -> Iterator[tuple[Link, float]]:
+    parts = batched(progress(links, "Checking", "pairs"), 1 + int(_SEGMENTS_AT_ONCE / crowd.segments.mean()))
+    for batch in batched(parts, 8 * CORES):
+        fits = snapshot.in_parallel(lambda part: _fits(snapshot, crowd.names, part), batch)
+        yield from zip(itertools.chain(*batch), itertools.chain(*fits), strict=True)
 
 
 def _fits(snapshot: Snapshot, names: Sequence[str], links: Sequence[Link]) -> list[float]:

@@ -1,5 +1,6 @@
 """Patterns: try lively stretches as moves, and keep those whose matches cover the most that is left."""
 
+import itertools
 import logging
 from collections.abc import Sequence
 from numbers import Real
@@ -10,13 +11,12 @@ import numpy as np
 from mwes.analysis.finding import settled
 from mwes.analysis.finding.choosing import matches_of
 from mwes.analysis.finding.elastic import aligned, judged
-from mwes.analysis.finding.moves import Move
+from mwes.analysis.finding.moves import Move, segments_at
 from mwes.analysis.finding.reels import Reel
 from mwes.engine.request import Request
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
 from mwes.motion import SEGMENT_SHIFT, Floats
-from mwes.ranking.spotting import MARGIN
 from mwes.results import Match, Pattern
 from mwes.threads import in_parallel
 from mwes.words.track import Offsets
@@ -75,41 +75,46 @@ def _sample(snapshot: Snapshot, request: Request) -> dict[str, float]:
 
 def _lively_starts(reel: Reel, lasting: Sequence[float], seconds: float) -> list[tuple[int, float, float]]:
     """Each seed's track, start and end. A recording that is shorter, if half as long, is one seed."""
-    stretches = []
-    for track, duration in enumerate(lasting):
+    stretches = [
+        (track, start, min(start + seconds, duration))
+        for track, duration in enumerate(lasting)
+        if 2 * duration >= seconds
+        for start in np.arange(0, max(duration - seconds, 0) + 1e-6, seconds / 4).tolist()
+    ]
+
+    def is_lively(track: int, start: float, end: float) -> bool:
         weights = reel.track(track).weights
-        if 2 * duration >= seconds:
-            for start in np.arange(0, max(duration - seconds, 0) + 1e-6, seconds / 4).tolist():
-                end = min(start + seconds, duration)
-                first = min(max(0, round(start / SEGMENT_SHIFT) - MARGIN), len(weights) - 1)
-                stretches.append(
-                    (track, start, end, first, max(first + 1, round(end / SEGMENT_SHIFT) - MARGIN))
-                )
-    lively = []
-    for number in np.random.default_rng(0).permutation(len(stretches)).tolist():
-        track, start, end, first, stop = stretches[number]
-        weights = reel.track(track).weights
-        if weights[first:stop].all() and weights[first:stop].mean() >= _LIVELY * weights.mean():
-            lively.append((track, start, end))
-            if len(lively) == _SEEDS:
-                break
-    return sorted(lively)
+        first, last = segments_at((np.array([start, end]) / SEGMENT_SHIFT).astype(np.int64), len(weights))
+        own = weights[first : last + 1]
+        return bool(own.all() and own.mean() >= _LIVELY * weights.mean())
+
+    drawn = (stretches[number] for number in np.random.default_rng(0).permutation(len(stretches)))
+    return sorted(itertools.islice((stretch for stretch in drawn if is_lively(*stretch)), _SEEDS))
 
 
 def _seed(reel: Reel, track: int, start: float, end: float) -> _Seed:
     move, bars = Move.of(reel.track(track), start, end), reel.bars()
     reel.bar(bars, move.track.name, start, end)
-    own = track, int(start / SEGMENT_SHIFT), int(end / SEGMENT_SHIFT), 1
-    found = aligned(reel.tape, move, bars, _MOST_OCCURRENCES)
-    return _Seed(move, *(np.insert(array, 0, value) for array, value in zip(found, own, strict=True)))
+    tracks, first, last, cosines = aligned(reel.tape, move, bars, _MOST_OCCURRENCES)
+    first, last = (
+        np.insert(first, 0, int(start / SEGMENT_SHIFT)),
+        np.insert(last, 0, int(end / SEGMENT_SHIFT)),
+    )
+    return _Seed(move, np.insert(tracks, 0, track), first, last, np.insert(cosines, 0, 1))
 
 
 def _covering(reel: Reel, seeds: Sequence[_Seed], least: float, count: int) -> list[_Seed]:
     """Greedily, the seeds whose free matches gain most over `least`, each with just those matches."""
     owners = np.repeat(np.arange(len(seeds)), [len(seed.tracks) for seed in seeds])
-    tracks, first, last, cosines = (np.concatenate([seed[field] for seed in seeds]) for field in range(1, 5))
+    tracks, first, last, cosines = map(np.concatenate, zip(*(seed[1:] for seed in seeds), strict=True))
     close = cosines > least
-    owners, tracks, first, last, cosines = (each[close] for each in (owners, tracks, first, last, cosines))
+    owners, tracks, first, last, cosines = (
+        owners[close],
+        tracks[close],
+        first[close],
+        last[close],
+        cosines[close],
+    )
     own = np.searchsorted(owners, np.arange(len(seeds)))
     starts, stops = reel.tape.origins[tracks] + first, reel.tape.origins[tracks] + last + 1
     taken, chosen = np.zeros(len(reel.tape.bars) + 1, np.bool_), list[_Seed]()

@@ -89,11 +89,11 @@ def test_a_single_frame_is_a_query_and_a_recording(tmp_path):
 
 def test_scores_tell_a_copy_from_a_likeness_from_a_stranger(routines):
     stored, kick = routine("boxing", 1), action("kick", 77)
-    upside_down = moved(kick, kick.positions[::-1] * [1, 0.4, 2.5] + np.sin(kick.positions * 9) / 3)
-    copy, like, strange = (routines.find(query, k=1)[0].score for query in (stored, kick, upside_down))
+    garbled = moved(kick, kick.positions[::-1] * [1, 0.4, 2.5] + np.sin(kick.positions * 9) / 3)
+    copy, like, strange = (routines.find(query, k=1)[0].score for query in (stored, kick, garbled))
     assert copy > 0.97
     assert copy > like > 0.7
-    assert strange < 0.5
+    assert strange < like - 0.25
 
 
 def test_a_least_score_gives_all_that_reach_it(routines):

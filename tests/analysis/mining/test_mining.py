@@ -80,8 +80,9 @@ def test_every_pair_of_a_large_group_of_copies_is_listed(tmp_path, monkeypatch, 
         assert len({pair[:2] for pair in found}) == len(found) == 66
         assert len(collection.pairs(None)) == 41 * 40 // 2
         monkeypatch.setattr(pairing, "MAX_PAIRS", 50)
-        with pytest.raises(UsageError, match="ask for a higher score"):
-            collection.pairs(None)
+        for least in (0, 0.99):
+            with pytest.raises(UsageError, match="ask for a higher score"):
+                collection.pairs(None, min_score=least)
         assert len(collection.pairs(5)) == 5
 
 
