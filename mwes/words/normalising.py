@@ -11,6 +11,7 @@ from mwes.words.resampling import resample
 from mwes.words.settings import Settings
 
 FPS = 15.0
+BLUR = 1.25  # A camera's jitter would otherwise pass for effort.
 
 # Rigs disagree on where the pelvis, neck and collar are, but not on shoulders and hips. So the bone that
 # ends at each joint points from the middle of two joints to the middle of two others.
@@ -53,7 +54,7 @@ class Normalised(NamedTuple):
 
 
 def normalised(motion: Motion, settings: Settings) -> Normalised:
-    poses = resample(motion, FPS)
+    poses = resample(motion, FPS, BLUR)
     frames, joints, coordinates = poses.shape
     world = np.zeros((frames, joints, 3), np.float32)
     world[..., :coordinates] = poses

@@ -8,22 +8,25 @@ from mwes.compiled import kernel
 from mwes.motion import Floats, Motion
 
 
-def resample(motion: Motion, fps: float) -> Floats:
-    """(frames, joints, coordinates) at `fps`, starting at the same moment. Absent joints stay NaN."""
-    if motion.fps == fps:
+def resample(motion: Motion, fps: float, blur: float = 1.0) -> Floats:
+    """(frames, joints, coordinates) at `fps`, starting at the same moment. Absent joints stay NaN.
+
+    A `blur` above 1 widens the filter by that factor.
+    """
+    if motion.fps == fps and blur == 1:
         return motion.positions
     frames, *pose = motion.positions.shape
     step = motion.fps / fps
     count = int((frames - 1) / step + 0.5) + 1
     values = np.require(motion.positions, np.float32, ["C", "W"]).reshape(frames, -1)
-    return _filter(values, step, np.empty((count, values.shape[1]), np.float32)).reshape(count, *pose)
+    result = np.empty((count, values.shape[1]), np.float32)
+    return _filter(values, step, blur * max(1.0, step), result).reshape(count, *pose)
 
 
 @kernel
-def _filter(values: Floats, step: float, result: Floats) -> Floats:
+def _filter(values: Floats, step: float, reach: float, result: Floats) -> Floats:
     """A triangle filter: linear interpolation going up, and an average without aliasing going down."""
     frames, channels = values.shape
-    reach = max(1.0, step)
     present = np.empty(channels, np.float32)
     for frame in range(len(result)):
         centre = min(frame * step, frames - 1.0)

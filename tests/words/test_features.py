@@ -8,7 +8,7 @@ from mwes.engine.queries import mirror_image
 from mwes.words import features
 from mwes.words.channels import CHANNELS, measure
 from mwes.words.features import describe, project
-from mwes.words.normalising import FPS, normalised
+from mwes.words.normalising import BLUR, FPS, normalised
 from mwes.words.resampling import resample
 from tests.samples import action, flat, moved, routine, turned
 from tests.words import twins
@@ -31,7 +31,7 @@ def test_resampling_is_a_triangle_filter_that_skips_absent_joints(frames, source
 def test_normalising_and_measuring_agree_with_their_twins(kind):
     motion = turned(routine(kind, 0), 3.0)
     body = normalised(motion, DEFAULTS)
-    for ours, theirs in zip(body, twins.normalised(resample(motion, FPS)), strict=True):
+    for ours, theirs in zip(body, twins.normalised(resample(motion, FPS, BLUR)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
     for ours, theirs in zip(measure(body), twins.measured(body), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
