@@ -64,7 +64,7 @@ class MotionImage(Part):
         if self.hidden:
             inputs = self.hidden["1.weight"].shape[1]
             network.add_module("hidden", restored(lambda: _hidden_layer(inputs), self.hidden))
-        return network.to(memory_format=torch.channels_last)
+        return nn.utils.convert_conv2d_weight_memory_format(network, torch.channels_last)
 
     @functools.cached_property
     def _network(self) -> nn.Sequential:
