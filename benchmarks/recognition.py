@@ -45,7 +45,10 @@ def streaming(collection: mwes.Collection, motions: Sequence[mwes.Motion]) -> It
     frames = np.concatenate([motion.positions for motion in motions])
     started = time.perf_counter()
     assert list(collection.watch(itertools.islice(itertools.cycle(frames), _TIMED_FRAMES)))
-    yield ["watch in Python (frames/s)", round(_TIMED_FRAMES / (time.perf_counter() - started))]
+    yield [
+        "watch in Python, frame by frame (frames/s)",
+        round(_TIMED_FRAMES / (time.perf_counter() - started)),
+    ]
     yield from _ten_hours(collection.engine.store.location, frames)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mwes.analysis.recognition.models import Trained, trained_for
 from mwes.analysis.recognition.protocol import DELAY, UNDER_WAY
-from mwes.analysis.recognition.series import FPS
+from mwes.analysis.recognition.series import FPS, STEP
 from mwes.analysis.recognition.streams import Body, Steps, pose_steps, word_steps
 from mwes.body.options import ReadOptions
 from mwes.engine import Engine
@@ -41,7 +41,7 @@ def watch(
     def prepared(snapshot: Snapshot) -> Iterator[Event]:
         trained = trained_for(snapshot, "watch", method)
         if coordinates := snapshot.vocabulary.coordinates:
-            return events_in(pose_steps(frames, fps, Body(joints, coordinates, axis)), trained)
+            return events_in(pose_steps(frames, Body(joints, coordinates, fps, axis)), trained)
         return events_in(word_steps(frames, snapshot.encoder), trained)
 
     return engine.read(prepared)
@@ -52,15 +52,16 @@ def events_in(steps: Steps, trained: Trained) -> Iterator[Event]:
     starts: dict[int, float] = {}  # of the classes that are under way
     needed = np.full(len(trained.classes), UNDER_WAY + _MARGIN)
     now = 0.0
-    for step, time in steps:
-        active = (advance(step)[0] >= needed) & step.tracked[0]
-        now, moment = round(time, 3), round(max(time - DELAY, 0.0), 3)
-        for place in (active != (needed < UNDER_WAY)).nonzero()[0].tolist():
-            if active[place]:
-                starts[place], needed[place] = moment, UNDER_WAY - _MARGIN
-                yield Event(trained.classes[place], moment, None, now)
-            else:
-                needed[place] = UNDER_WAY + _MARGIN
-                yield Event(trained.classes[place], starts.pop(place), moment, now)
+    for series, time in steps:
+        for step, scores in enumerate(advance(series) * series.tracked_steps()[:, None]):
+            now = round(time + step * STEP, 3)
+            for place in ((scores >= needed) != (needed < UNDER_WAY)).nonzero()[0].tolist():
+                moment = round(max(now - DELAY, 0.0), 3)
+                if place in starts:
+                    needed[place] = UNDER_WAY + _MARGIN
+                    yield Event(trained.classes[place], starts.pop(place), moment, now)
+                else:
+                    starts[place], needed[place] = moment, UNDER_WAY - _MARGIN
+                    yield Event(trained.classes[place], moment, None, now)
     for place, start in starts.items():
         yield Event(trained.classes[place], start, now, now)

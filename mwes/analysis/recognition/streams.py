@@ -2,6 +2,7 @@
 
 import logging
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -28,19 +29,20 @@ if TYPE_CHECKING:
     from mwes.words.encoding import Encoder
 
 Frame = TypeVar("Frame")
-Steps = Iterator[tuple[Series, float]]  # each step, and the stream's time when it was complete
+Steps = Iterator[tuple[Series, float]]  # some whole steps, and the stream's time when the first was complete
 
 _LARGEST = 1e9  # Some trackers write a missing coordinate as a huge number.
 _MOST_REPORTS = 10  # of bad frames in a row
-_TRACKED = np.ones(FRAMES_A_STEP, bool)
+_FRAMES_AT_ONCE = 256
 _log = logging.getLogger("mwes")
 
 
 class Body:
     """Puts a stream's frames on the common body, with Y up. Without `up`, the first sighting tells it."""
 
-    def __init__(self, joints: Sequence[str], coordinates: int, up: str | None) -> None:
-        self.shape = (len(joints), coordinates)
+    def __init__(self, joints: Sequence[str], coordinates: int, fps: float, up: str | None) -> None:
+        self.shape, self.fps = (len(joints), coordinates), fps
+        self._unseen = math.inf  # frames since the last sighting
         self._mapping = by_names(tuple(map(str, joints)))
         if count_limbs(self._mapping.points) < 2:
             raise ReadError(f"these joint names do not make a body: {', '.join(map(str, joints))}")
@@ -49,26 +51,29 @@ class Body:
         # Where no point is missing, the mapping is a product with this.
         self._shares = self._mapping.apply(np.eye(len(joints), dtype=np.float32)[None])[0]
 
-    def convert(self, points: Floats) -> tuple[Floats, int]:
-        """The poses, without NaN, and the last of them in which the person was seen, or -1."""
+    def convert(self, points: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+        """The poses, without NaN, and for each whether the person was seen in it or just before."""
         with np.errstate(all="ignore"):
             poses = self._shares @ points
         if self._turn is not None and points.all() and np.abs(poses).max() < _LARGEST:
-            last_seen = len(poses) - 1
+            tracked, self._unseen = np.ones(len(poses), bool), 0
         else:
-            poses, last_seen = self._convert_with_gaps(points)
+            poses, tracked = self._convert_with_gaps(points)
         self._last = poses[-1]
-        return poses if self._turn is None else poses @ self._turn, last_seen
+        return poses if self._turn is None else poses @ self._turn, tracked
 
-    def _convert_with_gaps(self, points: Floats) -> tuple[Floats, int]:
+    def _convert_with_gaps(self, points: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         with np.errstate(all="ignore"):
             poses = self._mapping.apply(blank_zeros(points, self._mapping.points.get("pelvis", ())))
             present = np.asarray((np.abs(poses) < _LARGEST).all(axis=2))
             poses[~present], seen = np.nan, is_tracked(present)
             if self._turn is None and seen.any():
-                self._turn = self._turn_for(find_up(Shape(poses[seen]), "+Y")[0])
+                self._turn = self._turn_for(find_up(Shape(poses[seen][:1]), "+Y")[0])
         self._fill(poses, present, seen)
-        return poses, int(np.flatnonzero(seen).max(initial=-1))
+        frames = np.arange(len(poses))
+        unseen = frames - np.maximum.accumulate(np.where(seen, frames, -1 - self._unseen))
+        self._unseen = unseen[-1]
+        return poses, unseen <= LONGEST_BRIDGE * self.fps
 
     def _fill(self, poses: Floats, present: NDArray[np.bool_], seen: NDArray[np.bool_]) -> None:
         """In place: a missing joint keeps its last place on its parent, and a missing person stands still."""
@@ -89,32 +94,29 @@ class Body:
         return np.array(TO_Y_UP[up], np.float32)[:coordinates, :coordinates].T.copy()
 
 
-def pose_steps(frames: Iterable[Any], fps: float, body: Body) -> Steps:
-    """No frame is read before the steps that precede it have been handed on."""
-    arrived: list[Floats] = []
-    poses = np.zeros((0, len(JOINTS), body.shape[1]), np.float32)  # ends with the last converted frame
-    done, last_seen = 0, -math.inf
-    offsets = np.arange(FRAMES_A_STEP) * fps / FPS
-    reach = float(offsets[-1]) - 1e-6
+def pose_steps(frames: Iterable[Any], body: Body) -> Steps:
+    """It never waits for a frame while a step is due. Frames that the iterator's length hint says
+    are at hand, as a list's are, are taken many at a time.
+    """
+    source, pace = iter(frames), body.fps / FPS
     nobody = np.full(body.shape, np.nan, np.float32)
-    for number, points in enumerate(_checked(frames, lambda frame: _points(frame, body.shape))):
+    arrived: list[Floats] = []
+    poses, tracked = np.zeros((0, len(JOINTS), body.shape[1]), np.float32), np.zeros(0, bool)
+    done = 0  # frames at FPS
+    for number, points in enumerate(_checked(source, lambda frame: _points(frame, body.shape))):
         arrived.append(nobody if points is None else points)
-        if done * STEP * fps + reach > number:
+        due = int(number / pace + 1 + 1e-6) // FRAMES_A_STEP * FRAMES_A_STEP
+        if due == done or (len(arrived) < _FRAMES_AT_ONCE and operator.length_hint(source)):
             continue
-        converted, seen = body.convert(np.array(arrived))
-        if seen >= 0:
-            last_seen = number + 1 - len(arrived) + seen
+        new_poses, new_tracked = body.convert(np.array(arrived))
+        poses, tracked = np.concatenate([poses, new_poses]), np.concatenate([tracked, new_tracked])
+        first = number + 1 - len(poses)
+        rows = np.arange(done, due) * pace - first
+        whole = rows.astype(np.intp)
+        values = poses[whole] if pace == 1 else interpolate(poses, rows)
+        yield Series(values, None, tracked[whole], (due - done) / FPS), done / FPS + STEP
+        poses, tracked, done = poses[whole[-1] :], tracked[whole[-1] :], due
         arrived.clear()
-        tracked = _TRACKED if number - last_seen <= LONGEST_BRIDGE * fps else ~_TRACKED
-        poses = converted if fps == FPS else np.concatenate([poses[-2:], converted])
-        while (start := done * STEP * fps) + reach <= number:
-            step = (
-                poses
-                if fps == FPS
-                else interpolate(poses, np.maximum(offsets + start - number + len(poses) - 1, 0))
-            )
-            done += 1
-            yield Series(step, None, tracked, STEP), done * STEP
 
 
 def _checked(frames: Iterable[Any], convert: Callable[[Any], Frame | None]) -> Iterator[Frame | None]:

@@ -1,6 +1,7 @@
 import json
 import sys
-from typing import Any
+from io import BufferedIOBase
+from typing import Any, cast
 
 import click
 
@@ -45,7 +46,7 @@ def command(
         given["joints"] = layouts()[layout_name(layout)].joints
     with mwes.open(location, create=False) as collection:
         collection.watch([], method=method, up=up, **given)  # Fails now, not once the first frame has come.
-        lines = FrameLines(sys.stdin.buffer)
+        lines = FrameLines(cast(BufferedIOBase, sys.stdin.buffer))
         for event in collection.watch(lines, method=method, up=up, **(lines.header | given)):
             if as_json:
                 click.echo(json.dumps(event._asdict()))

@@ -53,12 +53,18 @@ def test_steps_one_by_one_score_as_all_at_once(trained, frames):
 
 
 @pytest.mark.parametrize("fps", [5, 15, 29.97, 30, 50, 120])
-def test_any_rate_gives_the_poses_of_each_thirtieth_second(frames, fps):
+@pytest.mark.parametrize("at_hand", [True, False])
+def test_any_rate_gives_the_poses_of_each_thirtieth_second(frames, fps, at_hand):
     clock = frames[0] + np.arange(3 * fps, dtype=np.float32)[:, None, None] / fps
-    steps = list(pose_steps(clock, fps, Body(JOINTS, 3, "+Y")))
+    steps = list(pose_steps(clock if at_hand else (frame for frame in clock), Body(JOINTS, 3, fps, "+Y")))
     moments = np.concatenate([step.values[:, 5, 1] for step, _ in steps]) - frames[0, 5, 1]
-    assert len(steps) >= 21
+    assert len(moments) >= 84
     assert moments == pytest.approx(np.arange(len(moments)) / 30, abs=1e-4)
+
+
+def test_frames_at_hand_give_the_events_of_frames_one_by_one(trained, frames):
+    stream = [*frames[:150], *[None] * 21, *frames[150:]]
+    assert list(trained.watch(stream)) == list(trained.watch(frame for frame in stream))
 
 
 def test_other_names_order_units_and_axes_give_the_same_actions(trained, frames):
