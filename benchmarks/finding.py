@@ -65,7 +65,9 @@ def hour_rows() -> Iterator[list[object]]:
             list(subsequence_alignment(query, series, use_c=True).kbest_matches(10))
 
         def rigid(query: Any) -> None:
-            stumpy.match(np.ascontiguousarray(query.T), columns, np.inf, 10, normalize=False)
+            stumpy.match(
+                np.ascontiguousarray(query.T), columns, max_distance=np.inf, max_matches=10, normalize=False
+            )
 
         rows = [row for row in rows[::40] if len(vectors(row)) > 2]
         queries, ours = list(map(vectors, rows)), 0.0

@@ -22,7 +22,9 @@ from mwes.words.vocabulary import Vocabulary
 _ROWS = 4  # of words in a block
 _BLOCK = _ROWS * STRIDE  # segments
 _MOVE_ROWS = (MAX_WINDOW - 2) * _ROWS  # Of a longer move, the weightiest part is looked for.
-_BLOCKS_A_PLACE = 24  # are aligned for each place that is suggested
+_BLOCKS_A_PLACE = 48  # are aligned for each place that is suggested
+_COVERED = 4 / 64  # what each covered word adds to a promise
+_BLUR = 0.01  # of a cosine that half of the words give
 _AT_ONCE = 32  # recordings
 _ALIGNED_AT_ONCE = 2048  # blocks, whose vectors then stay in the cache
 _SHARE = 1 << 18  # Fewer blocks are not worth a thread.
@@ -31,7 +33,7 @@ _SHARE = 1 << 18  # Fewer blocks are not worth a thread.
 class Lead(NamedTuple):
     """A place worth reading."""
 
-    cosine: float
+    promise: float  # from the words that it covers and its cosine, as its score will be
     name: str
     segment: int  # its last
 
@@ -69,9 +71,11 @@ class Outline:
         parts = np.array_split(blocks, -(-len(blocks) // _ALIGNED_AT_ONCE))
         found = in_parallel(lambda part: self._aligned(part, move, count), parts)
         cosines, owners, segments = map(np.concatenate, zip(*found, strict=True))
-        best = np.argsort(-cosines, kind="stable")[:count]
+        ends = (self.offsets[owners] + segments.clip(0) // _BLOCK).clip(max=len(counts) - 2)
+        promises = _COVERED * np.maximum(counts[ends], counts[ends + 1]) - np.log(1 + _BLUR - cosines)
+        best = np.argsort(-promises, kind="stable")[:count]
         names = [self.names[owner] for owner in owners[best].tolist()]
-        return list(map(Lead, cosines[best].tolist(), names, segments[best].tolist()))
+        return list(map(Lead, promises[best].tolist(), names, segments[best].tolist()))
 
     def _covered(self, move: Move, window: int) -> NDArray[np.uint8]:
         """(blocks,): how many of up to 64 words, spread over the move, the window up to each block holds."""
