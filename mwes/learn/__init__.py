@@ -8,14 +8,14 @@ from mwes.errors import MissingExtraError
 if TYPE_CHECKING:
     from mwes.analysis.recognition.protocol import Method
 
-_MODULES = {"lstm": "lstm", "motion-image": "motion_image"}
+METHODS = {"lstm": "lstm", "motion-image": "motion_image"}  # and their modules
 _EXTRA = ("torch", "huggingface_hub")
 
 
 def method(name: str) -> "Method":
     """How to train `lstm` or `motion-image`. From then on its stored models can be read too."""
     try:
-        return importlib.import_module(f"mwes.learn.{_MODULES[name]}").METHOD
+        return importlib.import_module(f"mwes.learn.{METHODS[name]}").METHOD
     except ModuleNotFoundError as error:
         if error.name not in _EXTRA:
             raise

@@ -14,13 +14,13 @@ from mwes.engine.queries import Query
 from mwes.engine.request import MAX_RESULTS, Request
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
+from mwes.learn import METHODS
 from mwes.learn.features import closeness, query_series, stored_series
 from mwes.motion import Floats
 from mwes.ranking.levels import levels
 from mwes.results import Match
 
 MAX_SEGMENTS = 200_000  # Each passes through the network, and its features stay in memory.
-_METHODS = ("lstm", "motion-image")
 
 
 class _Segments(NamedTuple):
@@ -40,8 +40,8 @@ def find(
     elasticity: float,
 ) -> list[Match]:
     """A level's segments are described when first needed, and reused until the collection changes."""
-    if features not in _METHODS:
-        raise UsageError(f"features must be {' or '.join(_METHODS)}, not {features!r}")
+    if features not in METHODS:
+        raise UsageError(f"features must be {' or '.join(METHODS)}, not {features!r}")
     extractor = trained_for(snapshot, "describe", features).model
     series = query_series(snapshot, query, request.mirror)
     start, end = stretch_of(query if isinstance(query, str) else query.name, series[0].duration, start, end)
