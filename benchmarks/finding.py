@@ -5,6 +5,9 @@ are stretches of the other eighth. A recording is a random walk that follows a r
 second, jumps to another segment with the same hard word. So whole moves seldom repeat exactly, but 2.3 hours
 of motion are reused a thousand times, and hundreds of places nearly tie with the best. The file goes into
 TMPDIR, and takes 1 GB at 121 days.
+
+The full scan scores its 96 best-aligned places, as `find` does in a small collection. The index leads to more
+places than that, so its results can score higher than the scan's without being among them.
 """
 
 import argparse
