@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from mwes.errors import Error
 
@@ -32,6 +33,12 @@ mirror_option = click.option("--mirror", is_flag=True, help="Also match the left
 min_score_option = click.option(
     "--min-score", type=click.FloatRange(0, 1), default=0.0, help="Only results that score at least this."
 )
+
+
+def wanted(k: int, min_score: float) -> int | None:
+    """A least score without `-k` asks for all that reach it."""
+    typed = click.get_current_context().get_parameter_source("k") is not ParameterSource.DEFAULT
+    return k if typed or not min_score else None
 
 
 class Seconds(click.ParamType):

@@ -55,7 +55,7 @@ def read(path: Path) -> Iterator[Capture]:
 
 def _run(path: Path) -> bytes:
     if importlib.util.find_spec("ufbx") is None:
-        raise MissingExtraError(f"{path}: reading FBX needs ufbx: pip install 'mwes[fbx]'")
+        raise MissingExtraError(f"{path}: reading FBX needs ufbx: run `pip install '.[fbx]'` in the checkout")
     limits = map(str, (MAX_FRAMES, MAX_POINTS, MAX_SAMPLES, MAX_DEPTH))
     seconds = _SECONDS + path.stat().st_size // 100_000
     try:

@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 import mwes
 from mwes.cli.html_option import html_option
@@ -14,6 +13,7 @@ from mwes.cli.options import (
     min_score_option,
     mirror_option,
     order_option,
+    wanted,
 )
 from mwes.cli.output import show
 from mwes.cli.reading_options import reading_options
@@ -55,8 +55,7 @@ def command(
 
     With --min-score and no -k, every recording that reaches the score is listed.
     """
-    unlimited = click.get_current_context().get_parameter_source("k") is ParameterSource.DEFAULT
-    count = None if options["min_score"] and unlimited else k
+    count = wanted(k, options["min_score"])
     mwes.Method.parse(options["method"])
     if html and len(queries) > 1:
         raise click.UsageError("--html saves the results of one query")
