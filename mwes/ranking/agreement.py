@@ -13,7 +13,6 @@ NEIGHBOURS = 12
 PULL = 0.9  # How much of a score may come from the neighbours.
 ONE_WAY = 0.2  # The weight of a link that only one end counts among its nearest.
 ROUNDS = 20
-OWN_SHARE = 0.5
 
 
 def agree(scores: Floats, links: Floats) -> Floats:
@@ -72,16 +71,12 @@ def _agree(scores: Floats, links: Floats, crowding: Floats, cut: Floats, pull: F
             following[i] = (np.float32(1.0) - pull[i]) * own[i] + add_up(mean)
         for i in range(n):
             agreed[i] = following[i]
-    # Agreement finds classmates but blurs which is closest, so for first place the own score counts too.
-    closest, most, top = 0, -1.0, 0.0
+    closest, top = 0, 0.0
     for i in range(n):
         agreed[i] = math.pow(agreed[i], np.float32(1 / 3))
-        top = max(top, agreed[i])
-        merit = OWN_SHARE * math.pow(own[i], np.float32(1 / 3)) + (1 - OWN_SHARE) * agreed[i]
-        if merit > most:
-            closest, most = i, merit
-    if agreed[closest] < top:
-        agreed[closest] = min(1.0, top + 1e-4)
+        closest, top = i if scores[i] > scores[closest] else closest, max(top, agreed[i])
+    # Agreement finds the classmates of a match but blurs which is closest, so that one stays first.
+    agreed[closest] = max(scores[closest], min(1.0, top + 1e-4))
     return agreed
 
 

@@ -89,7 +89,7 @@ def matched_runs(grading: Grading, sums: Sums, spans: Spans) -> list[tuple[Corre
         if not runs or i - runs[-1][-1][0] > 2 or not 0 <= j - runs[-1][-1][1] <= 2:
             runs.append([])
         runs[-1].append((i, j))
-    query_times, times = _times(spans[0, 1], len(query)), _times(spans[1, 1], len(other))
+    query_times, times = (_times(segments, grading.stride) for segments in spans[:, 1])
     found = []
     for run in runs:
         i, j = np.transpose(run)
@@ -102,8 +102,8 @@ def matched_runs(grading: Grading, sums: Sums, spans: Spans) -> list[tuple[Corre
     return found
 
 
-def _times(segments: int, steps: int) -> Floats:
+def _times(segments: int, stride: float) -> Floats:
     """(steps + 1,) seconds: segments overlap, so steps part midway between their centres."""
-    times = edges(segments, steps) * SEGMENT_SHIFT + (SEGMENT_LENGTH - SEGMENT_SHIFT) / 2
+    times = edges(segments, stride, MAX_STEPS) * SEGMENT_SHIFT + (SEGMENT_LENGTH - SEGMENT_SHIFT) / 2
     times[0], times[-1] = 0, (segments - 1) * SEGMENT_SHIFT + SEGMENT_LENGTH
     return times.astype(np.float32)

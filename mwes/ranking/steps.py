@@ -61,9 +61,10 @@ def pool(sums: Sums, spans: Spans, stride: float, most: int, leniency: float) ->
     return Steps(rows, offsets, totals)
 
 
-def edges(segments: int, steps: int) -> Offsets:
-    """(steps + 1,): the segment at which each step starts, and the end."""
-    return np.arange(steps + 1) * segments // steps
+def edges(segments: int, stride: float, most: int) -> Offsets:
+    """(steps + 1,): the segment at which each of `pool`'s steps starts, and the end."""
+    width = max(stride, segments / most)
+    return np.append(np.arange(max(1, int(segments / width + 0.5))) * width, segments).astype(np.int64)
 
 
 @kernel
@@ -109,9 +110,10 @@ def _pool(
     for track in range(len(spans)):
         start, segments, steps = spans[track, 0], spans[track, 1], offsets[track + 1] - offsets[track]
         totals[track] = masses[start + segments]
-        first = start
+        # Steps do not stretch to fit, so that those of a copy one segment longer are still the same.
+        first, width = start, max(stride, segments / most)
         for step in range(steps):
-            stop = start + (step + 1) * segments // steps
+            stop = start + (int((step + 1) * width) if step + 1 < steps else segments)
             low = load(sums, stop * DIMENSIONS) - load(sums, first * DIMENSIONS)
             high = load(sums, stop * DIMENSIONS + WIDTH) - load(sums, first * DIMENSIONS + WIDTH)
             weight = max(masses[stop] - masses[first], np.float32(0.0))

@@ -11,7 +11,7 @@ from mwes.motion import Floats, Motion
 def resample(motion: Motion, fps: float, blur: float = 1.0) -> Floats:
     """(frames, joints, coordinates) at `fps`, starting at the same moment. Absent joints stay NaN.
 
-    A `blur` above 1 widens the filter by that factor.
+    A `blur` above 1 widens the filter by that factor, unless the source is slower still.
     """
     if motion.fps == fps and blur == 1:
         return motion.positions
@@ -20,7 +20,7 @@ def resample(motion: Motion, fps: float, blur: float = 1.0) -> Floats:
     count = int((frames - 1) / step + 0.5) + 1
     values = np.require(motion.positions, np.float32, ["C", "W"]).reshape(frames, -1)
     result = np.empty((count, values.shape[1]), np.float32)
-    return _filter(values, step, blur * max(1.0, step), result).reshape(count, *pose)
+    return _filter(values, step, max(1.0, blur * step), result).reshape(count, *pose)
 
 
 @kernel

@@ -62,7 +62,9 @@ def test_real_files_find_their_classmates(data, location, monkeypatch):
     assert rows("index", folder / "recordings")[0]["added"] == 33
     run("label", folder / "labels.csv")
     labels = {row["name"]: row["labels"][0]["label"] for row in rows("list")}
-    query = next(path for path in sorted((folder / "recordings").rglob("*.amc")) if "cartwheel" in path.name)
+    query = next(
+        path for path in sorted((folder / "recordings").rglob("*.amc")) if "elbowToKnee" in path.name
+    )
     hits = rows("search", query, "-k", 3)
     assert list(hits[0]) == ["name", "score"] and hits[0]["name"].endswith(query.stem)
     assert len({labels[hit["name"]] for hit in hits}) == 1

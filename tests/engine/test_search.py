@@ -171,7 +171,7 @@ def test_a_query_that_shares_no_word_still_gets_k_results(empty):
         (lambda c: c.search(7), UsageError, "not int"),
         (lambda c: c.search(document("words", 0)), MismatchError, "motion words"),
         (lambda c: c.search(Motion(np.full((9, 15, 3), np.nan, np.float32))), ReadError, "tracked"),
-        (lambda c: c.search(moved(action("bow"), action("bow").positions, fps=1e-4)), ReadError, "24 hours"),
+        (lambda c: c.search(Motion(np.ones((9000, 15, 3), np.float32), fps=0.1)), ReadError, "24 hours"),
     ],
 )
 def test_a_wrong_question_names_its_fault(routines, ask, error, cause):

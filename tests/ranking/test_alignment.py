@@ -56,7 +56,7 @@ def test_pooling_takes_weighted_means(sizes, stride, most, leniency):
         segments = len(each.weights)
         assert len(rows) == max(1, min(most, int(segments / stride + 0.5)))
         weights = each.weights / each.weights.mean()
-        for row, (first, stop) in zip(rows, itertools.pairwise(edges(segments, len(rows))), strict=True):
+        for row, (first, stop) in zip(rows, itertools.pairwise(edges(segments, stride, most)), strict=True):
             mean, weight = weights[first:stop] @ each.vectors[first:stop], weights[first:stop].sum()
             expected = [*(mean / np.linalg.norm(mean) * (1 - leniency) ** 0.5), leniency**0.5]
             np.testing.assert_allclose(row, np.array(expected) * weight**0.5, atol=1e-3)
@@ -125,8 +125,8 @@ def slow_agree(scores, links):
     own = agreed = scores ** (3 * crowding)
     for _ in range(agreement.ROUNDS):
         agreed = (1 - pull) * own + moves @ agreed
-    own, agreed = own ** (1 / 3), agreed ** (1 / 3)
-    agreed[np.argmax(agreement.OWN_SHARE * own + (1 - agreement.OWN_SHARE) * agreed)] = agreed.max()
+    agreed **= 1 / 3
+    agreed[scores.argmax()] = max(scores.max(), agreed.max())
     return agreed
 
 
@@ -134,10 +134,10 @@ def slow_agree(scores, links):
 def test_agreement_solves_its_equations(n, seed):
     random = np.random.default_rng(seed)
     scores, links = random.uniform(0.2, 0.9, n), random.uniform(0.1, 0.45, (n, n))
-    scores[0] = 1
+    scores[0] = 1 - seed / 12
     agreed = agreement.agree(scores.astype(np.float32), (links + links.T).astype(np.float32))
     np.testing.assert_allclose(agreed, slow_agree(scores, links + links.T), atol=2e-3)
-    assert agreed[0] == 1 and agreed[1:].max() < 1
+    assert agreed.argmax() == scores.argmax() and agreed.max() <= 1
 
 
 @pytest.mark.parametrize("value", [0.0, 1.0])

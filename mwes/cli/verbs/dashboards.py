@@ -5,7 +5,6 @@ import click
 from mwes.cli.options import collection_option, json_option
 from mwes.cli.output import show
 from mwes.errors import UsageError
-from mwes.stores import open_store
 
 
 @click.command("dashboards")
@@ -25,6 +24,7 @@ def command(location: str, url: str, only_print: bool, as_json: bool) -> None:
         raise UsageError(
             f"Dashboards cannot show a file. Move it first: mwes copy {location} http://localhost:9200/motions"
         )
+    from mwes.stores import open_store
     from mwes.stores.opensearch.address import parse_address
     from mwes.stores.opensearch.dashboards import import_saved_objects, saved_objects
 
