@@ -297,7 +297,7 @@ class Collection:
         up: str | None = None,
         method: str | None = None,
     ) -> Iterator[Event]:
-        """The same on a live stream of poses, each (joints, 3 or 2): an event as an action starts and ends."""
+        """The same on a live stream of poses, each (joints, 3 or 2): events as actions start and end."""
         from mwes.analysis.recognition import watch
 
         return watch(self.engine, frames, fps=fps, joints=joints, up=up, method=method)

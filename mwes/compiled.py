@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
@@ -14,6 +15,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fast-math that still respects NaN and infinity.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+# A constant passed from kernel to kernel would compile a version of its own, unless wrapped in this.
+variable = cast(Callable[[int], int], np.int64)
 
 
 def kernel(function: Function) -> Function:

@@ -132,7 +132,7 @@ class Training(NamedTuple):
 
 
 class Event(NamedTuple):
-    """A live action has started (`end` is None) or ended. `time` is where the stream stood when that was known."""
+    """A live action has started (`end` is None) or ended. `time` is when that became known."""
 
     label: str
     start: float

@@ -1,9 +1,10 @@
 """The first phase: a query's hard words, put to the inverted index."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mwes.engine.snapshot import Snapshot
-from mwes.motion import Floats, Words
+from mwes.motion import Floats
 from mwes.stores.protocol import EVERYTHING, MAX_QUERY_WORDS, Filter, Terms
 from mwes.words.track import Track
 
@@ -13,7 +14,7 @@ _BORROWED_SHARPNESS = 4
 _POSTINGS_FREE, _POSTINGS_A_RECORDING, _FEWEST_WORDS = 400_000, 4, 12
 
 
-def reduced(words: Words, weights: Floats) -> Terms:
+def reduced(words: NDArray[np.integer], weights: Floats) -> Terms:
     """The weightiest of distinct `words`, as a store takes them."""
     if len(words) > MAX_QUERY_WORDS:
         kept = np.argsort(-weights, kind="stable")[:MAX_QUERY_WORDS]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mwes.compiled import kernel
+from mwes.compiled import kernel, variable
 from mwes.lanes import WIDTH, add_up, load, maximum, spread, store, where_greater
 from mwes.motion import Floats
 
@@ -34,7 +34,7 @@ def _agree(scores: Floats, links: Floats, crowding: Floats, cut: Floats, pull: F
     for i in range(n):
         links[i, i] = 0.0
     # A candidate that is nearer to the query than to any other is trusted as it is: so is a copy.
-    _nearest(links, n, np.int64(1), cut, crowding)
+    _nearest(links, n, variable(1), cut, crowding)
     for i in range(n):
         doubt = min(1.0, (1.0 - scores[i]) / (1.0 - cut[i] + 1e-6))
         pull[i] = PULL * doubt * doubt * doubt

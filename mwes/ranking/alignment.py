@@ -11,7 +11,7 @@ import threading
 
 import numpy as np
 
-from mwes.compiled import kernel
+from mwes.compiled import kernel, variable
 from mwes.lanes import WIDTH, aligned, load, maximum, spread, store
 from mwes.motion import Floats
 from mwes.products import BLOCKS_AT_ONCE, ROWS_AT_ONCE, multiply
@@ -44,7 +44,7 @@ def compare(first: Steps, second: Steps, penalty: float) -> Floats:
     scores = np.empty((len(first.totals), len(second.totals)), np.float32)
     by_length = (second.offsets[:-1] - second.offsets[1:]).argsort(kind="stable")
     scratch = _scratch.bank, _scratch.gains, _scratch.table
-    _compare(tuple(first), tuple(second), by_length, first is second, penalty, scratch, scores)
+    _compare(first[:], second[:], by_length, first is second, penalty, scratch, scores)
     return scores
 
 
@@ -85,7 +85,7 @@ def _compare(
     rows, offsets, totals = first
     other_rows, other_offsets, other_totals = second
     bank, gains, table = scratch
-    one, zero = np.int64(1), np.int64(0)  # Literals would each compile a kernel of their own.
+    one, zero = variable(1), variable(0)
     for group in range(0, len(by_length), WIDTH):
         lanes = min(WIDTH, len(by_length) - group)
         m = other_offsets[by_length[group] + 1] - other_offsets[by_length[group]]
@@ -109,7 +109,7 @@ def _compare(
             for lane in range(lanes):
                 other = by_length[group + lane]
                 whole = totals[track] * other_totals[other] + np.float32(1e-12)
-                scores[track, other] = min(np.float32(1.0), math.sqrt(table[lane] / whole))
+                scores[track, other] = min(1.0, math.sqrt(table[lane] / whole))
                 if same:
                     scores[other, track] = scores[track, other]
 

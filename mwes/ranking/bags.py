@@ -65,9 +65,9 @@ class OverlayWords:
         matched, unmatched_columns = 0.0, np.ones(len(second[0]), np.float32)
         for start in range(0, len(first[0]), 256):
             costs = mismatches(first[0][start : start + 256], second[0], self._agreeing)
-            matched += first[1][start : start + 256] @ (1 - costs.min(axis=1))
+            matched += float(first[1][start : start + 256] @ (1 - costs.min(axis=1)))
             np.minimum(unmatched_columns, costs.min(axis=0), out=unmatched_columns)
-        matched += second[1] @ (1 - unmatched_columns)
+        matched += float(second[1] @ (1 - unmatched_columns))
         return float(matched / (first[1].sum() + second[1].sum()))
 
     def _keys(self, words: Words) -> NDArray[np.uint64]:

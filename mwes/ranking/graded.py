@@ -96,7 +96,9 @@ def matched_runs(grading: Grading, sums: Sums, spans: Spans) -> list[tuple[Corre
         a, b = query[i, :-1], other[j, :-1]
         cosine = np.vdot(a, b) / (np.linalg.norm(a, axis=1) @ np.linalg.norm(b, axis=1) + 1e-12)
         ends = query_times[i[0]], query_times[i[-1] + 1], times[j[0]], times[j[-1] + 1]
-        stretch = Correspondence(*(round(float(x), 3) for x in (*ends, min(1, max(0, cosine)))))
+        stretch = Correspondence._make(
+            [*(round(float(x), 3) for x in (*ends, min(1, max(0, cosine)))), False]
+        )
         middles = np.array([query_times[i] + query_times[i + 1], times[j] + times[j + 1]]) / 2
         found.append((stretch, middles.T))
     return found

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.compiled import kernel
+from mwes.compiled import kernel, variable
 from mwes.lanes import WIDTH, aligned, load, maximum, spread, store, where_greater
 from mwes.motion import Floats
 from mwes.products import ROWS_AT_ONCE, multiply
@@ -127,7 +127,7 @@ def _sweep(
     for at in range(2 * n):
         store(table, at * line + _TILE, spread(BARRED))
     for tile in range(0, len(bars), _TILE):
-        multiply(rows, np.int64(0), n, bank[tile * DIMENSIONS :], np.int64(_TILE // WIDTH), gains)
+        multiply(rows, variable(0), n, bank[tile * DIMENSIONS :], variable(_TILE // WIDTH), gains)
         for at in range(2 * n):
             store(table, at * line, load(table, at * line + _TILE))
         for row in range(n):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mwes.compiled import kernel
+from mwes.compiled import kernel, variable
 from mwes.lanes import WIDTH, add_up, load, spread, store
 from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, Motion
 from mwes.products import ROWS_AT_ONCE, multiply
@@ -47,7 +47,7 @@ def describe(motion: Motion, settings: Settings) -> tuple[Floats, Floats]:
     values, speeds = measure(body)
     features = np.empty((segments, 2, len(CHANNELS) + len(_SIDED)), np.float32)
     salience = np.empty(segments, np.float32)
-    _summarise(values, speeds, body.tracked, GAINS, np.float32([WHICH_SIDE, ONE_SIDED]), features, salience)
+    _summarise(values, speeds, body.tracked, features, salience)
     return features.reshape(segments, -1), salience / max(salience.max(), np.float32(1e-9))
 
 
@@ -61,7 +61,7 @@ def project(features: Floats, centre: Floats, projection: Floats) -> Floats:
 
 @kernel
 def _project(centred: Floats, bank: Floats, vectors: Floats) -> None:
-    multiply(centred, np.int64(0), len(centred), bank, np.int64(DIMENSIONS // WIDTH), vectors)
+    multiply(centred, variable(0), len(centred), bank, variable(DIMENSIONS // WIDTH), vectors)
     for at in range(0, len(centred) * DIMENSIONS, DIMENSIONS):
         low, high = load(vectors, at), load(vectors, at + WIDTH)
         scale = spread(1.0 / math.sqrt(add_up(low * low + high * high) + 1e-12))
@@ -74,8 +74,6 @@ def _summarise(
     values: Floats,
     speeds: Floats,
     tracked: Floats,
-    gains: Floats,
-    sides: Floats,
     features: Floats,
     salience: Floats,
 ) -> None:
@@ -91,9 +89,9 @@ def _summarise(
             share = np.float32(2 / LENGTH)
             signed = share if offset < LENGTH // 2 else -share
             for channel in range(count):
-                mean[channel] += share * values[frame, channel] * gains[0, channel]
+                mean[channel] += share * values[frame, channel] * GAINS[0, channel]
             for channel in range(count):
-                change[channel] += signed * values[frame, channel] * gains[1, channel]
+                change[channel] += signed * values[frame, channel] * GAINS[1, channel]
             speed, known = speed + speeds[frame] / LENGTH, known + tracked[frame] / LENGTH
         salience[segment] = (speed + RESTING_SPEED) * known * known * known * known
         for part in range(2):
@@ -101,7 +99,7 @@ def _summarise(
             for number in range(len(_SIDED)):
                 left, right, sign = _SIDED[number], _PARTNER[_SIDED[number]], _SIGN[_SIDED[number]]
                 lead = (row[left] - sign * row[right]) * np.float32(0.5)
-                row[left] -= (np.float32(1.0) - sides[0]) * lead
+                row[left] -= np.float32(1 - WHICH_SIDE) * lead
                 if left != right:
-                    row[right] += (np.float32(1.0) - sides[0]) * sign * lead
-                row[count + number] = abs(lead) * sides[1] * np.float32(1.0 if left == right else 1.4)
+                    row[right] += np.float32(1 - WHICH_SIDE) * sign * lead
+                row[count + number] = abs(lead) * np.float32(ONE_SIDED * (1.0 if left == right else 1.4))

@@ -75,7 +75,7 @@ def novelty(vectors: Floats, offsets: Offsets) -> Floats:
     recurrence = np.empty(len(vectors), np.float32)
     bank, scratch = aligned(_MAX_WITNESSES * DIMENSIONS), aligned(_MAX_WITNESSES * ROWS_AT_ONCE)
     _count_recurrence(vectors, offsets, bank, scratch, recurrence)
-    return 1 / np.sqrt(1 + recurrence)
+    return np.power(1 + recurrence, -0.5, dtype=np.float32)
 
 
 @kernel

@@ -92,7 +92,7 @@ def _directions(world: Floats, flat: bool, bones: Floats, tracked: Floats) -> fl
             if 0 < length < np.inf:
                 known, measured, standard = known + 1, measured + length, standard + _MEASURED[bone]
             else:
-                length = np.float32(np.nan)
+                length = np.nan
             for axis in range(3):
                 bones[frame, bone, axis] /= _MEASURED[bone] if flat and length > 0 else length
         tracked[frame] = known >= _FEWEST_BONES

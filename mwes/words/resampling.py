@@ -35,7 +35,7 @@ def _filter(values: Floats, step: float, reach: float, result: Floats) -> Floats
             out[channel] = present[channel] = 0.0
         for source in range(max(0, math.floor(centre - reach) + 1), min(frames, math.ceil(centre + reach))):
             weight = np.float32(1.0 - abs(source - centre) / reach)
-            whole += weight
+            whole += float(weight)
             for channel in range(channels):
                 value = values[source, channel]
                 known = value == value

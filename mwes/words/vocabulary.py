@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -74,7 +75,7 @@ class Vocabulary:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Vocabulary":
-        arrays = load(content)
+        arrays: dict[str, Any] = load(content)
         about = json.loads(arrays.pop("about").tobytes())
         return cls(settings=Settings(**about.pop("settings")), **about, **arrays)
 

@@ -25,6 +25,6 @@ def evaluate(
         if not whole:
             raise UsageError("these labels mark stretches; search is measured by labels on whole recordings")
         return search.evaluate(searching, whole, methods, k)
-    options = {"find": {"k": k}, "watch": {"live": True}}.get(job, {})
+    options = {"k": k} if job == "find" else {"live": True} if job == "watch" else {}
     module = importlib.import_module(f"mwes.analysis.evaluation.{'annotate' if job == 'watch' else job}")
     return engine.read(lambda snapshot: module.evaluate(snapshot, rows, methods, **options))
