@@ -72,18 +72,19 @@ def measure_search(location: str, size: int) -> Row:
 
     retriever = bm25s_index(real, Splices(real, size - len(real)))
 
-    def retrieve(terms: Any) -> None:
-        retriever.retrieve([terms.words.tolist()], k=CANDIDATES, show_progress=False)
+    def retrieve(words: Any) -> None:
+        retriever.retrieve([words.tolist()], k=CANDIDATES, show_progress=False)
 
-    retrieve(queries[0])  # compiles
-    peer = median_ms(retrieve, queries)
+    retrieve(queries[0].words)  # compiles
+    same_words = median_ms(retrieve, [terms.words for terms in queries])
+    all_words = median_ms(retrieve, [np.unique(episode.words[:, 0]) for episode in real])
     return {
         "Search, median ms": f"{np.median(whole):.2f}",
         "Search, p95 ms": f"{np.percentile(whole, 95):.2f}",
         "Candidates, median ms": f"{candidates:.2f}",
-        "bm25s, median ms": f"{peer:.2f}",
-        "bm25s / candidates": f"{peer / candidates:.3g}",
-        "bm25s / search": f"{peer / np.median(whole):.3g}",
+        "bm25s on the same reduced query / candidates": f"{same_words / candidates:.3g}",
+        "bm25s on all the query's hard words, ms": f"{all_words:.2f}",
+        "That / whole search": f"{all_words / np.median(whole):.3g}",
         "`mwes search`, s": f"{one_off_seconds(location, names[0]):.2f}",
         "Peak memory searching, MB": memory,
         "Precision at k*, %": f"{precision:.1f}",

@@ -98,7 +98,7 @@ def _compare(
                 for dimension in range(DIMENSIONS + 1):
                     at = (step * (DIMENSIONS + 1) + dimension) * WIDTH + lane
                     bank[np.uint64(at)] = other_rows[np.uint64(start + step), dimension]
-        for rank in range(group if same else 0, len(totals)):
+        for rank in range(group + lanes if same else len(totals)):
             track = by_length[rank] if same else rank
             n = offsets[track + 1] - offsets[track]
             multiply(rows, offsets[track], n, bank, blocks, gains)

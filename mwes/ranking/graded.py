@@ -16,12 +16,13 @@ class _Scale(NamedTuple):
     steps: int  # A query is pooled down to about so many,
     longest_stride: int  # as far as this allows.
     jump: float  # A jump costs what so many perfect steps gain.
-    link_steps: int  # Candidates are compared with each other in about so many steps.
+    link_steps: int  # Candidates are compared with each other in about so many steps,
+    most_link_steps: int  # and at most so many, since the longest set the cost.
 
 
-_POSES, _WORDS = _Scale(32, 4, 1.75, 16), _Scale(16, 8, 2.5, 10)  # A segment of imported words says less.
+_POSES = _Scale(32, 4, 1.75, 16, 24)
+_WORDS = _Scale(16, 8, 2.5, 8, 8)  # A segment of imported words says less.
 _LINK_COARSENING = 4  # A link's stride is at most so many times the query's.
-_MAX_LINK_STEPS = 48
 _LENIENCY = 1 / 3  # In order, a poor match still counts for something: the timing is evidence too.
 
 
@@ -30,15 +31,16 @@ class Grading(NamedTuple):
 
     stride: float  # segments a step
     link_stride: float
+    most_link_steps: int
     penalty: float
     in_order: bool
 
     @classmethod
     def suiting(cls, segments: int, in_order: bool, poses: bool) -> "Grading":
-        steps, longest, jump, link_steps = _POSES if poses else _WORDS
+        steps, longest, jump, link_steps, most = _POSES if poses else _WORDS
         stride = float(max(1, min(round(segments / steps), longest), segments / MAX_STEPS))
         link_stride = max(stride, min(segments / link_steps, _LINK_COARSENING * stride))
-        return cls(stride, link_stride, IN_ORDER if in_order else jump * stride, in_order)
+        return cls(stride, link_stride, most, IN_ORDER if in_order else jump * stride, in_order)
 
     @property
     def leniency(self) -> float:
@@ -53,7 +55,7 @@ class Grading(NamedTuple):
         return scores * scores if self.in_order else scores  # Squaring takes back what leniency adds.
 
     def coarse_steps(self, sums: Sums, spans: Spans) -> Steps:
-        return pool(sums, spans, self.link_stride, _MAX_LINK_STEPS, self.leniency)
+        return pool(sums, spans, self.link_stride, self.most_link_steps, self.leniency)
 
     def links(self, sums: Sums, spans: Spans) -> Floats:
         """(tracks, tracks): coarse scores of the tracks against each other."""
