@@ -14,11 +14,15 @@ from mwes.words.track import Track
 
 # Of poses, so many are looked at first: the same move by another person often shares no hard word.
 _POSE_CANDIDATES = 320
+# Where a step pools this many segments, half of them say as much, and candidates load sooner.
+_THINNED_STRIDE, _THINNING = 8, 2
 
 
 def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
     versions = versions_of(snapshot, query, request.mirror)
-    grading, sums = grading_for(snapshot, versions[0], request.in_order), sums_of(versions)
+    grading = grading_for(snapshot, versions[0], request.in_order)
+    every = _THINNING if grading.stride >= _THINNED_STRIDE else 1
+    grading, sums = grading.thinned(every), sums_of([track.thinned(every) for track in versions])
     terms = [terms_of(snapshot, track) for track in versions]
     size = snapshot.state.size
     wanted = request.count(size)
@@ -29,7 +33,7 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
         names = retrieve(snapshot, terms, max(count, fewest), min(count, wanted + 1), request.where)
         if isinstance(query, str):
             names = [name for name in names if name != query]
-        names, stored, spans = place(snapshot, names)
+        names, stored, spans = place(snapshot, names, every)
         if len(names) > 2 * count and grading.link_stride > 2 * grading.stride:
             kept = shortlist(grading, sums, stored, spans, count)
             names, spans = [names[at] for at in kept.tolist()], spans[kept]

@@ -10,6 +10,9 @@ from mwes.ranking.steps import Spans, Sums
 from mwes.words.track import Tracks
 
 _ROWS = 1 << 19  # 19 hours of motion, in 70 MB
+# Searches of a large collection seldom share candidates. There a shelf is small, since the allocator then
+# hands out the same memory again, and fresh pages cost more than filling them.
+_LARGE_COLLECTION, _ROWS_IF_LARGE = 20_000, 1 << 16
 
 
 class Placed(NamedTuple):
@@ -42,17 +45,22 @@ class _Board:
         return True
 
 
-def place(snapshot: Snapshot, names: list[str]) -> Placed:
+def place(snapshot: Snapshot, names: list[str], every: int) -> Placed:
     """`names` in their order, less those that are no longer stored. A full shelf starts afresh."""
-    shelf = snapshot.remember("shelf", lambda: [_Board(_ROWS)])
+    rows = _ROWS if snapshot.state.size < _LARGE_COLLECTION else _ROWS_IF_LARGE
+    shelf = snapshot.remember(("shelf", every), lambda: [_Board(rows)])
     board = shelf[0]
     try:
         slots = [board.slots[name] for name in names]
     except KeyError:
         absent = [name for name in names if name not in board.slots]
-        if not board.add(snapshot.decode(snapshot.store.documents(absent))):
-            tracks = snapshot.decode(snapshot.store.documents(names))
-            board = _Board(max(_ROWS, len(tracks.weights) + len(names)))
+        documents = snapshot.store.documents(absent)
+        tracks = snapshot.decode(documents, every)
+        if not board.add(tracks):
+            if len(absent) < len(names):
+                documents += snapshot.store.documents(list(set(names).difference(absent)))
+                tracks = snapshot.decode(documents, every)
+            board = _Board(max(rows, len(tracks.weights) + len(names)))
             board.add(tracks)
             shelf[0] = board
         names = [name for name in names if name in board.slots]

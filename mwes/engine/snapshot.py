@@ -93,9 +93,12 @@ class Snapshot:
         """A recording on the common body, in this collection's words."""
         return self._weighed(self.encoder.encode([recording])).split()[0]
 
-    def decode(self, documents: Sequence[Document]) -> Tracks:
+    def decode(self, documents: Sequence[Document], every: int = 1) -> Tracks:
+        """With `every` above 1, only so many segments of each: they overlap, and say much the same."""
         stored = [(document.word_bytes, document.vector_bytes) for document in documents]
-        return self._weighed(self.encoder.from_stored([document.name for document in documents], stored))
+        return self._weighed(
+            self.encoder.from_stored([document.name for document in documents], stored, every)
+        )
 
     def tracks(self, names: Sequence[str]) -> list[Track]:
         """In the order asked; unknown names are left out."""

@@ -42,6 +42,11 @@ class Grading(NamedTuple):
         link_stride = max(stride, min(segments / link_steps, _LINK_COARSENING * stride))
         return cls(stride, link_stride, most, IN_ORDER if in_order else jump * stride, in_order)
 
+    def thinned(self, every: int) -> "Grading":
+        """The same for tracks that keep only every so-manyth segment."""
+        stride, link_stride = self.stride / every, self.link_stride / every
+        return Grading(stride, link_stride, self.most_link_steps, self.penalty / every, self.in_order)
+
     @property
     def leniency(self) -> float:
         return _LENIENCY if self.in_order else 0.0

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mwes.lanes import aligned
 from mwes.motion import Floats, Motion, Recording, WordDocument, Words
 from mwes.words.assignment import Assigner
 from mwes.words.features import describe, project
@@ -29,7 +31,7 @@ class Encoder:
         names = [recording.name for recording in recordings]
         if documents := [recording.words for recording in recordings if isinstance(recording, WordDocument)]:
             words, offsets = np.concatenate(documents), offsets_of(list(map(len, documents)))
-            vectors = embed(words, vocabulary.word_vectors, vocabulary.centre)
+            vectors = embed(words, self._word_vectors, vocabulary.centre)
             return Tracks(names, words, vectors, novelty(vectors, offsets), offsets)
         parts = [self._encode_poses(motion) for motion in recordings if isinstance(motion, Motion)]
         words, vectors, weights = map(np.concatenate, zip(*parts, strict=True))
@@ -45,19 +47,28 @@ class Encoder:
         edges = itertools.pairwise(tracks.offsets.tolist())
         return [(words[first:stop].tobytes(), rows[first:stop].tobytes()) for first, stop in edges]
 
-    def from_stored(self, names: list[str], stored: Sequence[tuple[bytes, bytes]]) -> Tracks:
-        """The reverse of `to_stored`."""
+    def from_stored(self, names: list[str], stored: Sequence[tuple[bytes, bytes]], every: int = 1) -> Tracks:
+        """The reverse of `to_stored`; or only every so-manyth segment of each track."""
         vocabulary, overlays = self.vocabulary, self.vocabulary.overlays
-        words = np.frombuffer(bytearray().join([pair[0] for pair in stored]), "<u2").reshape(-1, overlays)
-        rows = np.frombuffer(b"".join([pair[1] for pair in stored]), np.int8)
-        rows = rows.reshape(len(words), DIMENSIONS + 1 if vocabulary.coordinates else 1)
+        lengths = [len(pair[0]) // (2 * overlays) for pair in stored]
+        width = DIMENSIONS + 1 if vocabulary.coordinates else 1
+        # Each track is padded to a multiple of `every`, so that one slice thins them all.
+        pads = [-length % every for length in lengths]
+        words = _joined([pair[0] for pair in stored], pads, 2 * overlays, every).view("<u2")
+        rows = _joined([pair[1] for pair in stored], pads, width, every).view(np.int8)
         if vocabulary.coordinates:
             vectors = np.multiply(rows[:, :-1], 1 / _BYTE, dtype=np.float32)
         else:
-            vectors = embed(words, vocabulary.word_vectors, vocabulary.centre)
+            vectors = embed(words, self._word_vectors, vocabulary.centre)
         weights = np.square(np.multiply(rows[:, -1], 1 / _BYTE, dtype=np.float32))
-        offsets = offsets_of([len(pair[0]) // (2 * overlays) for pair in stored])
+        offsets = offsets_of([-(-length // every) for length in lengths])
         return Tracks(names, words, vectors, weights, offsets)
+
+    @cached_property
+    def _word_vectors(self) -> Floats:
+        vectors = aligned(self.vocabulary.word_vectors.size).reshape(self.vocabulary.word_vectors.shape)
+        vectors[:] = self.vocabulary.word_vectors
+        return vectors
 
     @cached_property
     def _assign(self) -> Assigner:
@@ -73,3 +84,13 @@ class Encoder:
             vectors[salience == 0] = 0
             words = words[tracked[np.searchsorted(tracked, np.arange(len(words))).clip(max=len(tracked) - 1)]]
         return words, vectors, salience
+
+
+def _joined(contents: list[bytes], pads: list[int], row_bytes: int, every: int) -> NDArray[np.uint8]:
+    """(rows, row_bytes): every so-manyth row of the contents, each followed by its rows of padding."""
+    padding = [bytes(rows * row_bytes) for rows in range(every)]
+    content = bytearray().join(
+        [part for each, pad in zip(contents, pads, strict=True) for part in (each, padding[pad])]
+    )
+    rows = np.ascontiguousarray(np.frombuffer(content, f"V{row_bytes}")[::every])
+    return rows.view(np.uint8).reshape(-1, row_bytes)

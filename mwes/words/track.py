@@ -20,9 +20,8 @@ class Track(NamedTuple):
     vectors: Floats  # (segments, DIMENSIONS), unit length; zero where the person was not tracked
     weights: Floats  # (segments,): how much each segment tells; only their proportions matter
 
-    def between(self, first: int, stop: int) -> "Track":
-        """The segments from `first` up to `stop`."""
-        return Track(self.name, self.words[first:stop], self.vectors[first:stop], self.weights[first:stop])
+    def thinned(self, every: int) -> "Track":
+        return Track(self.name, self.words[::every], self.vectors[::every], self.weights[::every])
 
 
 class Tracks(NamedTuple):

@@ -76,6 +76,9 @@ def test_stored_tracks_come_back_nearly_as_they_were(recordings):
     np.testing.assert_array_equal(back.offsets, tracks.offsets)
     np.testing.assert_allclose(back.vectors, tracks.vectors, atol=0.005)
     np.testing.assert_allclose(back.weights, tracks.weights, atol=0.02)
+    thin = encoder.from_stored(tracks.names, encoder.to_stored(tracks), every=3)
+    for ours, whole in zip(thin.split(), back.split(), strict=True):
+        np.testing.assert_equal(tuple(ours), tuple(whole.thinned(3)))
 
 
 def test_a_long_gap_adds_no_word():
