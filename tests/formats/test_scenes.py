@@ -135,5 +135,5 @@ def test_fbx_damage_and_a_reader_that_dies_are_errors(tmp_path, monkeypatch):
 
 def test_fbx_without_its_extra_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setattr(fbx.importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(MissingExtraError, match=r"mwes\[fbx\]"):
+    with pytest.raises(MissingExtraError, match=r"install .*\[fbx\]"):
         read(saved(tmp_path / "a.fbx", FBX))
