@@ -33,6 +33,11 @@ INPUTS = {
 }
 _STRETCH = {"start": 0, "end": 1}
 _STREAM_FRAMES = 9000
+# A child's peak memory starts from its parent's, so a small parent stands between.
+_MEASURER = """import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 class Verb(NamedTuple):
@@ -66,7 +71,7 @@ VERBS = {
         "clip 0 clip.npz --end 1 --force", lambda c: c.clip("0", 0, 1), "poses", {"name": "0", **_STRETCH}
     ),
     "label": Verb("label labels.csv", lambda c: c.label("labels.csv")),
-    "train": Verb("train", lambda c: c.train()),
+    "train": Verb("train"),
     "classify": Verb("classify 0", lambda c: c.classify("0"), "classify", {"name": "0"}),
     "annotate": Verb("annotate 0", lambda c: c.annotate("0"), "annotate", {"name": "0"}),
     "watch, 10 minutes": Verb("watch --fps 15", lambda c: list(c.watch(_stream(), fps=15))),
@@ -74,10 +79,10 @@ VERBS = {
     "clusters": Verb("clusters", lambda c: c.clusters(), "clusters"),
     "outliers": Verb("outliers", lambda c: c.outliers(), "outliers"),
     "patterns": Verb("patterns --seconds 0.8", lambda c: c.patterns(seconds=0.8)),
-    "evaluate": Verb("evaluate labels.csv --job classify"),
+    "evaluate": Verb("evaluate labels.csv --job find"),
     "check": Verb("check", lambda c: c.check()),
     "copy": Verb("copy {} copy.mwes", _copy),
-    "rebuild": Verb("rebuild", lambda c: c.rebuild()),
+    "rebuild": Verb("rebuild"),
     "remove": Verb("remove 1", lambda c: c.remove("2")),
 }
 Figures = dict[tuple[str, str], float]  # by verb and measure
@@ -85,21 +90,16 @@ Figures = dict[tuple[str, str], float]  # by verb and measure
 
 def command(words: list[str], location: str) -> tuple[float, float]:
     """Seconds, and the peak memory in MB."""
-    started = time.perf_counter()
-    with Path("stream.jsonl").open("rb") as stream, tempfile.TemporaryFile() as log:
-        environment = {**os.environ, "MWES_COLLECTION": location}
-        process = subprocess.Popen(
-            [sys.executable, "-m", "mwes", *words],
+    with Path("stream.jsonl").open("rb") as stream:
+        done = subprocess.run(
+            [sys.executable, "-c", _MEASURER, sys.executable, "-m", "mwes", *words],
             stdin=stream,
-            stdout=subprocess.DEVNULL,
-            stderr=log,
-            env=environment,
+            capture_output=True,
+            env={**os.environ, "MWES_COLLECTION": location},
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        log.seek(0)
-        assert not process.returncode, log.read().decode()
-    return time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    assert not done.returncode, done.stderr.decode()
+    seconds, memory = map(float, done.stdout.split())
+    return seconds, memory / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def milliseconds(work: Callable[[], object], repeat: bool) -> float:
