@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from mwes.engine import Engine
 from mwes.engine.request import Request
 from mwes.engine.snapshot import Snapshot
-from mwes.errors import UsageError
+from mwes.errors import NotFoundError, UsageError
 from mwes.methods import Method, is_in_order
 from mwes.motion import JOINTS, Motion, Recording
 from mwes.results import (
@@ -329,7 +329,12 @@ class Collection:
         """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""
         if isinstance(query, str):
             path = os.path.expanduser(query)  # noqa: PTH111 (these never raise, whatever the text)
-            if not os.path.exists(path) or (os.path.isdir(path) and query in self):  # noqa: PTH110, PTH112
+            if not os.path.exists(path):  # noqa: PTH110
+                if query.rpartition(".")[2].isalpha() and "." in query and query not in self:
+                    unknown = self.engine.read(lambda snapshot: snapshot.missing(query))
+                    raise NotFoundError(f"there is no such file, and {unknown}")
+                return query
+            if os.path.isdir(path) and query in self:  # noqa: PTH112
                 return query
         from mwes.body.reading import read
         from mwes.engine.intake import admit, slowed

@@ -21,6 +21,7 @@ _BONES = (
 )  # fmt: skip
 _STARTS, _ENDS, _SHARES = (np.array(column) for column in zip(*_BONES, strict=True))
 _LIMBS, _LONG = 8, 10  # how many of the bones, from the first
+_LEGS = slice(4, 8)
 _NEXT, _AFTER_NEXT = np.array([1, 2, 0]), np.array([2, 0, 1])
 _SAMPLED_FRAMES = 32
 MISNAMED = "the names do not fit the geometry"
@@ -116,13 +117,23 @@ class Shape:
 
     def _is_nonsense(self) -> bool:
         """A cartoon has odd proportions and a poor tracker has unsteady ones, and both must pass."""
-        if self.misfit < 0.45:
+        if self.misfit < 0.45 or self._has_only_lost_a_leg():
             return False
         wobble = np.nan_to_num(self._wobble[:_LIMBS]).mean()
         if self.misfit > 0.7 and (wobble > 0.24 or self.disorder() > 1.45):
             return True
         lopsided = np.nan_to_num(np.abs(np.log(self._lengths[0:_LONG:2] / self._lengths[1:_LONG:2]))).mean()
         return lopsided + 3 * wobble > 0.1 and self._misfit_renamed() < min(0.5 * self.misfit - 0.05, 0.4)
+
+    def _has_only_lost_a_leg(self) -> bool:
+        """A tracker that cannot see a leg crumples it, while the arms and the trunk stay right."""
+        if self.is_rigid:
+            return False
+        lengths, wobble = self._lengths.copy(), self._wobble.copy()
+        lengths[_LEGS] = wobble[_LEGS] = np.nan
+        longest = np.nanmax(self._lengths[_LEGS] / _SHARES[_LEGS], initial=0)
+        height = middle(lengths[:_LONG] / _SHARES[:_LONG])
+        return bool(_misfit(lengths, wobble, height) < 0.4 and longest < 1.5 * height)
 
     def _misfit_renamed(self) -> float:
         """The least misfit that exchanging names reaches. Noise stays; scrambled names come right."""

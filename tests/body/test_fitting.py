@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+import mwes
 from mwes import Error
 from mwes.body.axes import TO_Y_UP
 from mwes.body.reading import read
@@ -101,3 +102,16 @@ def test_a_rate_that_cannot_be_right_is_replaced_with_a_word(reread, tmp_path, c
     reread(walk(), fps=0)
     assert read(tmp_path / "a.npz").fps == 30
     assert "0 fps, cannot be right" in caplog.text
+
+
+def test_a_second_in_which_a_tracker_crumples_a_leg_is_still_a_body(data, tmp_path):
+    seconds = [
+        motion.positions[start : start + 15]
+        for motion in mwes.read_all(data / "msrc12/recordings")
+        for start in range(60, len(motion.positions) - 15, 15)
+    ]
+    tracked = np.array([second for second in seconds if np.isfinite(second).all()])
+    shins = np.median(np.linalg.norm(tracked[:, :, [10, 13]] - tracked[:, :, [11, 14]], axis=3), axis=1)
+    for positions in tracked[np.argsort(shins.min(axis=1))[:40]]:
+        mwes.write(mwes.Motion(positions, fps=15), tmp_path / "second.npz")
+        assert len(mwes.read(tmp_path / "second.npz").positions) == 15
