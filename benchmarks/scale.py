@@ -62,6 +62,12 @@ def measure_search(location: str, size: int) -> Row:
 
     real = real_episodes()
     names = [episode.name for episode in real]
+    if "://" not in location:
+        with Path(location).open(
+            "rb", buffering=0
+        ) as file:  # into the system's cache, which may have let it go
+            while file.read(1 << 20):
+                pass
     with warmed(location, real) as collection:
         whole = milliseconds(collection.search, names)
         precision = precision_at_k_star(collection)
