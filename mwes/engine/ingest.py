@@ -19,8 +19,8 @@ from mwes.words.settings import Settings
 from mwes.words.training import SAMPLE_SECONDS
 from mwes.words.vocabulary import kind_of
 
-_BATCH_RECORDINGS = 2000
-_BATCH_SECONDS_OF_WORDS = 100_000.0
+_BATCH_RECORDINGS = 8000  # Each batch costs OpenSearch a refresh and several syncs.
+_BATCH_SECONDS_OF_WORDS = 320_000.0
 _log = logging.getLogger("mwes")
 
 
