@@ -63,6 +63,8 @@ def place(snapshot: Snapshot, names: list[str], every: int) -> Placed:
             board = _Board(max(rows, len(tracks.weights) + len(names)))
             board.add(tracks)
             shelf[0] = board
+            snapshot.shelved.clear()
+        snapshot.shelved.update((document.name, document) for document in documents)
         names = [name for name in names if name in board.slots]
         slots = [board.slots[name] for name in names]
     return Placed(names, board.sums, board.spans.take(slots, axis=0))

@@ -31,6 +31,7 @@ class Snapshot:
 
     def __init__(self, store: Store, state: State, earlier: "Snapshot | None" = None) -> None:
         self.store, self.state = store, state
+        self.shelved: dict[str, Document] = {}  # recent candidates, which are often the next queries
         self._remembered: dict[Hashable, Any] = {}
         if earlier is not None and earlier.state.generation == state.generation:
             lasting = {"vocabulary", "encoder"} & vars(earlier).keys()
