@@ -79,7 +79,9 @@ def rank(grading: Grading, queries: tuple[Sums, Spans], sums: Sums, spans: Spans
     scores = grading.scores(grading.steps(*queries), grading.steps(sums, spans)).max(axis=0)
     best = (-scores).argsort(kind="stable")[:POOL]
     scores[best] = agree(scores[best], grading.links(sums, spans.take(best, axis=0)))
-    return scores
+    # Free to jump, any two lively motions find something in common. Squared, as scores in order already
+    # are, that chance likeness reads as low.
+    return scores if grading.in_order else scores * scores
 
 
 def correspondences(grading: Grading, sums: Sums, spans: Spans) -> list[Correspondence]:

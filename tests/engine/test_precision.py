@@ -1,9 +1,11 @@
 """The floors that search must hold on real recordings."""
 
+import numpy as np
 import pytest
 
 import mwes
 from benchmarks.precision import precision
+from mwes.demo import perform
 from mwes.formats.labels import read_labels
 
 
@@ -47,3 +49,11 @@ def test_adding_ten_files_at_a_time_is_as_good_as_all_at_once(data, empty, tmp_p
             grown.add(paths[start : start + 10])
         at_once, by_tens = (precision(each, labels, "free", "default")[0] for each in (empty, grown))
     assert by_tens == pytest.approx(at_once, abs=2)
+
+
+def test_a_query_unlike_everything_stored_scores_low(data, empty):
+    paths = sorted((data / "msrc12/recordings").iterdir())
+    empty.add(paths[::3])
+    noise = mwes.Motion(np.random.default_rng(0).normal(size=(300, 15, 3)).astype(np.float32))
+    assert all(empty.search(query, 1)[0].score < 0.5 for query in (noise, perform(["walk"] * 4)))
+    assert np.median([empty.search(path, 1)[0].score for path in paths[1::30]]) > 0.6
