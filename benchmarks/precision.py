@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -84,13 +85,16 @@ def thinned(labels: dict[str, str], seed: int) -> dict[str, str]:
     return {name: label for label, names in kept.items() for name in names[:2]}
 
 
-def labels_in(table: str) -> dict[str, str]:
-    return {row.name: row.label for row in read_labels(DATA / table)}
+def labels_in(table: Path) -> dict[str, str]:
+    return {row.name: row.label for row in read_labels(table)}
 
 
 def headline() -> Iterator[list[Any]]:
     for title, source, table, order, published in SETS:
-        recordings, labels = {each.name: each for each in mwes.read_all(DATA / source)}, labels_in(table)
+        recordings, labels = (
+            {each.name: each for each in mwes.read_all(DATA / source)},
+            labels_in(DATA / table),
+        )
         with collection_of(recordings.values()) as collection:
             paper, ours = (precision(collection, labels, order, method) for method in ("paper", "default"))
         thin = []
@@ -102,7 +106,7 @@ def headline() -> Iterator[list[Any]]:
 
 
 def tables() -> Iterator[list[Any]]:
-    labels = labels_in("hdm05-words/original.csv")
+    labels = labels_in(DATA / "hdm05-words/original.csv")
     with collection_of(DATA / "hdm05-words/original.data") as collection:
         for table, method, published in PUBLISHED:
             yield [f"`{method}`", table, published, precision(collection, labels, "free", method)[0]]

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from mwes import demo
+
 pytest_plugins = ["tests.opensearch_fixtures"]
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -19,4 +21,12 @@ def data():
         if os.environ.get("CI") == "true":
             pytest.fail(reason)
         pytest.skip(reason)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_library(tmp_path_factory):
+    """The demo's folder. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("library")
+    demo.write_library(folder)
     return folder

@@ -4,13 +4,8 @@ import numpy as np
 import pytest
 
 import mwes
-from benchmarks.precision import precision
+from benchmarks.precision import labels_in, precision
 from mwes.demo import perform
-from mwes.formats.labels import read_labels
-
-
-def labels_in(path):
-    return {row.name: row.label for row in read_labels(path)}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 import mwes
-from mwes import demo
 
 BRIEFLY = 90  # steps
 
@@ -22,13 +21,6 @@ def torch():
 
     torch.set_num_threads(1)
     return torch
-
-
-@pytest.fixture(scope="session")
-def demo_library(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("library")
-    demo.write_library(folder)
-    return folder
 
 
 @pytest.fixture(scope="session")

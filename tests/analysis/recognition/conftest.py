@@ -7,19 +7,12 @@ from mwes import demo
 
 
 @pytest.fixture(scope="package")
-def library(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("library")
-    demo.write_library(folder)
-    return folder
-
-
-@pytest.fixture(scope="package")
-def trained_file(library, tmp_path_factory):
+def trained_file(demo_library, tmp_path_factory):
     """Two performers' routines, with the default model of their labelled stretches."""
     path = tmp_path_factory.mktemp("trained") / "motions.mwes"
     with mwes.open(path) as collection:
-        collection.add(sorted(library.glob("*_0[12].bvh")))
-        collection.label(library / "actions.csv")
+        collection.add(sorted(demo_library.glob("*_0[12].bvh")))
+        collection.label(demo_library / "actions.csv")
         collection.train()
     return path
 

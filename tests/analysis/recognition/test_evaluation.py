@@ -49,9 +49,9 @@ def test_f1_counts_frames_of_each_class():
     assert agreement([found], [take]) == pytest.approx((60, 75, 50))
 
 
-def test_evaluating_writes_nothing(trained, library):
+def test_evaluating_writes_nothing(trained, demo_library):
     assets = trained.engine.store.asset_keys()
-    (row,) = trained.evaluate(library / "actions.csv", "classify", ["1nn"])
+    (row,) = trained.evaluate(demo_library / "actions.csv", "classify", ["1nn"])
     assert row["accuracy"] > 90
     assert trained.engine.store.asset_keys() == assets
 

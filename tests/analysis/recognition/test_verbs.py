@@ -31,23 +31,23 @@ def rows_of(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def test_train_then_classify(run, library):
+def test_train_then_classify(run, demo_library):
     (done,) = rows_of(run("train", "--method", "knn:k=3", "--json"))
     assert (done["method"], done["classes"], done["recordings"]) == ("knn", 12, 12)
-    guesses = rows_of(run("classify", library / "boxing_05.bvh", "-k", 2, "--json"))
+    guesses = rows_of(run("classify", demo_library / "boxing_05.bvh", "-k", 2, "--json"))
     assert [list(guess) for guess in guesses] == [["label", "probability"]] * 2
     assert run("train", "--method", "knn", "--job", "watch").exit_code == 2
 
 
-def test_annotate_prints_spans(run, library):
-    spans = rows_of(run("annotate", library / "boxing_05.bvh", "--json"))
+def test_annotate_prints_spans(run, demo_library):
+    spans = rows_of(run("annotate", demo_library / "boxing_05.bvh", "--json"))
     assert [span["label"] for span in spans] == BOXING
     assert list(spans[0]) == ["label", "start", "end"]
 
 
-def test_annotate_writes_a_label_table_and_replaces_none_unasked(run, library, tmp_path):
+def test_annotate_writes_a_label_table_and_replaces_none_unasked(run, demo_library, tmp_path):
     table = tmp_path / "found.CSV"
-    assert run("annotate", library / "boxing_05.bvh", "workout_01", "-o", table).exit_code == 0
+    assert run("annotate", demo_library / "boxing_05.bvh", "workout_01", "-o", table).exit_code == 0
     rows = read_labels(table)
     assert [row.label for row in rows if row.name == "boxing_05"] == BOXING
     assert rows[-1].name == "workout_01"
@@ -81,8 +81,8 @@ def test_watch_reports_bad_lines_and_goes_on(run, routine):
     assert re.findall(r"line (\d+)", result.stderr) == ["42", "62", "82"]
 
 
-def test_watch_fails_on_input_that_is_no_stream_of_poses(run, library):
-    result = run("watch", lines=(library / "boxing_01.bvh").read_bytes())
+def test_watch_fails_on_input_that_is_no_stream_of_poses(run, demo_library):
+    result = run("watch", lines=(demo_library / "boxing_01.bvh").read_bytes())
     assert result.exit_code == 1
     assert "not JSON" in result.stderr.splitlines()[-1]
 
