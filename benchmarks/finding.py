@@ -17,6 +17,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from more_itertools import chunked
 
 import mwes
 from benchmarks.common import DATA, collection_of, median_ms, print_table
@@ -24,7 +25,7 @@ from mwes.analysis.evaluation.find import evaluate
 from mwes.analysis.finding import elastic, moves_of, settled
 from mwes.analysis.finding.choosing import matches_of
 from mwes.analysis.finding.reels import Reel
-from mwes.engine.snapshot import Snapshot, batched
+from mwes.engine.snapshot import Snapshot
 from mwes.formats.labels import read_labels
 from mwes.motion import SEGMENT_SHIFT
 
@@ -89,7 +90,7 @@ def walks(real: Sequence[mwes.WordDocument], count: int, segments: int) -> Itera
     words, random = np.concatenate([episode.words for episode in real]), np.random.default_rng(0)
     by_word = np.argsort(words[:, 0], kind="stable")
     first, stop = (np.searchsorted(words[by_word, 0], words[:, 0], side) for side in ("left", "right"))
-    for numbers in batched(range(count), max(1, 256 * _CHUNK // segments)):
+    for numbers in chunked(range(count), max(1, 256 * _CHUNK // segments)):
         steps = np.empty((segments, len(numbers)), np.int32)
         at = random.integers(len(words), size=len(numbers))
         for step in steps:
@@ -105,7 +106,7 @@ def full_scan(snapshot: Snapshot, queries: Sequence[Stretch], at_once: int) -> l
     """What `find` gives when it aligns with everything, as it does in a small collection."""
     moves = [moves_of(snapshot, *query, mirror=False)[0] for query in queries]
     pools: list[list[tuple[float, mwes.Match]]] = [[] for _ in moves]
-    for names in batched(snapshot.names(), at_once):
+    for names in chunked(snapshot.names(), at_once):
         reel = Reel(snapshot.decode(snapshot.store.documents(names)))
         for move, pool in zip(moves, pools, strict=True):
             found = elastic.aligned(reel.tape, move, reel.tape.bars, elastic.POOL)

@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from typing import Any
 
 from mwes.errors import UsageError
+from mwes.method_text import require_parameters, split_method, typed_parameters
 
 NAMES = ("default", "paper", "bag", "hard-dtw", "overlay-dtw", "pose-dtw", "lstm")
 ORDERS = ("free", "sensitive")
@@ -46,9 +46,8 @@ class Method:
             if (value := getattr(self, field)) not in choices:
                 subject = "the method" if field == "name" else field
                 raise UsageError(f"{subject} must be one of {', '.join(choices)}, not {value!r}")
-        for field, value in vars(self).items():
-            if field != "name" and value != getattr(Method, field):
-                self._require_parameter(self.name, field)
+        changed = {key for key, value in vars(self).items() if value != getattr(Method, key)} - {"name"}
+        require_parameters(self.name, changed, _PARAMETERS.get(self.name, ()))
         if not (0 < self.hard_share <= 1 and 0 < self.overlay_share <= 1):
             raise UsageError("hard_share and overlay_share must be above 0 and at most 1")
         if not (1 <= self.factor < math.inf and min(self.candidates, self.agreeing, self.downsample) >= 1):
@@ -60,26 +59,9 @@ class Method:
             return text
         if text is None or text == "default":
             return DEFAULT
-        name, _, rest = text.lower().replace(" ", "").partition(":")
-        name = cls(name.replace("_", "-")).name
-        parameters: dict[str, Any] = {}
-        for item in filter(None, rest.split(",")):
-            field, _, value = item.partition("=")
-            field = field.replace("-", "_")
-            cls._require_parameter(name, field)
-            try:
-                parameters[field] = type(getattr(cls, field))(value)
-            except ValueError:
-                raise UsageError(
-                    f"{field} takes a number like {getattr(cls, field)}, not {value!r}"
-                ) from None
-        return cls(name, **parameters)
-
-    @staticmethod
-    def _require_parameter(name: str, field: str) -> None:
-        if field not in _PARAMETERS.get(name, ()):
-            known = ", ".join(_PARAMETERS.get(name, ())) or "none"
-            raise UsageError(f"the method {name} has no parameter {field!r}; it takes {known}")
+        name, given = split_method(text.lower())
+        defaults = {key: getattr(cls, key) for key in _PARAMETERS.get(cls(name).name, ())}
+        return cls(name, **typed_parameters(name, given, defaults))
 
 
 DEFAULT = Method()

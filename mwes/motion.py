@@ -23,6 +23,11 @@ SEGMENT_SHIFT = 16 / 120
 SEGMENT_LENGTH = 80 / 120
 
 
+def seconds_of(segments: int) -> float:
+    """What so many consecutive segments cover."""
+    return (segments - 1) * SEGMENT_SHIFT + SEGMENT_LENGTH
+
+
 @dataclass(frozen=True, eq=False)
 class Motion:
     """One person's movement.
@@ -52,7 +57,7 @@ class WordDocument:
     @property
     def duration(self) -> float:
         """Seconds."""
-        return (len(self.words) - 1) * SEGMENT_SHIFT + SEGMENT_LENGTH
+        return seconds_of(len(self.words))
 
 
 Recording = Motion | WordDocument

@@ -15,7 +15,7 @@ def test_text_gives_the_same_method_as_keywords():
     [
         ("papr", "must be one of"),
         ("bag:factor=2", "no parameter 'factor'"),
-        ("paper:factor=x", "takes a number"),
+        ("paper:factor=x", "takes a value like 3.0"),
         ("paper:factor=0.5", "at least 1"),
         ("paper:hard_share=nan", "above 0"),
         ("bag:weights=bm25", "weights must be"),

@@ -29,12 +29,8 @@ TO_Y_UP = {
 _FAVOUR = {"+Y": 0.15, "+Z": 0.15, "-Y": 0.0, "-Z": -0.15, "+X": -0.15, "-X": -0.15}  # by how common each is
 _FAVOUR_DECLARED = 0.5
 _FLOOR_AT_ZERO = 0.6
-_HEIGHTS = {
-    "m": (0.8, 2.4),
-    "cm": (0.8, 2.4),
-    "mm": (0.8, 2.4),
-    "in": (1.4, 2.1),
-}  # that make each unit credible
+# The heights in metres that make each unit credible.
+_HEIGHTS = {"m": (0.8, 2.4), "cm": (0.8, 2.4), "mm": (0.8, 2.4), "in": (1.4, 2.1)}
 _DECLARED = "the file or its format"
 
 

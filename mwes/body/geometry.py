@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mwes.motion import JOINTS, Floats
 
 Reals = NDArray[np.floating]
-PELVIS, NECK, HEAD = 0, 1, 2
+PELVIS, NECK = 0, 1
 SHOULDERS, ELBOWS, WRISTS = slice(3, 9, 3), slice(4, 9, 3), slice(5, 9, 3)
 HIPS, KNEES, ANKLES = slice(9, 15, 3), slice(10, 15, 3), slice(11, 15, 3)
 
@@ -145,9 +145,8 @@ class Shape:
             spans = lengths[pairs]
             misfits = _misfit(spans, wobble[pairs], middle((spans[:, :_LONG] / _SHARES[:_LONG]).T)[:, None])
             misfits[np.isnan(spans).sum(axis=1) > np.isnan(self._lengths).sum()] = np.inf
-            if (
-                not misfits.min() < (0.85 if ring == 2 else 0.99) * best
-            ):  # Most bodies stop at the first step.
+            # Most bodies stop at the first step.
+            if not misfits.min() < (0.85 if ring == 2 else 0.99) * best:
                 return best
             order, best, ring = orders[misfits.argmin()], float(misfits.min()), 3
 

@@ -17,9 +17,7 @@ _SPARSEST = 50  # A timeline with more frames than this for each row comes from 
 class Timing(NamedTuple):
     fps: float
     origin: str
-    places: NDArray[np.float64] | None = (
-        None  # (rows,): each row's frame, unless the rows simply follow each other
-    )
+    places: NDArray[np.float64] | None = None  # (rows,): each row's frame, unless they simply follow
 
     def apply(self, points: Floats) -> Floats:
         """Rows (rows, points, axes) to frames. A frame with no row near it is NaN."""

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -32,6 +33,22 @@ order_option = click.option(
 mirror_option = click.option("--mirror", is_flag=True, help="Also match the left-right mirror image.")
 min_score_option = click.option(
     "--min-score", type=click.FloatRange(0, 1), default=0.0, help="Only results that score at least this."
+)
+model_option = click.option("--method", help="Use this method's model, rather than the one trained last.")
+
+
+def _html_path(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    """With its file left out, `--html take.bvh` would write over the query."""
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter(f"{path} must end in .html")
+    return path
+
+
+html_option = click.option(
+    "--html",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    callback=_html_path,
+    help="Also save the results as one page that plays them in any browser.",
 )
 
 
@@ -72,7 +89,30 @@ def filter_options(command: Command) -> Command:
         "min_duration": click.option("--min-duration", type=Seconds(), help="No shorter recordings."),
         "max_duration": click.option("--max-duration", type=Seconds(), help="No longer recordings."),
     }
-    return gathering(command, "where", options, gather)
+    return _gathering(command, "where", options, gather)
+
+
+def reading_options(command: Command) -> Command:
+    """Add the options that overrule how a file is read, and pass them as one dict, `reading`."""
+    options = {
+        "fps": click.option(
+            "--fps",
+            type=click.FloatRange(min=0, min_open=True),
+            help="Frames a second, where a file has none or a wrong one.",
+        ),
+        "up": click.option("--up", metavar="AXIS", help="The axis that points up, such as Z or -Y."),
+        "layout": click.option(
+            "--layout",
+            metavar="NAME",
+            help="The order of unnamed joints, such as coco, smpl or kinect25.",
+        ),
+        "joints": click.option(
+            "--joints",
+            type=click.Path(exists=True, dir_okay=False),
+            help="A JSON or CSV file that gives the files' name for each body joint.",
+        ),
+    }
+    return _gathering(command, "reading", options, dict)
 
 
 def settings_options(command: Command) -> Command:
@@ -92,12 +132,12 @@ def settings_options(command: Command) -> Command:
         "words": click.option("--words", type=int, help="Words an overlay (follows the collection's size)."),
         "seed": click.option("--seed", type=int, help="Of the vocabulary's training (0)."),
     }
-    return gathering(
+    return _gathering(
         command, "changes", options, lambda **given: {k: v for k, v in given.items() if v is not None}
     )
 
 
-def gathering(command: Command, name: str, options: dict[str, Any], gather: Command) -> Command:
+def _gathering(command: Command, name: str, options: dict[str, Any], gather: Command) -> Command:
     """Add `options` to a command, and pass it `gather` of their values under `name`."""
 
     @functools.wraps(command)

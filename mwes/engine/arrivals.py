@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from more_itertools import chunked
+
 from mwes.body.batch import read_many
 from mwes.body.reading import ReadOptions
 from mwes.engine.intake import admit, digest_of, slowed
-from mwes.engine.snapshot import batched
 from mwes.errors import Error, NotFoundError, UsageError
 from mwes.formats.sources import Source, find_sources
 from mwes.motion import Motion, Recording, WordDocument
@@ -76,7 +77,7 @@ class Arrivals:
         known: dict[Source, tuple[str, str, list[Entry]]] = {}
 
         def changed() -> Iterator[Source]:
-            for batch in batched(progress(sources, "Indexing", "files"), 256):
+            for batch in chunked(progress(sources, "Indexing", "files"), 256):
                 origins = {_origin(source.path): source for source in reversed(batch)}
                 stored: dict[str, list[Entry]] = {}
                 for entry in self._store.entries_from(list(origins)):

@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from more_itertools import chunked
 
 from mwes.engine.candidates import reduced, retrieve
 from mwes.engine.queries import Query, mirror_image, recording_for, versions_of
 from mwes.engine.request import MAX_RESULTS, Request
-from mwes.engine.snapshot import Snapshot, batched
+from mwes.engine.snapshot import Snapshot
 from mwes.errors import MismatchError, UsageError
 from mwes.methods import Method
 from mwes.motion import Floats, Motion, Recording, Words
@@ -62,7 +63,7 @@ def _two_phases(snapshot: Snapshot, words: Words, query: Query, request: Request
 def _scan_words(snapshot: Snapshot, words: Words, query: Query, request: Request) -> list[Hit]:
     method = request.method
     score = _bag_scorer(snapshot, words, method) if method.name == "bag" else _dtw_scorer(words, method)
-    batches = batched((name for name in snapshot.names(request.where) if name != query), _BATCH)
+    batches = chunked((name for name in snapshot.names(request.where) if name != query), _BATCH)
     return [hit for names in batches for hit in _hits(snapshot.store.documents(names), score)]
 
 
@@ -75,7 +76,7 @@ def _scan_poses(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]
     recording = recording_for(snapshot, query)
     versions = [poses(recording), *([poses(mirror_image(recording))] if request.mirror else [])]
     hits = []
-    for names in batched((name for name in snapshot.names(request.where) if name != query), 32):
+    for names in chunked((name for name in snapshot.names(request.where) if name != query), 32):
         for stored in snapshot.recordings(names):
             other = poses(stored)
             cost = min(warp_poses(version, other) for version in versions)

@@ -9,20 +9,20 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
+from more_itertools import chunked
 
 from mwes.engine import Engine
-from mwes.engine.snapshot import Snapshot, batched, recording_of
+from mwes.engine.snapshot import Snapshot, recording_of
 from mwes.errors import NotFoundError
 from mwes.motion import Recording
 from mwes.progress import counter
-from mwes.stores.protocol import Document, Record, Store
+from mwes.stores.protocol import GROWTH_ASSET, Document, Record, Store
 from mwes.threads import in_shares
 from mwes.words.encoding import Encoder
 from mwes.words.settings import Settings
 from mwes.words.training import SAMPLE_SECONDS, fitting_size, train
 from mwes.words.vocabulary import Vocabulary
 
-_ASSET = "growth"
 _EARLY_GROWTH = 1.25  # while the training sample is not yet full
 _LATE_GROWTH = 2.0
 _WORDS_SHORT = 2.0  # The vocabulary may be this many times too small,
@@ -32,7 +32,7 @@ _ENCODED_AT_ONCE = 16  # recordings, whose arrays then stay in the cache
 
 def documents_of(encoder: Encoder, names: Sequence[str], recordings: Sequence[Recording]) -> list[Document]:
     def encode(share: Sequence[Recording]) -> list[tuple[bytes, bytes]]:
-        groups = batched(share, _ENCODED_AT_ONCE)
+        groups = chunked(share, _ENCODED_AT_ONCE)
         return [stored for group in groups for stored in encoder.to_stored(encoder.encode(group))]
 
     overlays = encoder.vocabulary.overlays
@@ -55,7 +55,7 @@ def rebuild(snapshot: Snapshot, settings: Settings | None) -> None:
         raise NotFoundError(f"{snapshot.store.location} is empty: index some recordings first")
     settings = settings or snapshot.vocabulary.settings
     durations = [(entry.name, entry.duration) for entry in snapshot.store.catalogue()]
-    batches = batched(_sampled(durations, settings.seed), 64)
+    batches = chunked(_sampled(durations, settings.seed), 64)
     sample = [recording for names in batches for recording in snapshot.recordings(names)]
     seconds = sum(duration for _, duration in durations)
     _switch(snapshot.store, train(sample, settings, len(durations), seconds))
@@ -68,13 +68,13 @@ def keep_up(engine: Engine, added_seconds: float, settings: Settings | None) -> 
         if not snapshot.state.size:
             return
         vocabulary, store = snapshot.vocabulary, snapshot.store
-        noted = json.loads(store.asset(_ASSET) or "{}")
+        noted = json.loads(store.asset(GROWTH_ASSET) or "{}")
         unseen = noted.get(vocabulary.digest, 0.0) + added_seconds
         asked = settings is not None and vocabulary.coordinates > 0 and settings != vocabulary.settings
         if asked or _is_outgrown(snapshot, unseen):
             rebuild(snapshot, settings)
         elif added_seconds > 1e-6:
-            store.put_asset(_ASSET, json.dumps({vocabulary.digest: unseen}).encode())
+            store.put_asset(GROWTH_ASSET, json.dumps({vocabulary.digest: unseen}).encode())
 
     engine.read(work)
 

@@ -3,17 +3,16 @@
 import struct
 
 import numpy as np
+from more_itertools import chunked
 
 from mwes import packing
-from mwes.engine.snapshot import Snapshot, batched
-from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT
+from mwes.engine.snapshot import Snapshot
+from mwes.motion import SEGMENT_LENGTH, seconds_of
 from mwes.progress import progress
 from mwes.results import Info
-from mwes.stores.protocol import Filter, Record
+from mwes.stores.protocol import MODEL_ASSETS, Filter, Record
 from mwes.words.track import DIMENSIONS
 from mwes.words.vocabulary import Vocabulary
-
-_MODEL_PREFIX = "model/"
 
 
 def describe(snapshot: Snapshot) -> Info:
@@ -31,9 +30,7 @@ def describe(snapshot: Snapshot) -> Info:
         overlays=vocabulary.overlays,
         features=vocabulary.settings.features if has_poses else "",
         normalise=vocabulary.settings.normalise if has_poses else "",
-        models=[
-            key.removeprefix(_MODEL_PREFIX) for key in store.asset_keys() if key.startswith(_MODEL_PREFIX)
-        ],
+        models=[key.removeprefix(MODEL_ASSETS) for key in store.asset_keys() if key.startswith(MODEL_ASSETS)],
         bytes=store.size_on_disk(),
     )
 
@@ -43,7 +40,7 @@ def check(snapshot: Snapshot) -> list[str]:
     faults = snapshot.store.check()
     if faults or not snapshot.state.size:
         return faults
-    for names in batched(progress(snapshot.names(), "Checking", "recordings"), 256):
+    for names in chunked(progress(snapshot.names(), "Checking", "recordings"), 256):
         for record in snapshot.store.records(names):
             if fault := _fault(record, snapshot.vocabulary):
                 faults.append(f"{record.entry.name}: {fault}")
@@ -65,7 +62,7 @@ def _fault(record: Record, vocabulary: Vocabulary) -> str | None:
         motion = packing.unpack(record.poses, record.entry.name)
     except (ValueError, struct.error):
         return "its poses are cut short"
-    covered = (segments - 1) * SEGMENT_SHIFT + SEGMENT_LENGTH
+    covered = seconds_of(segments)
     if abs(covered - motion.duration) > SEGMENT_LENGTH + 1 / motion.fps:
         return "its words and its poses differ in length"
     return None

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mwes.engine.snapshot import Snapshot, batched
+from mwes.engine.snapshot import Snapshot
 from mwes.errors import NotFoundError, UsageError
 from mwes.formats.labels import LabelRow, parse_seconds, read_labels, resolve_names
 from mwes.results import Labelled
@@ -30,9 +30,7 @@ def rows_of(labels: str | os.PathLike[str] | Mapping[str, str] | Iterable[Sequen
 def resolved(snapshot: Snapshot, rows: Sequence[LabelRow]) -> tuple[list[LabelRow], list[str]]:
     """The rows under their stored names, and the names that mean no single stored recording."""
     given = list(dict.fromkeys(row.name for row in rows))
-    stored = {
-        entry.name: entry.name for names in batched(given, 5000) for entry in snapshot.store.entries(names)
-    }
+    stored = {entry.name: entry.name for entry in snapshot.store.entries(given)}
     if len(stored) < len(given):
         stored |= resolve_names([name for name in given if name not in stored], snapshot.names())
     unknown = [name for name in given if name not in stored]
@@ -53,7 +51,7 @@ def label(snapshot: Snapshot, rows: Sequence[LabelRow], append: bool) -> Labelle
     given: dict[str, list[Label]] = {}
     for row in rows:
         given.setdefault(row.name, []).append(Label(row.label, row.start, row.end))
-    entries = [entry for names in batched(given, 5000) for entry in snapshot.store.entries(names)]
+    entries = snapshot.store.entries(list(given))
     snapshot.store.update([_relabelled(entry, given[entry.name], append) for entry in entries])
     return Labelled(len(rows), len(entries), unknown)
 

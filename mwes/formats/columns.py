@@ -36,9 +36,8 @@ _FEWEST_POINTS = 6
 
 @dataclass
 class Columns:
-    points: dict[str, dict[str, int]] = field(
-        default_factory=dict
-    )  # by name, then "x", "y", "z" or "confidence"
+    # By name, then "x", "y", "z" or "confidence".
+    points: dict[str, dict[str, int]] = field(default_factory=dict)
     roles: dict[str, int] = field(default_factory=dict)  # "frame", "time", "person" and "joint"
     fps: float | None = None
     unit: float | None = None

@@ -37,9 +37,8 @@ def _sample(path: str, most_frames: int, most_nodes: int, most_samples: int, dee
         node_depth_limit=deepest,
         inherit_mode_handling=ufbx.InheritModeHandling.HELPER_NODES,
     )
-    nodes = [
-        node for node in _elements(scene.nodes) if node.mesh is None or len(node.children)
-    ]  # parents first
+    # Parents come first.
+    nodes = [node for node in _elements(scene.nodes) if node.mesh is None or len(node.children)]
     places = {node.typed_id: place for place, node in enumerate(nodes)}
     settings = scene.settings
     fps = settings.frames_per_second if 0 < settings.frames_per_second <= 1000 else 30.0

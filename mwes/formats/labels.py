@@ -14,21 +14,10 @@ from mwes.formats.capture import check_bytes
 from mwes.formats.text import SEPARATORS, cells, decode, plain
 
 _HEADINGS = {
-    "name": (
-        "name",
-        "recording",
-        "recordingname",
-        "filename",
-        "file",
-        "path",
-        "filepath",
-        "clip",
-        "key",
-        "id",
-    ),
-    "label": ("label", "labels", "class", "classname", "action", "activity", "category"),
-    "start": ("start", "starttime", "begin", "from", "onset", "starts", "startsec", "startseconds"),
-    "end": ("end", "endtime", "stop", "to", "offset", "ends", "endsec", "endseconds"),
+    "name": "name recording recordingname filename file path filepath clip key id",
+    "label": "label labels class classname action activity category",
+    "start": "start starttime begin from onset starts startsec startseconds",
+    "end": "end endtime stop to offset ends endsec endseconds",
 }
 _TITLE_ROWS = 30
 _CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+)\s*(ms|s|sec|secs|seconds)?")
@@ -117,7 +106,7 @@ def _header(text: str) -> tuple[list[str], dict[str, int], Iterator[tuple[int, l
             columns = {
                 role: titles.index(found)
                 for role, spellings in _HEADINGS.items()
-                if (found := next((spelling for spelling in spellings if spelling in titles), None))
+                if (found := next((spelling for spelling in spellings.split() if spelling in titles), None))
             }
             if "name" in columns and "label" in columns:
                 in_frames = [cell for cell in row if re.search(r"(?i)frame", cell)]

@@ -124,18 +124,10 @@ def _top(text: bytes) -> _Top | None:
             index, columns = found
             return _Top(separator, columns, columns.width, numbered[index][0])
         for (line, row), count in zip(numbered, numbers, strict=True):
-            counting = [cell for cell in row if cell][:20] in (
-                _COUNTING[:20],
-                _COUNTING[1:],
-            )  # pandas' headings
+            is_pandas_header = [cell for cell in row if cell][:20] in (_COUNTING[:20], _COUNTING[1:])
             width = len(row) - (not row[-1])
-            if (
-                not bare
-                and not counting
-                and 2 * count > width
-                and count >= 24
-                and (groupings(count) or groupings(width))
-            ):
+            is_pose = 2 * count > width and count >= 24 and (groupings(count) or groupings(width))
+            if is_pose and not is_pandas_header and not bare:
                 bare = _Top(separator, None, len(row), line - 1)
     return bare
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from more_itertools import chunked
 
 from mwes.analysis.recognition.series import Series, series_of
 from mwes.engine.queries import Query, mirror_image, recording_for
-from mwes.engine.snapshot import Snapshot, batched
+from mwes.engine.snapshot import Snapshot
 from mwes.motion import Floats
 from mwes.progress import counter
 
@@ -25,7 +26,7 @@ def query_series(snapshot: Snapshot, query: Query, mirror: bool) -> list[Series]
 def stored_series(snapshot: Snapshot, names: Sequence[str]) -> Iterator[dict[str, Series]]:
     """A batch at a time."""
     with counter("Describing", "recordings", len(names)) as advance:
-        for some in batched(names, _RECORDINGS_AT_ONCE):
+        for some in chunked(names, _RECORDINGS_AT_ONCE):
             yield {recording.name: series_of(snapshot, recording) for recording in snapshot.recordings(some)}
             advance(len(some))
 

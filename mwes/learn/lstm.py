@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from more_itertools import chunked
 from torch import Tensor
 from torch.nn import functional
 
@@ -13,7 +14,6 @@ from mwes.analysis.recognition.examples import Examples
 from mwes.analysis.recognition.parts import Part
 from mwes.analysis.recognition.protocol import Method, Options, watched_times
 from mwes.analysis.recognition.series import STEP, Series
-from mwes.engine.snapshot import batched
 from mwes.learn import courses
 from mwes.learn.inputs import clip_inputs, sampled, samples_a_step, step_inputs
 from mwes.learn.networks import Weights, array, tensor, weights_of
@@ -46,7 +46,7 @@ class LstmClassifier(Part):
 
     def _apply(self, work: Callable[[Tensor], Tensor], clips: Sequence[Series]) -> Floats:
         results = []
-        for batch in batched(clips, _CLIPS_AT_ONCE):
+        for batch in chunked(clips, _CLIPS_AT_ONCE):
             samples = sampled(batch, self.samples)
             durations = np.array([clip.duration for clip in batch], np.float32)
             with torch.no_grad():

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from more_itertools import chunked
 from torch import nn
 from torch.nn import functional
 
@@ -15,7 +16,6 @@ from mwes.analysis.recognition.methods import choose
 from mwes.analysis.recognition.parts import Part
 from mwes.analysis.recognition.protocol import Method, Options
 from mwes.analysis.recognition.series import Series
-from mwes.engine.snapshot import batched
 from mwes.errors import MismatchError, UsageError
 from mwes.learn import courses
 from mwes.learn.inputs import sampled
@@ -46,7 +46,7 @@ class MotionImage(Part):
     def describe(self, clips: Sequence[Series]) -> Floats:
         """(clips, features), of unit length."""
         features = []
-        for batch in batched(clips, _IMAGES_AT_ONCE):
+        for batch in chunked(clips, _IMAGES_AT_ONCE):
             images = tensor(self.images(sampled(batch, _FRAMES)))
             with torch.no_grad():
                 features.append(array(functional.normalize(self._network(images))))

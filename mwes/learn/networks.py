@@ -29,9 +29,8 @@ def weights_of(network: nn.Module) -> Weights:
 
 def restored(build: Callable[[], Network], weights: Weights) -> Network:
     """The network that `build` makes, with these weights, ready to answer."""
-    with torch.random.fork_rng(
-        devices=[]
-    ):  # Building draws random weights; the caller's seed must not feel it.
+    # Building draws random weights; the caller's seed must not feel it.
+    with torch.random.fork_rng(devices=[]):
         network = build()
     network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
     return network.to(DEVICE).eval()

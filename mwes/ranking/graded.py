@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats
+from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, seconds_of
 from mwes.ranking.agreement import POOL, agree
 from mwes.ranking.alignment import IN_ORDER, MAX_STEPS, compare, trace
 from mwes.ranking.steps import Spans, Steps, Sums, edges, pool
@@ -116,5 +116,5 @@ def matched_runs(grading: Grading, sums: Sums, spans: Spans) -> list[tuple[Corre
 def _times(segments: int, stride: float) -> Floats:
     """(steps + 1,) seconds: segments overlap, so steps part midway between their centres."""
     times = edges(segments, stride, MAX_STEPS) * SEGMENT_SHIFT + (SEGMENT_LENGTH - SEGMENT_SHIFT) / 2
-    times[0], times[-1] = 0, (segments - 1) * SEGMENT_SHIFT + SEGMENT_LENGTH
+    times[0], times[-1] = 0, seconds_of(segments)
     return times.astype(np.float32)

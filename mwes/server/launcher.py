@@ -68,9 +68,8 @@ class Server:
 
     def launch(self, port: int, version: str, heap_mb: int, discovery: Mapping[str, str] = _ALONE) -> None:
         """Start the node unless it runs, without waiting. `discovery` says how it finds its peers."""
-        umask = (
-            os.umask(0o022) if is_root() else None
-        )  # The node's user must be able to read what root installs.
+        # The node's user must be able to read what root installs.
+        umask = os.umask(0o022) if is_root() else None
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.folder / "opensearch.lock"):

@@ -2,16 +2,17 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from itertools import islice
+
+from more_itertools import chunked
 
 from mwes.errors import StoreError
 from mwes.progress import progress
-from mwes.stores.protocol import Entry, Record, Store
+from mwes.stores.protocol import GROWTH_ASSET, Entry, Record, Store
 
 _ENTRIES_AT_ONCE = 2000
 _BYTES_AT_ONCE = 32 << 20
 _BYTES_A_SECOND = 10_000  # of a recording, until some have been seen
-_BOOKKEEPING = {"growth"}  # assets that are nobody's work, so that a copy may replace them
+_BOOKKEEPING = {GROWTH_ASSET}  # assets that are nobody's work, so that a copy may replace them
 
 
 def copy(source: Store, target: Store) -> int:
@@ -43,7 +44,7 @@ def _refuse_other_content(source: Store, target: Store) -> None:
             f"{target.location} holds {what} that {source.location} does not. Copy to a new collection."
         )
 
-    for entries in _chunks(target.catalogue()):
+    for entries in chunked(target.catalogue(), _ENTRIES_AT_ONCE):
         originals = {entry.name: entry for entry in source.entries([entry.name for entry in entries])}
         for entry in entries:
             if entry.name not in originals or entry.digest != originals[entry.name].digest:
@@ -57,7 +58,7 @@ def _refuse_other_content(source: Store, target: Store) -> None:
 
 def _absent(entries: Iterable[Entry], target: Store) -> Iterator[Entry]:
     """The entries that the target lacks. Those that it has are brought up to date on the way."""
-    for chunk in _chunks(entries):
+    for chunk in chunked(entries, _ENTRIES_AT_ONCE):
         present = {entry.name: entry for entry in target.entries([entry.name for entry in chunk])}
         if changed := [entry for entry in chunk if present.get(entry.name, entry) != entry]:
             target.update(changed)
@@ -79,9 +80,3 @@ def _read_in_batches(source: Store, entries: Iterable[Entry]) -> Iterator[list[R
             names, seconds = [], 0.0
     if names:
         yield source.records(names)
-
-
-def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    remaining = iter(entries)
-    while chunk := list(islice(remaining, _ENTRIES_AT_ONCE)):
-        yield chunk

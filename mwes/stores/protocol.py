@@ -16,6 +16,8 @@ from mwes.motion import Words
 FORMAT = 1
 MAX_NAME_BYTES = 500
 MAX_QUERY_WORDS = 256
+GROWTH_ASSET = "growth"  # how much motion came since the vocabulary was trained
+MODEL_ASSETS = "model/"  # and then a method's name
 
 
 class Label(NamedTuple):
@@ -46,7 +48,7 @@ class Document(NamedTuple):
     name: str
     overlays: int
     word_bytes: bytes  # little-endian uint16 (segments, overlays)
-    vector_bytes: bytes  # int8 (segments, dimensions); empty for imported words
+    vector_bytes: bytes  # int8 (segments, dimensions + 1): vector and weight; of imported words, the weight
 
     @property
     def words(self) -> Words:

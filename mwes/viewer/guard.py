@@ -1,12 +1,13 @@
 """Which requests the server answers. It is the only defence against other sites in the user's browser."""
 
 import hmac
-import ipaddress
 import re
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from mwes.hosts import is_loopback
 
 MAX_BODY_BYTES = 512 * 2**20
 
@@ -18,14 +19,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-
-
-def is_loopback(host: str) -> bool:
-    """By its spelling alone: a name that merely resolves to this machine may belong to anybody."""
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class Guard:

@@ -12,9 +12,9 @@ import uvicorn
 
 from mwes.collection import Collection
 from mwes.errors import Error, UsageError
+from mwes.hosts import is_loopback
 from mwes.viewer.api import Api
 from mwes.viewer.app import application
-from mwes.viewer.guard import is_loopback
 
 USUAL_PORT = 8765
 _EXIT_SECONDS = 2

@@ -144,7 +144,7 @@ def test_image_poses_with_one_example_a_class(torch, tmp_path, method):
         ("lstm:steps=0", "steps must be"),
         ("lstm:seed=-1", "seed must be"),
         ("lstm:steps=many", "steps takes"),
-        ("lstm:network=x", "no option 'network'"),
+        ("lstm:network=x", "no parameter 'network'"),
         ("motion-image:stages=5", "stages must be"),
     ],
 )

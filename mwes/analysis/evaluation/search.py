@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mwes.engine.request import MAX_RESULTS
 from mwes.errors import UsageError
 from mwes.formats.labels import LabelRow
 from mwes.progress import progress
@@ -19,7 +20,6 @@ from mwes.results import Hit
 Search = Callable[[str, int, str], Sequence[Hit]]  # of a name, k and a method
 
 _DEPTH = 3
-_MOST_RESULTS = 10_000
 
 
 def evaluate(
@@ -40,12 +40,12 @@ def evaluate(
         precisions, averages, curves, seconds = [], [], [], []
         for query in progress(queries, f"Evaluating {method}", "queries"):
             classmates = set().union(*(members[label] for label in labels[query])) - {query}
-            wanted = min(len(classmates), _MOST_RESULTS)
+            wanted = min(len(classmates), MAX_RESULTS)
             started = time.perf_counter()
             hits = search(query, wanted, method)
             seconds.append(time.perf_counter() - started)
             precisions.append(sum(hit.name in classmates for hit in hits) / wanted)
-            deep = search(query, min(max(k, _DEPTH * wanted), _MOST_RESULTS), method)
+            deep = search(query, min(max(k, _DEPTH * wanted), MAX_RESULTS), method)
             right = np.array([hit.name in classmates for hit in deep] + [False] * (k - len(deep)))
             so_far = right.cumsum() / np.arange(1, len(right) + 1)
             averages.append(so_far[right].sum() / wanted)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mwes.analysis.finding import elastic, multilevel
 from mwes.analysis.finding.reels import Scan
 from mwes.errors import UsageError
+from mwes.method_text import split_method, typed_parameters
 
 
 class FindMethod(NamedTuple):
@@ -17,31 +18,21 @@ class FindMethod(NamedTuple):
 
     @classmethod
     def parse(cls, text: str | None) -> "FindMethod":
-        name, _, options = str(text or "default").lower().replace(" ", "").replace("_", "-").partition(":")
-        if name == "default" and not options:
+        name, given = split_method(str(text or "default").lower())
+        if name == "default" and not given:
             return cls()
         if name not in ("multi-level", "multilevel"):
             raise UsageError(f"find's method must be default or multi-level, not {text!r}")
-        method = cls(multi_level=True)
-        for key, _, value in (option.partition("=") for option in options.split(",") if option):
-            if key not in ("cf", "elasticity", "features"):
-                raise UsageError(f"the method multi-level has no option {key!r}; it takes cf and features")
-            try:
-                method = (
-                    method._replace(features=value)
-                    if key == "features"
-                    else method._replace(elasticity=float(value))
-                )
-            except ValueError:
-                raise UsageError(f"{key} takes a number like 0.2, not {value!r}") from None
+        usual = cls().elasticity
+        values = typed_parameters(name, given, {"cf": usual, "elasticity": usual, "features": ""})
+        elasticity = values.get("cf", values.get("elasticity", usual))
+        method = cls(True, elasticity, values.get("features", "").replace("_", "-"))
         if not 0.05 <= method.elasticity <= 0.9:
             raise UsageError(f"cf must lie between 0.05 and 0.9, not {method.elasticity}")
         return method
 
     @property
     def scan(self) -> Scan:
-        return (
-            functools.partial(multilevel.scan, elasticity=self.elasticity)
-            if self.multi_level
-            else elastic.scan
-        )
+        if self.multi_level:
+            return functools.partial(multilevel.scan, elasticity=self.elasticity)
+        return elastic.scan

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
 from mwes.analysis.finding.elastic import aligned
 from mwes.analysis.finding.moves import Move
-from mwes.engine.snapshot import batched
 from mwes.motion import Floats, Words
 from mwes.ranking.coverage import MAX_WINDOW, count_covered
 from mwes.ranking.spotting import MARGIN, STRIDE, Tape
@@ -42,7 +42,7 @@ class Outline:
     def __init__(self, documents: Iterable[Document], vocabulary: Vocabulary) -> None:
         self.vocabulary, self.names = vocabulary, []
         content, sizes, size = bytearray(), [], 2 * vocabulary.overlays  # bytes a segment
-        for batch in batched(documents, _AT_ONCE):
+        for batch in chunked(documents, _AT_ONCE):
             stored = [document.word_bytes for document in batch]
             filled = [words + words[-size:] * (-(len(words) // size) % _BLOCK) for words in stored]
             content += np.frombuffer(b"".join(filled), (np.void, size))[::STRIDE].copy().data

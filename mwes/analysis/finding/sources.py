@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from more_itertools import chunked
 
 from mwes.analysis.finding.elastic import REACH
 from mwes.analysis.finding.moves import Move
@@ -12,7 +13,7 @@ from mwes.analysis.finding.outlines import Lead, Outline
 from mwes.analysis.finding.reels import Reel
 from mwes.engine.candidates import reduced, retrieve
 from mwes.engine.request import MAX_RESULTS
-from mwes.engine.snapshot import Snapshot, batched
+from mwes.engine.snapshot import Snapshot
 from mwes.progress import progress
 from mwes.ranking.spotting import STRIDE
 from mwes.stores.protocol import EVERYTHING, Document, Filter, Terms
@@ -72,7 +73,7 @@ def suggested_reels(snapshot: Snapshot, moves: Sequence[Move], count: int, where
     for move in moves:
         leads += sorted(short.leads(move, count) + long.leads(move, count, only), reverse=True)[:count]
     reach = REACH + 2 * STRIDE * len(moves[0].segments)
-    for excerpts in batched(_excerpts(snapshot, leads, reach), max(1, _REEL_SEGMENTS // (2 * reach))):
+    for excerpts in chunked(_excerpts(snapshot, leads, reach), max(1, _REEL_SEGMENTS // (2 * reach))):
         cuts = np.array([cut for _, cut in excerpts], np.int64)
         yield Reel(snapshot.decode([document for document, _ in excerpts]), cuts)
 
@@ -93,7 +94,7 @@ def _outline_of_long(snapshot: Snapshot) -> Outline:
 
 
 def _documents(snapshot: Snapshot, names: Iterable[str]) -> Iterator[Document]:
-    for batch in batched(names, _LONG_AT_ONCE):
+    for batch in chunked(names, _LONG_AT_ONCE):
         yield from snapshot.store.documents(batch)
 
 

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
 from mwes.engine.candidates import terms_of
-from mwes.engine.snapshot import Snapshot, batched
+from mwes.engine.snapshot import Snapshot
 from mwes.motion import Floats
 from mwes.progress import progress
 from mwes.ranking.graded import Grading
@@ -47,7 +48,7 @@ def spread_over(names: Sequence[str], count: int) -> list[str]:
 
 
 def read_in_batches(snapshot: Snapshot, names: Sequence[str]) -> Iterator[Tracks]:
-    for batch in batched(progress(names, "Reading", "recordings"), _READ_AT_ONCE):
+    for batch in chunked(progress(names, "Reading", "recordings"), _READ_AT_ONCE):
         if documents := snapshot.store.documents(batch):
             yield snapshot.decode(documents)
 
@@ -58,7 +59,7 @@ def steps_of(tracks: Tracks, grading: Grading) -> Steps:
 
 
 def _with_progress(work: Callable[[Item], None], items: Sequence[Item]) -> None:
-    for batch in batched(progress(items, "Comparing", "batches"), 8 * CORES):
+    for batch in chunked(progress(items, "Comparing", "batches"), 8 * CORES):
         in_parallel(work, batch)
 
 

@@ -6,14 +6,15 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from more_itertools import chunked
 
 from mwes.analysis.finding.elastic import swept
 from mwes.analysis.finding.moves import Move
 from mwes.analysis.mining.graph import Crowd
 from mwes.engine.request import Request
-from mwes.engine.snapshot import Snapshot, batched
+from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
-from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT
+from mwes.motion import seconds_of
 from mwes.progress import progress
 from mwes.ranking.spotting import Tape
 from mwes.results import Pair
@@ -63,8 +64,8 @@ def _require_few(count: float) -> None:
 
 
 def _checked(snapshot: Snapshot, crowd: Crowd, links: Sequence[Link]) -> Iterator[tuple[Link, float]]:
-    parts = batched(progress(links, "Checking", "pairs"), 1 + int(_SEGMENTS_AT_ONCE / crowd.segments.mean()))
-    for batch in batched(parts, 8 * CORES):
+    parts = chunked(progress(links, "Checking", "pairs"), 1 + int(_SEGMENTS_AT_ONCE / crowd.segments.mean()))
+    for batch in chunked(parts, 8 * CORES):
         fits = snapshot.in_parallel(lambda part: _fits(snapshot, crowd.names, part), batch)
         yield from zip(itertools.chain(*batch), itertools.chain(*fits), strict=True)
 
@@ -79,7 +80,7 @@ def _fits(snapshot: Snapshot, names: Sequence[str], links: Sequence[Link]) -> li
 
 def _fit(shorter: Track, longer: Track) -> float:
     try:
-        move = Move.of(shorter, 0, (len(shorter.weights) - 1) * SEGMENT_SHIFT + SEGMENT_LENGTH)
+        move = Move.of(shorter, 0, seconds_of(len(shorter.weights)))
     except UsageError:  # Nobody is tracked in it.
         return 0.0
     move = move.weightiest(_MOST_ROWS)

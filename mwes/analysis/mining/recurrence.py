@@ -106,15 +106,8 @@ def _seed(reel: Reel, track: int, start: float, end: float) -> _Seed:
 def _covering(reel: Reel, seeds: Sequence[_Seed], least: float, count: int) -> list[_Seed]:
     """Greedily, the seeds whose free matches gain most over `least`, each with just those matches."""
     owners = np.repeat(np.arange(len(seeds)), [len(seed.tracks) for seed in seeds])
-    tracks, first, last, cosines = map(np.concatenate, zip(*(seed[1:] for seed in seeds), strict=True))
-    close = cosines > least
-    owners, tracks, first, last, cosines = (
-        owners[close],
-        tracks[close],
-        first[close],
-        last[close],
-        cosines[close],
-    )
+    matches = list(map(np.concatenate, zip(*(seed[1:] for seed in seeds), strict=True)))
+    owners, tracks, first, last, cosines = (column[matches[-1] > least] for column in (owners, *matches))
     own = np.searchsorted(owners, np.arange(len(seeds)))
     starts, stops = reel.tape.origins[tracks] + first, reel.tape.origins[tracks] + last + 1
     taken, chosen = np.zeros(len(reel.tape.bars) + 1, np.bool_), list[_Seed]()

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
 from mwes.analysis.recognition.series import Series, Times, series_of
-from mwes.engine.snapshot import Snapshot, batched
+from mwes.engine.snapshot import Snapshot
 from mwes.errors import NotFoundError
 from mwes.motion import Floats
 from mwes.progress import progress
@@ -107,7 +108,7 @@ def coverage(spans: Iterable[Span], times: Times, places: Mapping[str, int]) -> 
 
 def load_series(snapshot: Snapshot, names: Sequence[str]) -> dict[str, Series]:
     """Of stored recordings."""
-    recordings = (recording for some in batched(names, 200) for recording in snapshot.recordings(some))
+    recordings = (recording for some in chunked(names, 200) for recording in snapshot.recordings(some))
     loaded = {}
     for recording in progress(recordings, "Reading", "recordings", len(names)):
         series = series_of(snapshot, recording)

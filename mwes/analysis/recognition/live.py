@@ -13,11 +13,11 @@ from mwes.body.options import ReadOptions
 from mwes.engine import Engine
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
+from mwes.formats.capture import MOST_FPS
 from mwes.motion import JOINTS
 from mwes.results import Event
 
 _MARGIN = 0.04  # An action starts this far above the threshold and ends as far below, lest it flicker.
-_MAX_FPS = 10_000
 
 
 def watch(
@@ -34,8 +34,8 @@ def watch(
     A frame is (joints, 3 or 2), or None where nobody was tracked. One that cannot be used is
     reported, and counts as untracked. In a collection of words alone, a frame is one segment's words.
     """
-    if not 1 <= fps <= _MAX_FPS:
-        raise UsageError(f"fps must lie between 1 and {_MAX_FPS}, not {fps}")
+    if not 1 <= fps <= MOST_FPS:
+        raise UsageError(f"fps must lie between 1 and {MOST_FPS}, not {fps}")
     axis = ReadOptions(up=up).up
 
     def prepared(snapshot: Snapshot) -> Iterator[Event]:

@@ -1,12 +1,12 @@
 """The recognition methods by name, and their options. A method is imported only when asked for."""
 
 import importlib
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mwes.analysis.recognition.examples import Examples
 from mwes.analysis.recognition.protocol import Extractor, Method, Options
 from mwes.errors import UsageError
+from mwes.method_text import split_method, typed_parameters
 
 _BUILT_IN = "mwes.analysis.recognition.built_in"
 # Each of these modules has a function `method`, from a name to its `Method`.
@@ -15,7 +15,6 @@ _HOMES = {
     **dict.fromkeys(("lstm", "motion-image"), "mwes.learn"),
 }
 _RANGES = {"k": (1, 10_000), "elasticity": (0.05, 0.9)}
-_SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 class Choice(NamedTuple):
@@ -34,29 +33,22 @@ class Choice(NamedTuple):
         return self.method.jobs[job](examples, self.options)
 
 
-def name_of(text: str) -> str:
-    """The method that a text such as `kNN_TCS:k=5` names."""
-    name = text.partition(":")[0].strip().lower().replace("_", "-")
-    if name not in _HOMES:
-        raise UsageError(f"the method must be one of {', '.join(_HOMES)}, not {name!r}")
-    return name
-
-
 def choose(text: str, options: Options | None = None) -> Choice:
     """From a name, or a name with options: `knn-tcs:k=5,features=lstm`. `options` add to those."""
-    name = name_of(text)
-    method = _method(name)
-    written = (item.partition("=") for item in text.partition(":")[2].split(",") if item.strip())
-    given = {key.strip().lower().replace("-", "_"): value.strip() for key, _, value in written}
-    given |= options or {}
+    name, written = split_method(text)
+    method, given = _method(name), {**written, **(options or {})}
     defaults = dict(method.defaults)
     if "features" in defaults:
-        given["features"] = name_of(str(given.get("features", defaults["features"])))
+        given["features"] = split_method(str(given.get("features", defaults["features"])))[0]
         source = _method(given["features"])
         if "describe" not in source.jobs:
             raise UsageError(f"the method {given['features']} makes no features")
         defaults = {**source.defaults, **defaults}
-    return Choice(name, method, defaults | {key: _checked(name, key, given[key], defaults) for key in given})
+    values = typed_parameters(name, given, defaults)
+    for key, (least, most) in _RANGES.items():
+        if key in values and not least <= values[key] <= most:
+            raise UsageError(f"{key} must lie between {least} and {most}, not {values[key]}")
+    return Choice(name, method, defaults | values)
 
 
 def fit_extractor(examples: Examples, options: Options) -> Extractor:
@@ -69,17 +61,6 @@ def fit_extractor(examples: Examples, options: Options) -> Extractor:
 
 
 def _method(name: str) -> Method:
+    if name not in _HOMES:
+        raise UsageError(f"the method must be one of {', '.join(_HOMES)}, not {name!r}")
     return importlib.import_module(_HOMES[name]).method(name)
-
-
-def _checked(name: str, key: str, value: Any, defaults: Mapping[str, Any]) -> Any:
-    if key not in defaults:
-        raise UsageError(f"the method {name} has no option {key!r}; it takes {', '.join(defaults) or 'none'}")
-    kind = type(defaults[key])
-    try:
-        value = _SWITCHES[str(value).lower()] if kind is bool else kind(str(value))
-    except (KeyError, ValueError):
-        raise UsageError(f"{key} takes a value like {defaults[key]}, not {value!r}") from None
-    if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
-        raise UsageError(f"{key} must lie between {_RANGES[key][0]} and {_RANGES[key][1]}, not {value}")
-    return value

@@ -18,7 +18,7 @@ from mwes.engine.snapshot import Snapshot
 from mwes.errors import NotFoundError, OutdatedError
 from mwes.progress import progress
 from mwes.results import Training
-from mwes.stores.protocol import Entry, Filter
+from mwes.stores.protocol import MODEL_ASSETS, Entry, Filter
 
 _HISTORY = "trained"  # The asset that lists each model's method and jobs, the oldest first.
 _FORMAT = 1  # Raise it when stored models would be misread.
@@ -73,7 +73,7 @@ def train(engine: Engine, method: str = "default", *, jobs: Iterable[str] = (), 
             line for line in json.loads(store.asset(_HISTORY) or "[]") if line["method"] != choice.name
         ]
         history.append({"method": choice.name, "options": choice.options, "jobs": jobs})
-        store.put_asset(f"model/{choice.name}", content)
+        store.put_asset(MODEL_ASSETS + choice.name, content)
         store.put_asset(_HISTORY, json.dumps(history).encode())
     seconds = time.perf_counter() - started
     return Training(
@@ -101,7 +101,7 @@ def _load(snapshot: Snapshot, line: dict[str, Any]) -> Model:
     name = line["method"]
     choose(name, line["options"])  # Imports the classes that the model is made of.
     try:
-        model: Model = parts.from_bytes(snapshot.store.asset(f"model/{name}") or b"")
+        model: Model = parts.from_bytes(snapshot.store.asset(MODEL_ASSETS + name) or b"")
         # The two assets disagree if a training was cut short between writing them.
         usable = model.format == _FORMAT and list(model.jobs) == line["jobs"]
     except (SafetensorError, LookupError, TypeError, ValueError):

@@ -8,7 +8,17 @@ from numpy.typing import NDArray
 
 from mwes.engine.queries import mirror_image
 from mwes.engine.snapshot import Snapshot
-from mwes.motion import JOINTS, PARENTS, SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, Motion, Recording, Words
+from mwes.motion import (
+    JOINTS,
+    PARENTS,
+    SEGMENT_LENGTH,
+    SEGMENT_SHIFT,
+    Floats,
+    Motion,
+    Recording,
+    Words,
+    seconds_of,
+)
 
 FPS = 30.0
 STEP = SEGMENT_SHIFT  # Seconds between an annotator's decisions.
@@ -91,8 +101,7 @@ def series_of(snapshot: Snapshot, recording: Recording) -> Series:
 
 
 def word_series(words: Words, vectors: Floats) -> Series:
-    duration = (len(words) - 1) * STEP + SEGMENT_LENGTH
-    return Series(vectors, words, np.ones(len(words), bool), duration, SEGMENT_LENGTH / 2)
+    return Series(vectors, words, np.ones(len(words), bool), seconds_of(len(words)), SEGMENT_LENGTH / 2)
 
 
 def pose_series(motion: Motion) -> Series:

@@ -4,10 +4,8 @@ from typing import Any
 import click
 
 import mwes
-from mwes.cli.model_option import model_option
-from mwes.cli.options import collection_option, json_option
+from mwes.cli.options import collection_option, json_option, model_option, reading_options
 from mwes.cli.output import show
-from mwes.cli.reading_options import reading_options
 from mwes.cli.span_files import WRITERS
 from mwes.errors import UsageError
 

@@ -4,9 +4,8 @@ from typing import Any
 import click
 
 import mwes
-from mwes.cli.options import Seconds, collection_option, json_option
+from mwes.cli.options import Seconds, collection_option, json_option, reading_options
 from mwes.cli.output import plural, report
-from mwes.cli.reading_options import reading_options
 
 
 @click.command()

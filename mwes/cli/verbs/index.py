@@ -5,9 +5,8 @@ from typing import Any
 import click
 
 import mwes
-from mwes.cli.options import collection_option, json_option, settings_options
+from mwes.cli.options import collection_option, json_option, reading_options, settings_options
 from mwes.cli.output import plural, show
-from mwes.cli.reading_options import reading_options
 
 
 @click.command()

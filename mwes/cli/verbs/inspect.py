@@ -6,9 +6,8 @@ from typing import Any
 
 import click
 
-from mwes.cli.options import json_option
+from mwes.cli.options import json_option, reading_options
 from mwes.cli.output import printable
-from mwes.cli.reading_options import reading_options
 from mwes.errors import Error, ReadError
 
 _MOST_PLOTTED = 16

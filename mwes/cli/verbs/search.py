@@ -4,19 +4,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import mwes
-from mwes.cli.html_option import html_option
 from mwes.cli.options import (
     collection_option,
     filter_options,
+    html_option,
     json_option,
     k_option,
     min_score_option,
     mirror_option,
     order_option,
+    reading_options,
     wanted,
 )
 from mwes.cli.output import show
-from mwes.cli.reading_options import reading_options
 
 if TYPE_CHECKING:
     from mwes.results import Correspondence

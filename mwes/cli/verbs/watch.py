@@ -6,8 +6,7 @@ from typing import Any, cast
 import click
 
 import mwes
-from mwes.cli.model_option import model_option
-from mwes.cli.options import collection_option, json_option
+from mwes.cli.options import collection_option, json_option, model_option
 from mwes.cli.output import printable
 from mwes.errors import UsageError
 

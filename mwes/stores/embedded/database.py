@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from more_itertools import sliced
+
 from mwes.errors import BusyError, NotFoundError, StoreError
 from mwes.stores.embedded import locking, schema
 from mwes.stores.embedded.locking import error_name, patiently
@@ -31,8 +33,7 @@ class View(NamedTuple):
     def matching(self, query: str, values: Sequence[Any], mark: str = "?") -> list[Any]:
         """The rows of a query whose `IN ({})` stands for any number of values."""
         rows: list[Any] = []
-        for start in range(0, len(values), _VALUES_AT_ONCE):
-            some = values[start : start + _VALUES_AT_ONCE]
+        for some in sliced(values, _VALUES_AT_ONCE):
             rows += self.sql.execute(query.format(",".join([mark] * len(some))), some)
         return rows
 

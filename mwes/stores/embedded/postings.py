@@ -1,9 +1,10 @@
 """The inverted index as it lies in the file: postings, each document's norm, and word frequencies."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+from more_itertools import map_reduce
 from numpy.typing import NDArray
 
 from mwes.motion import Words
@@ -81,7 +82,7 @@ def reindex(view: View, old: Mapping[int, Document], new: Mapping[int, Document]
 
 def grouped(listed: Mapping[int, Words]) -> Iterator[tuple[int, NDArray[np.intp]]]:
     """Turn the words of slots into each posting's key, with places in its block."""
-    for block, slots in _by_quotient(listed, BLOCK).items():
+    for block, slots in map_reduce(listed, lambda slot: slot // BLOCK).items():
         words = np.concatenate([listed[slot] for slot in slots])
         places = np.repeat(np.array(slots) % BLOCK, [len(listed[slot]) for slot in slots])
         places = places[np.argsort(words, kind="stable")]
@@ -89,13 +90,6 @@ def grouped(listed: Mapping[int, Words]) -> Iterator[tuple[int, NDArray[np.intp]
         ends = counts.cumsum()
         for word in counts.nonzero()[0].tolist():
             yield posting_key(block, word), places[ends[word] - counts[word] : ends[word]]
-
-
-def _by_quotient(slots: Iterable[int], divisor: int) -> dict[int, list[int]]:
-    groups: dict[int, list[int]] = {}
-    for slot in slots:
-        groups.setdefault(slot // divisor, []).append(slot)
-    return groups
 
 
 Places = Mapping[int, NDArray[np.intp]]
@@ -130,7 +124,7 @@ def _write_frequencies(view: View, leaving: Places, joining: Places) -> None:
 
 def _write_norms(view: View, norms: Mapping[int, tuple[int, int]]) -> None:
     table = f"norms_{view.side}"
-    for page, slots in _by_quotient(norms, PAGE).items():
+    for page, slots in map_reduce(norms, lambda slot: slot // PAGE).items():
         row = view.sql.execute(f"SELECT content FROM {table} WHERE page = ?", [page]).fetchone()
         content = np.frombuffer(row[0], NORM).copy() if row else np.zeros(PAGE, NORM)
         content[np.array(slots) % PAGE] = np.array([norms[slot] for slot in slots], NORM)

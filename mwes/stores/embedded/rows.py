@@ -5,6 +5,8 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from more_itertools import chunked
+
 from mwes.stores.embedded import postings
 from mwes.stores.embedded.database import View
 from mwes.stores.protocol import Document, Entry, Label, Record
@@ -126,8 +128,8 @@ def write_records(view: View, records: Sequence[Record]) -> None:
 
 def delete_records(view: View, names: Sequence[str]) -> None:
     slots = sorted(slots_of(view, names).values())
-    for start in range(0, len(slots), _BATCH_RECORDS):
-        postings.reindex(view, documents_at(view, slots[start : start + _BATCH_RECORDS]), {})
+    for some in chunked(slots, _BATCH_RECORDS):
+        postings.reindex(view, documents_at(view, some), {})
     for table in "entries", "labels", "poses", f"documents_{view.side}":
         view.matching(f"DELETE FROM {table} WHERE slot IN ({{}})", slots)
     view.sql.executemany("INSERT INTO vacancies VALUES (?)", ([slot] for slot in slots))

@@ -1,6 +1,5 @@
 """URLs and the sign-in that goes with them. No message made here repeats a password."""
 
-import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from mwes.errors import UsageError
+from mwes.hosts import is_loopback
 
 RESERVED = ".mwes-"  # Joins a collection's name to the names of its indices and aliases.
 _EXAMPLE = "http://localhost:9200/motions"
@@ -77,15 +77,9 @@ def parse_endpoint(url: str) -> Endpoint:
         raise UsageError(
             f"The URL should look like {_EXAMPLE}, or https://one:9200,two:9200/motions."
         ) from None
-    sign_in = (
-        unquote(typed_sign_in) if ":" in typed_sign_in else _sign_in_from_environment(unquote(typed_sign_in))
-    )
-    if (
-        sign_in
-        and ":" not in typed_sign_in
-        and scheme == "http"
-        and not all(_is_loopback(h) for h, _ in hosts)
-    ):
+    is_typed = ":" in typed_sign_in
+    sign_in = unquote(typed_sign_in) if is_typed else _sign_in_from_environment(unquote(typed_sign_in))
+    if sign_in and not is_typed and scheme == "http" and not all(is_loopback(host) for host, _ in hosts):
         raise UsageError(
             f"MWES_OPENSEARCH_PASSWORD would travel to {authority} unencrypted: use https://, or unset it."
         )
@@ -108,10 +102,3 @@ def _sign_in_from_environment(typed_user: str) -> str | None:
     if password and not user:
         raise UsageError("MWES_OPENSEARCH_PASSWORD is set, but MWES_OPENSEARCH_USER is not.")
     return f"{user}:{password}" if password else None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

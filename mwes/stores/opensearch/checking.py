@@ -1,9 +1,9 @@
 """Looks for damage in a collection that nobody is writing to."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
+from more_itertools import chunked
 
 from mwes.stores.opensearch import blobs, queries
 from mwes.stores.opensearch.indices import DATA
@@ -29,9 +29,8 @@ def find_damage(view: View) -> Iterator[str]:
         yield f"The index holds {size} recordings instead of {head.size}."
     if not np.array_equal(view.stored_frequencies(), view.counted_frequencies()):
         yield "The word frequencies differ from the index; `mwes rebuild` mends that."
-    names = view.names(queries.ALL)
-    while some := list(islice(names, _BATCH)):
-        yield from _damaged_recordings(view, some)
+    for names in chunked(view.names(queries.ALL), _BATCH):
+        yield from _damaged_recordings(view, names)
 
 
 def _damaged_recordings(view: View, names: list[str]) -> Iterator[str]:

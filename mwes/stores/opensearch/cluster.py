@@ -3,13 +3,14 @@
 import base64
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import opensearchpy
 import orjson
 import urllib3
+from more_itertools import constrained_batches
 
 from mwes.errors import StoreError
 from mwes.stores.opensearch.address import Endpoint
@@ -55,18 +56,9 @@ class _Serializer(opensearchpy.JSONSerializer):
         return data if isinstance(data, bytes) else to_json(data)
 
 
-def batches(items: Iterable[Item], size: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
+def batches(items: Iterable[Item], size: Callable[[Item], int], limit: int) -> Iterator[Sequence[Item]]:
     """Runs of items whose sizes add up to at most `limit`. A larger item goes alone."""
-    batch: list[Item] = []
-    total = 0
-    for item in items:
-        if batch and total + size(item) > limit:
-            yield batch
-            batch, total = [], 0
-        batch.append(item)
-        total += size(item)
-    if batch:
-        yield batch
+    return constrained_batches(items, limit, get_len=size, strict=False)
 
 
 def sign_in_header(endpoint: Endpoint) -> dict[str, str]:
@@ -199,7 +191,7 @@ class Cluster:
     def _stranger(self) -> StoreError:
         return StoreError(f"{self.origin} does not answer like OpenSearch.")
 
-    def _send(self, alias: str, lines: list[bytes]) -> None:
+    def _send(self, alias: str, lines: Sequence[bytes]) -> None:
         pauses = _pauses(BULK_RETRY_SECONDS)
         while True:
             answer = self.request(

@@ -50,11 +50,8 @@ class Indices:
                 )
 
     def create_data(self) -> None:
-        aliases = [
-            self.name,
-            self.head_alias,
-            self.fence(DATA, 0),
-        ]  # It holds the name until there are recordings.
+        # It holds the name until there are recordings.
+        aliases = [self.name, self.head_alias, self.fence(DATA, 0)]
         self._create(DATA, "data", aliases, {"auto_expand_replicas": "0-1"})
 
     def create_recordings(self, generation: str, epoch: int, like: str) -> None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
 from mwes.stores.opensearch import blobs, queries
@@ -81,8 +82,7 @@ class OpenSearchStore:
         return _in_order(names, self._view().entries(names))
 
     def entries_from(self, origins: Sequence[str]) -> list[Entry]:
-        view, distinct = self._view(), list(dict.fromkeys(origins))
-        pages = (distinct[start : start + PAGE] for start in range(0, len(distinct), PAGE))
+        view, pages = self._view(), chunked(dict.fromkeys(origins), PAGE)
         return [entry for page in pages for entry in view.catalogue({"terms": {"origin": page}})]
 
     def catalogue(

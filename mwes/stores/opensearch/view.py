@@ -1,9 +1,10 @@
 """Reads of one generation. They use doc values alone, which spares the server all stored fields."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
+from more_itertools import chunked, nth
 from numpy.typing import NDArray
 
 from mwes.errors import StaleError, StoreError
@@ -50,7 +51,7 @@ class View:
     def catalogue(self, query: Json, skip: int = 0, limit: int | None = None) -> Iterator[Entry]:
         after = None
         if skip:
-            last = next(islice(self._scan(query, _BY_NAME, [], skip), skip - 1, None), None)
+            last = nth(self._scan(query, _BY_NAME, [], skip), skip - 1)
             if last is None:
                 return
             after = last["sort"]
@@ -70,8 +71,7 @@ class View:
         self, names: Sequence[str], fields: list[str], page: int = PAGE, also: Json = queries.ALL
     ) -> Iterator[Json]:
         """The doc values of those of the named recordings that match `also`, in no order."""
-        for start in range(0, len(names), page):
-            some = list(names[start : start + page])
+        for some in chunked(names, page):
             query = {"bool": {"filter": [{"terms": {"name": some}}, also]}}
             body = {"size": len(some), "query": query, "docvalue_fields": fields}
             yield from (hit["fields"] for hit in self._hits(body, "hits.hits.fields"))

@@ -6,10 +6,11 @@ Blobs are written before anything names them, and deleted after nothing does.
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
 from mwes.errors import BusyError, Error, StoreError
@@ -154,8 +155,8 @@ class Writer:
         def size(fields: Json) -> int:
             return fields["document_bytes"][0] + blobs.blob_length(fields.get("poses", [""])[0])
 
-        view, remaining = self.view, iter(names)
-        while some := list(islice(remaining, _BATCH_RECORDS)):
+        view = self.view
+        for some in chunked(names, _BATCH_RECORDS):
             for batch in batches(view.fields(some, ["name", "document_bytes", "poses"]), size, _BATCH_BYTES):
                 yield list(view.rows([fields["name"][0] for fields in batch]).values())
 

@@ -129,8 +129,8 @@ def test_the_mirror_image_is_matched_only_when_asked(routines):
         ({"k": 10**6}, "at most 10,000"),
         ({"method": "best"}, "default or multi-level"),
         ({"method": "multi-level:cf=2"}, "between 0.05 and 0.9"),
-        ({"method": "multi-level:cf=wide"}, "takes a number"),
-        ({"method": "multi-level:depth=2"}, "no option 'depth'"),
+        ({"method": "multi-level:cf=wide"}, "takes a value like 0.2"),
+        ({"method": "multi-level:depth=2"}, "no parameter 'depth'"),
     ],
 )
 def test_bad_arguments_are_named(routines, options, message):

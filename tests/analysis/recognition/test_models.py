@@ -177,7 +177,7 @@ def test_the_segment_based_method_annotates(trained, routine):
         ("forest", "one of default"),
         ("knn:k=0", "between 1"),
         ("knn:k=few", "a value like 4"),
-        ("default:k=3", "no option 'k'"),
+        ("default:k=3", "no parameter 'k'"),
         ("knn:features=confusion", "makes no features"),
     ],
 )
