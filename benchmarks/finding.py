@@ -57,8 +57,7 @@ def hour_rows() -> Iterator[list[object]]:
     with collection_of(
         [each for each in mwes.read_all(WORDS / "original.data") if each.name in names]
     ) as held:
-        tracks = dict(zip(names, held.engine.read(lambda snapshot: snapshot.tracks(names)), strict=True))
-        series = np.concatenate([track.vectors for track in tracks.values()]).astype(np.float64)
+        series = held.engine.read(lambda snapshot: snapshot.tracks(names)).vectors.astype(np.float64)
         columns = np.ascontiguousarray(series.T)
 
         def vectors(row: Any) -> Any:
@@ -107,7 +106,7 @@ def full_scan(snapshot: Snapshot, queries: Sequence[Stretch], at_once: int) -> l
     moves = [moves_of(snapshot, *query, mirror=False)[0] for query in queries]
     pools: list[list[tuple[float, mwes.Match]]] = [[] for _ in moves]
     for names in chunked(snapshot.names(), at_once):
-        reel = Reel(snapshot.decode(snapshot.store.documents(names)))
+        reel = Reel(snapshot.tracks(names))
         for move, pool in zip(moves, pools, strict=True):
             found = elastic.aligned(reel.tape, move, reel.tape.bars, elastic.POOL)
             better = found[-1] > (pool[-1][0] if len(pool) == elastic.POOL else -np.inf)

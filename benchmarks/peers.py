@@ -14,6 +14,7 @@ import mwes
 from benchmarks.common import DATA, collection_of, median_ms, print_table
 from mwes.ranking.warping import warp_poses
 from mwes.words.assignment import Assigner
+from mwes.words.track import UNIT
 
 Row = list[Any]
 
@@ -83,8 +84,7 @@ def assignment() -> Iterator[Row]:
 
     faiss.omp_set_num_threads(1)
     with collection_of(DATA / "msrc12/recordings") as collection:
-        tracks = collection.engine.read(lambda view: view.tracks(view.names()))
-    vectors = np.concatenate([track.vectors for track in tracks])
+        vectors = collection.engine.read(lambda view: view.tracks(view.names())).vectors / np.float32(UNIT)
     vectors = vectors[vectors.any(axis=1)]
     for words, segments in ((350, 300), (350, 50_000), (4096, 50_000)):
         centres = vectors[np.random.default_rng(0).choice(len(vectors), words, replace=False)]
@@ -92,7 +92,7 @@ def assignment() -> Iterator[Row]:
         index.add(centres)
         batches = [vectors[:segments]] * 5
         best = np.einsum("sd,sd->s", batches[0], centres[assign(batches[0])[:, 0]])
-        np.testing.assert_allclose(best, index.search(batches[0], 1)[0][:, 0], atol=1e-5)
+        np.testing.assert_allclose(best, index.search(batches[0], 1)[0][:, 0], atol=1e-4)
         theirs = warm_ms(lambda batch, index=index: index.search(batch, 1), batches)
         yield row(
             f"{segments:,} segments to {words:,} words, one thread", "faiss", warm_ms(assign, batches), theirs

@@ -73,7 +73,9 @@ def measure_search(location: str, size: int) -> Row:
         precision = precision_at_k_star(collection)
     memory = peak_memory()
     with warmed(location, real) as collection, collection.engine.store.reading():
-        queries = collection.engine.read(lambda view: [terms_of(view, track) for track in view.tracks(names)])
+        queries = collection.engine.read(
+            lambda view: [terms_of(view, track) for track in view.tracks(names).split()]
+        )
         candidates = median_ms(lambda terms: collection.engine.store.candidates(terms, CANDIDATES), queries)
 
     retriever = bm25s_index(real, Splices(real, size - len(real)))

@@ -211,8 +211,13 @@ class Collection:
         """Why the stored recording `name` matches: the stretches that the default ranking pairs."""
         from mwes.engine.search import explain
 
-        in_order = is_in_order(order)
-        return Table(self._ask(query, lambda view, asked: explain(view, asked, name, in_order, mirror)))
+        def stretches(snapshot: Snapshot, asked: Recording | str) -> list[Correspondence]:
+            found = explain(snapshot, asked, [name], is_in_order(order), mirror)
+            if name not in found:
+                raise snapshot.missing(name)
+            return Table(run.stretch for run in found[name])
+
+        return self._ask(query, stretches)
 
     # Where does this move occur?
 

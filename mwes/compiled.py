@@ -27,6 +27,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def inlined(function: Function) -> Function:
+    """Part of the kernels that call it. It may return lanes, which Python cannot hold."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 class _QuickCache(FunctionCache):
     """numba's cache, less its first step: importing all that compiling needs, SciPy included.
 

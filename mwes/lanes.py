@@ -1,11 +1,11 @@
-"""Sixteen float32 values as one value inside a kernel.
+"""Sixteen values as one value inside a kernel: float32 *lanes*, or int32 *shorts* that each hold two int16.
 
 The compiler does not vectorise a recurrence by itself. With one recording in each lane it need not:
-LLVM maps these operations onto whatever vector instructions the machine has.
+LLVM maps these operations onto whatever vector instructions the machine has. No bounds are checked.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,87 +13,112 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
-
-from mwes.motion import Floats
+from numpy.typing import DTypeLike, NDArray
 
 intrinsic: Any = extending.intrinsic  # Callers leave out the first argument, which its annotations forget.
 
 WIDTH = 16
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _FAST = ("contract", "nnan", "nsz")  # Lanes never hold NaN.
 
 
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+class _VectorType(types.Type):
+    def __init__(self, name: str, element: Any) -> None:
+        super().__init__(name)
+        self.vector = ir.VectorType(element, WIDTH)
 
 
-_LANES = _LanesType()
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        super().__init__(manager, kind, kind.vector)
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        super().__init__(manager, lanes, _VECTOR)
+LANES, SHORTS = _VectorType("Lanes", ir.FloatType()), _VectorType("Shorts", ir.IntType(32))
+_BYTES = ir.VectorType(ir.IntType(8), WIDTH)
+_LOADED_AS = {types.float32: LANES, types.int8: LANES, types.int32: SHORTS}
 
 
-def aligned(size: int) -> Floats:
-    """(size,) unset values that start on a cache line, so that no load straddles two."""
-    room = np.empty(size + WIDTH, np.float32)
+def aligned(size: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """(size,) unset values of four bytes that start on a cache line, so that no load straddles two."""
+    room = np.empty(size + WIDTH, dtype)
     skip = -(room.__array_interface__["data"][0] // 4) % WIDTH
     return room[skip : skip + size]
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def loaded_as(array: Any) -> _VectorType | None:
+    return _LOADED_AS.get(array.dtype) if isinstance(array, types.Array) and array.layout == "C" else None
+
+
+def address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Of the first argument's element at the flat position that the second gives."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.gep(data, [arguments[1]])
 
 
+def shuffled(builder: Any, first: Any, second: Any, places: Iterable[int]) -> Any:
+    """The elements at `places` of two vectors that stand end to end."""
+    listed = list(places)
+    mask = ir.Constant(ir.VectorType(cgutils.int32_t, len(listed)), listed)
+    return builder.shuffle_vector(first, second, mask)
+
+
+def rounded(builder: Any, lanes: Any) -> Any:
+    """To the nearest int32."""
+    kind = ir.FunctionType(LANES.vector, [LANES.vector])
+    nearest = cgutils.get_or_insert_function(builder.module, kind, f"llvm.rint.v{WIDTH}f32")
+    return builder.fptosi(builder.call(nearest, [lanes]), SHORTS.vector)
+
+
 def _spread(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), value, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(cgutils.int32_t, WIDTH), None))
-
-
-def _is_floats(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+    empty = ir.Constant(ir.VectorType(value.type, WIDTH), ir.Undefined)
+    first = builder.insert_element(empty, value, cgutils.int32_t(0))
+    return shuffled(builder, first, first, [0] * WIDTH)
 
 
 @intrinsic
 def load(typing: Any, array: Any, at: Any) -> Any:
-    """The 16 values from flat position `at`. Bounds are not checked."""
+    """The 16 values from flat position `at`: lanes of float32 or int8, and shorts of int32."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        stored = _BYTES if array.dtype == types.int8 else signature.return_type.vector
+        pointer = builder.bitcast(address(context, builder, signature, arguments), stored.as_pointer())
+        values = builder.load(pointer, align=1)
+        return builder.sitofp(values, LANES.vector) if stored is _BYTES else values
 
-    return (_LANES(array, types.intp), emit) if _is_floats(array) else None
+    return (kind(array, types.intp), emit) if (kind := loaded_as(array)) else None
 
 
 @intrinsic
 def load_one(typing: Any, array: Any, at: Any) -> Any:
-    """The value at flat position `at`, in every lane."""
+    """The float32 or int32 at flat position `at`, in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _spread(builder, builder.load(_address(context, builder, signature, arguments)))
+        return _spread(builder, builder.load(address(context, builder, signature, arguments)))
 
-    return (_LANES(array, types.intp), emit) if _is_floats(array) else None
+    return (kind(array, types.intp), emit) if (kind := loaded_as(array)) else None
 
 
 @intrinsic
-def store(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """Write the 16 values from flat position `at`."""
+def store(typing: Any, array: Any, at: Any, values: Any) -> Any:
+    """Write the 16 values from flat position `at`, converted to the array's type."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
-        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        stored = arguments[2]
+        if array.dtype == types.int8:
+            stored = builder.trunc(rounded(builder, stored), _BYTES)
+        elif values != loaded_as(array):
+            stored = builder.sitofp(stored, LANES.vector)
+        pointer = builder.bitcast(address(context, builder, signature, arguments), stored.type.as_pointer())
+        builder.store(stored, pointer, align=1)
 
-    return (types.void(array, types.intp, _LANES), emit) if _is_floats(array) else None
+    fits = values == loaded_as(array) or (values, array.dtype) == (SHORTS, types.float32)
+    return (types.void(array, types.intp, values), emit) if fits and loaded_as(array) else None
 
 
 @intrinsic
 def spread(typing: Any, value: Any) -> Any:
     """A number in every lane."""
-    return _LANES(types.float32), lambda context, builder, signature, values: _spread(builder, values[0])
+    return LANES(types.float32), lambda context, builder, signature, values: _spread(builder, values[0])
 
 
 @intrinsic
@@ -103,13 +128,13 @@ def where_greater(typing: Any, left: Any, right: Any, then: Any, otherwise: Any)
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", values[0], values[1]), values[2], values[3])
 
-    return _LANES(_LANES, _LANES, _LANES, _LANES), emit
+    return LANES(LANES, LANES, LANES, LANES), emit
 
 
 def _lane_by_lane(emit: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def operation(typing: Any, left: Any, right: Any) -> Any:
-        return _LANES(_LANES, _LANES), lambda context, builder, signature, values: emit(builder, *values)
+        return LANES(LANES, LANES), lambda context, builder, signature, values: emit(builder, *values)
 
     return operation
 
@@ -122,7 +147,7 @@ def _define(symbol: Callable[..., Any], instruction: str) -> None:
 
     @overload(symbol)
     def _(left: Any, right: Any) -> Any:
-        return apply if left == right == _LANES else None
+        return apply if left == right == LANES else None
 
 
 def _fold(combine: Callable[[Any, Any, Any], Any]) -> Any:
@@ -131,12 +156,11 @@ def _fold(combine: Callable[[Any, Any, Any], Any]) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             folded = values[0]
             for distance in (8, 4, 2, 1):
-                partners = [lane ^ distance for lane in range(WIDTH)]
-                swap = ir.Constant(ir.VectorType(cgutils.int32_t, WIDTH), partners)
-                folded = combine(builder, folded, builder.shuffle_vector(folded, folded, swap))
+                partners = shuffled(builder, folded, folded, (lane ^ distance for lane in range(WIDTH)))
+                folded = combine(builder, folded, partners)
             return builder.extract_element(folded, cgutils.int32_t(0))
 
-        return types.float32(_LANES), emit
+        return types.float32(LANES), emit
 
     return operation
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from mwes import lanes
 from mwes.lanes import WIDTH
 from mwes.products import ROWS_AT_ONCE, multiply
+from mwes.shorts import shorts_of, turn_blocks
 
 
 @numba.njit
@@ -39,3 +40,16 @@ def test_multiply_is_a_matrix_product(first, count, blocks, dimensions):
     multiply(rows, first, count, bank.ravel(), blocks, products)
     expected = np.einsum("rd,bdl->rbl", rows[first:], bank)
     np.testing.assert_allclose(products[: expected.size], expected.ravel(), atol=1e-4)
+
+
+@given(st.integers(1, 9), st.sampled_from([2, 4]), st.sampled_from([np.int8, np.float32]))
+def test_shorts_multiply_as_their_rounded_vectors_do(count, blocks, kind):
+    random = np.random.default_rng(count)
+    rows, columns = (random.uniform(-127, 127, (n, 2 * WIDTH)).astype(kind) for n in (count, blocks * WIDTH))
+    bank, products = (
+        shorts_of(columns, 4.0).ravel(),
+        np.empty((count + ROWS_AT_ONCE, len(columns)), np.float32),
+    )
+    turn_blocks(bank, blocks, WIDTH * WIDTH)
+    multiply(shorts_of(rows, 2.0), 0, count, bank, blocks, products.ravel())
+    np.testing.assert_array_equal(products[:count], np.rint(2.0 * rows) @ np.rint(4.0 * columns).T)

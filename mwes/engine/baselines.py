@@ -38,7 +38,7 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
             phases = _two_phases if method.name == "paper" else _scan_words
             found += phases(snapshot, track.words, query, request)
     scores = dict(sorted(found))  # A name keeps the better score of the two versions.
-    return request.best(list(scores), list(scores.values()), snapshot.state.size)
+    return request.best(list(scores), np.array(list(scores.values())), snapshot.state.size)
 
 
 def _two_phases(snapshot: Snapshot, words: Words, query: Query, request: Request) -> list[Hit]:

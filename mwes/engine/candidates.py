@@ -50,7 +50,7 @@ def terms_of(snapshot: Snapshot, track: Track) -> Terms:
 def retrieve(snapshot: Snapshot, queries: list[Terms], count: int, least: int, where: Filter) -> list[str]:
     """About `count` names for each of `queries`; at least `least`, if so many pass the filter."""
     if snapshot.state.size <= count:
-        return snapshot.remember("names", snapshot.names) if where == EVERYTHING else snapshot.names(where)
+        return snapshot.names(where) if where != EVERYTHING else snapshot.remember("names", snapshot.names)[:]
     names = snapshot.store.candidates(queries[0], count, where)
     if len(queries) == 1 and len(names) >= least:
         return names

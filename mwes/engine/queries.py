@@ -24,10 +24,8 @@ def recording_for(snapshot: Snapshot, query: Query) -> Recording:
 def track_for(snapshot: Snapshot, query: Query) -> Track:
     if not isinstance(query, str):
         return snapshot.encode(query)
-    if document := snapshot.shelved.get(query):
-        return snapshot.decode([document]).split()[0]
-    if found := snapshot.tracks([query]):
-        return found[0]
+    if snapshot.state.size and (track := snapshot.shelf.track(query, snapshot.tracks)):
+        return track
     raise snapshot.missing(query)
 
 

@@ -1,7 +1,11 @@
 """The terms of one search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mwes.errors import UsageError
 from mwes.methods import DEFAULT, Method
@@ -32,9 +36,10 @@ class Request:
             raise UsageError(f"a search gives at most {MAX_RESULTS:,} results")
         return int(min(self.k or MAX_RESULTS, size))
 
-    def best(self, names: list[str], scores: list[float], size: int) -> list[Hit]:
+    def best(self, names: Sequence[str], scores: NDArray[np.floating], size: int) -> list[Hit]:
         """The wanted hits, best first; of equal scores, the first by name."""
         count = self.count(size)
-        least = max(self.min_score, sorted(scores)[-count] if 0 < count < len(scores) else 0.0)
-        ranked = sorted([(-score, name) for name, score in zip(names, scores, strict=True) if score >= least])
+        last = np.partition(scores, -count)[-count] if 0 < count < len(scores) else 0.0
+        places = (scores >= max(last, np.float64(self.min_score))).nonzero()[0]
+        ranked = sorted(zip((-scores[places]).tolist(), map(names.__getitem__, places.tolist()), strict=True))
         return [Hit(name, -negated) for negated, name in ranked[:count]]

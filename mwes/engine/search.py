@@ -1,28 +1,24 @@
 """The default search: candidates from the index, ranked by graded alignment."""
 
-import numpy as np
+from collections.abc import Sequence
 
 from mwes.engine.candidates import retrieve, terms_of
-from mwes.engine.queries import Query, track_for, versions_of
+from mwes.engine.queries import Query, versions_of
 from mwes.engine.request import MAX_RESULTS, Request
-from mwes.engine.shelf import place
 from mwes.engine.snapshot import Snapshot
-from mwes.ranking.graded import Grading, correspondences, rank, shortlist
-from mwes.ranking.steps import sums_of
-from mwes.results import Correspondence, Hit
-from mwes.words.track import Track
+from mwes.ranking.explaining import Run, matched_runs
+from mwes.ranking.graded import Grading, rank, shortlist
+from mwes.ranking.steps import Stretches
+from mwes.results import Hit
+from mwes.words.track import Track, Tracks
 
 # Of poses, so many are looked at first: the same move by another person often shares no hard word.
 _POSE_CANDIDATES = 320
-# Where a step pools this many segments, half of them say as much, and candidates load sooner.
-_THINNED_STRIDE, _THINNING = 8, 2
 
 
 def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
     versions = versions_of(snapshot, query, request.mirror)
-    grading = grading_for(snapshot, versions[0], request.in_order)
-    every = _THINNING if grading.stride >= _THINNED_STRIDE else 1
-    grading, sums = grading.thinned(every), sums_of([track.thinned(every) for track in versions])
+    grading, queries = _graded(snapshot, versions, request.in_order)
     terms = [terms_of(snapshot, track) for track in versions]
     size = snapshot.state.size
     wanted = request.count(size)
@@ -31,35 +27,30 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
     count = min(MAX_RESULTS, max(request.method.candidates, 0 if request.min_score else 3 * wanted))
     while True:
         names = retrieve(snapshot, terms, max(count, fewest), min(count, wanted + 1), request.where)
-        if isinstance(query, str):
-            names = [name for name in names if name != query]
-        names, stored, spans = place(snapshot, names, every)
+        if isinstance(query, str) and query in names:
+            names.remove(query)
+        names, candidates = snapshot.shelf.stretches(names, snapshot.tracks)
         if len(names) > 2 * count and grading.link_stride > 2 * grading.stride:
-            kept = shortlist(grading, sums, stored, spans, count)
-            names, spans = [names[at] for at in kept.tolist()], spans[kept]
-        hits = request.best(names, rank(grading, sums, stored, spans).tolist(), size)
+            kept = shortlist(grading, queries, candidates, count)
+            names, candidates = [names[at] for at in kept.tolist()], candidates.only(kept)
+        hits = request.best(names, rank(grading, queries, candidates), size)
         if 3 * len(hits) <= count or count >= min(size, MAX_RESULTS):
             return hits
         count = min(MAX_RESULTS, 3 * count)  # So many reach the least score that more may.
 
 
 def explain(
-    snapshot: Snapshot, query: Query, name: str, in_order: bool, mirror: bool = False
-) -> list[Correspondence]:
-    """The matched stretches of the query and a stored recording."""
-    versions, other = versions_of(snapshot, query, mirror), track_for(snapshot, name)
-    grading = grading_for(snapshot, versions[0], in_order)
-    closest = closest_version(grading, versions, other)
-    found = correspondences(grading, *sums_of([versions[closest], other]))
-    return [each._replace(mirrored=closest == 1) for each in found]
+    snapshot: Snapshot, query: Query, names: Sequence[str], in_order: bool, mirror: bool
+) -> dict[str, list[Run]]:
+    """For each of `names` that is stored, the stretches of it and the query that match."""
+    grading, queries = _graded(snapshot, versions_of(snapshot, query, mirror), in_order)
+    stored, tracks = snapshot.shelf.stretches(list(names), snapshot.tracks)
+    versions, hits = grading.steps(queries), grading.steps(tracks)
+    return {
+        name: matched_runs(grading, versions, hits.only(slice(at, at + 1))) for at, name in enumerate(stored)
+    }
 
 
-def closest_version(grading: Grading, versions: list[Track], other: Track) -> int:
-    """1 if the query's mirror image matches better than the query, else 0."""
-    if len(versions) == 1:
-        return 0
-    return int(np.argmax(grading.scores(grading.steps(*sums_of(versions)), grading.steps(*sums_of([other])))))
-
-
-def grading_for(snapshot: Snapshot, query: Track, in_order: bool) -> Grading:
-    return Grading.suiting(len(query.weights), in_order, snapshot.vocabulary.coordinates > 0)
+def _graded(snapshot: Snapshot, versions: list[Track], in_order: bool) -> tuple[Grading, Stretches]:
+    grading = Grading.suiting(len(versions[0].weights), in_order, snapshot.vocabulary.coordinates > 0)
+    return grading, Stretches.of(Tracks.of(versions))

@@ -1,70 +1,88 @@
-"""Recordings that recent searches refined, kept ready to align."""
+"""Recordings that recent searches read, kept ready to align."""
 
 import threading
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mwes.engine.snapshot import Snapshot
-from mwes.ranking.steps import Spans, Sums
-from mwes.words.track import Tracks
+from mwes.ranking.steps import Stretches
+from mwes.words.track import DIMENSIONS, Track, Tracks
 
-_ROWS = 1 << 19  # 19 hours of motion, in 70 MB
+Reader = Callable[[Sequence[str]], Tracks]  # of those names that are stored
+
+_SEGMENTS = 1 << 21  # 77 hours of motion, in 100 MB
 # Searches of a large collection seldom share candidates. There a shelf is small, since the allocator then
 # hands out the same memory again, and fresh pages cost more than filling them.
-_LARGE_COLLECTION, _ROWS_IF_LARGE = 20_000, 1 << 16
-
-
-class Placed(NamedTuple):
-    names: list[str]
-    sums: Sums
-    spans: Spans
+_LARGE_COLLECTION, _SEGMENTS_IF_LARGE = 20_000, 1 << 18
 
 
 class _Board:
-    """Rows are written once and never moved, so a search that holds a board needs no lock."""
+    """Segments are written once and never moved, so a search that holds a board needs no lock."""
 
-    def __init__(self, rows: int) -> None:
-        self.sums = Sums.empty(rows)
-        self.spans = np.empty((rows // 2, 2), np.int64)
+    def __init__(self, segments: int, tracks: int, overlays: int) -> None:
+        self.words = np.empty((segments, overlays), np.uint16)
+        self.vectors = np.empty((segments, DIMENSIONS), np.int8)
+        self.weights = np.empty(segments, np.float32)
+        self.bounds = np.empty((tracks, 2), np.int64)
         self.slots: dict[str, int] = {}
-        self._rows_used = self._slots_used = 0
+        self._segments_used = self._slots_used = 0
         self._lock = threading.Lock()
 
     def add(self, tracks: Tracks) -> bool:
         """Whether there was room."""
-        count = len(tracks.names)
         with self._lock:
-            row, slot = self._rows_used, self._slots_used
-            if row + len(tracks.weights) + count > len(self.sums.weights):
+            rows = slice(self._segments_used, self._segments_used + len(tracks.weights))
+            slots = range(self._slots_used, self._slots_used + len(tracks.names))
+            if rows.stop > len(self.weights) or slots.stop > len(self.bounds):
                 return False
-            self._rows_used += len(tracks.weights) + count
-            self._slots_used += count
-        self.spans[slot : slot + count] = self.sums.write(row, tracks.vectors, tracks.weights, tracks.offsets)
-        self.slots.update(zip(tracks.names, range(slot, slot + count), strict=True))
+            self._segments_used, self._slots_used = rows.stop, slots.stop
+        self.words[rows], self.vectors[rows], self.weights[rows] = (
+            tracks.words,
+            tracks.vectors,
+            tracks.weights,
+        )
+        self.bounds[slots.start : slots.stop] = Stretches.of(tracks).bounds + rows.start
+        self.slots.update(zip(tracks.names, slots, strict=True))
         return True
 
+    def track(self, name: str) -> Track:
+        rows = slice(*self.bounds[self.slots[name]].tolist())
+        return Track(name, self.words[rows], self.vectors[rows], self.weights[rows])
 
-def place(snapshot: Snapshot, names: list[str], every: int) -> Placed:
-    """`names` in their order, less those that are no longer stored. A full shelf starts afresh."""
-    rows = _ROWS if snapshot.state.size < _LARGE_COLLECTION else _ROWS_IF_LARGE
-    shelf = snapshot.remember(("shelf", every), lambda: [_Board(rows)])
-    board = shelf[0]
-    try:
-        slots = [board.slots[name] for name in names]
-    except KeyError:
-        absent = [name for name in names if name not in board.slots]
-        documents = snapshot.store.documents(absent)
-        tracks = snapshot.decode(documents, every)
-        if not board.add(tracks):
-            if len(absent) < len(names):
-                documents += snapshot.store.documents(list(set(names).difference(absent)))
-                tracks = snapshot.decode(documents, every)
-            board = _Board(max(rows, len(tracks.weights) + len(names)))
-            board.add(tracks)
-            shelf[0] = board
-            snapshot.shelved.clear()
-        snapshot.shelved.update((document.name, document) for document in documents)
-        names = [name for name in names if name in board.slots]
-        slots = [board.slots[name] for name in names]
-    return Placed(names, board.sums, board.spans.take(slots, axis=0))
+
+class Shelf:
+    """A full shelf starts afresh."""
+
+    def __init__(self, recordings: int, overlays: int) -> None:
+        self._overlays = overlays
+        self._room = _SEGMENTS if recordings < _LARGE_COLLECTION else _SEGMENTS_IF_LARGE
+        self._board = _Board(0, 0, overlays)
+
+    def track(self, name: str, read: Reader) -> Track | None:
+        board = self._holding([name], read)
+        return board.track(name) if name in board.slots else None
+
+    def stretches(self, names: list[str], read: Reader) -> tuple[list[str], Stretches]:
+        """`names` in their order, less those that are no longer stored, and their tracks."""
+        board = self._board
+        try:
+            slots = list(map(board.slots.__getitem__, names))
+        except KeyError:
+            board = self._holding(names, read)
+            names = [name for name in names if name in board.slots]
+            slots = [board.slots[name] for name in names]
+        return names, Stretches(board.vectors, board.weights, board.bounds.take(slots, axis=0))
+
+    def _holding(self, names: list[str], read: Reader) -> _Board:
+        board, absent, present = self._board, list[str](), list[str]()
+        for name in names:
+            (present if name in board.slots else absent).append(name)
+        if not absent or board.add(tracks := read(absent)):
+            return board
+        parts = [tracks, *([Tracks.of(list(map(board.track, present)))] if present else [])]
+        room = max(self._room, 2 * sum(len(part.weights) for part in parts))
+        board = _Board(room, max(room // 8, len(names)), self._overlays)
+        for part in parts:
+            board.add(part)
+        self._board = board
+        return board

@@ -18,6 +18,7 @@ from mwes.words.track import Track, Tracks
 from mwes.words.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    from mwes.engine.shelf import Shelf
     from mwes.words.encoding import Encoder
 
 Item = TypeVar("Item")
@@ -31,7 +32,6 @@ class Snapshot:
 
     def __init__(self, store: Store, state: State, earlier: "Snapshot | None" = None) -> None:
         self.store, self.state = store, state
-        self.shelved: dict[str, Document] = {}  # recent candidates, which are often the next queries
         self._remembered: dict[Hashable, Any] = {}
         if earlier is not None and earlier.state.generation == state.generation:
             lasting = {"vocabulary", "encoder"} & vars(earlier).keys()
@@ -48,6 +48,12 @@ class Snapshot:
         from mwes.words.encoding import Encoder  # Listing a collection needs no numba.
 
         return Encoder(self.vocabulary)
+
+    @cached_property
+    def shelf(self) -> "Shelf":
+        from mwes.engine.shelf import Shelf
+
+        return Shelf(self.state.size, self.vocabulary.overlays)
 
     @cached_property
     def frequencies(self) -> NDArray[np.int64]:
@@ -92,18 +98,16 @@ class Snapshot:
 
     def encode(self, recording: Recording) -> Track:
         """A recording on the common body, in this collection's words."""
-        return self._weighed(self.encoder.encode([recording])).split()[0]
+        _, words, vectors, weights, _ = self.encoder.encode([recording])
+        return Track(recording.name, words, vectors, weights * self._rarity.take(words[:, 0]))
 
-    def decode(self, documents: Sequence[Document], every: int = 1) -> Tracks:
-        """With `every` above 1, only so many segments of each: they overlap, and say much the same."""
+    def decode(self, documents: Sequence[Document]) -> Tracks:
         stored = [(document.word_bytes, document.vector_bytes) for document in documents]
-        return self._weighed(
-            self.encoder.from_stored([document.name for document in documents], stored, every)
-        )
+        return self.encoder.from_stored([document.name for document in documents], stored, self._rarity)
 
-    def tracks(self, names: Sequence[str]) -> list[Track]:
+    def tracks(self, names: Sequence[str]) -> Tracks:
         """In the order asked; unknown names are left out."""
-        return self.decode(self.store.documents(names)).split() if names else []
+        return self.decode(self.store.documents(names))
 
     def recordings(self, names: Sequence[str]) -> list[Recording]:
         """The stored poses, or the words where there are none. Unknown names are left out."""
@@ -119,9 +123,6 @@ class Snapshot:
     @cached_property
     def _rarity(self) -> Floats:
         return self.idf**_RARITY
-
-    def _weighed(self, tracks: Tracks) -> Tracks:
-        return tracks._replace(weights=tracks.weights * self._rarity.take(tracks.words[:, 0]))
 
 
 def recording_of(record: Record) -> Recording:

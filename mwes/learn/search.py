@@ -21,7 +21,7 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
     scores = closeness(features, versions)
     allowed = None if request.where == EVERYTHING else set(snapshot.names(request.where))
     rows = [row for row, name in enumerate(names) if name != query and (allowed is None or name in allowed)]
-    return request.best([names[row] for row in rows], scores[rows].tolist(), snapshot.state.size)
+    return request.best([names[row] for row in rows], scores[rows], snapshot.state.size)
 
 
 def _described(snapshot: Snapshot, extractor: Extractor) -> tuple[list[str], Floats]:

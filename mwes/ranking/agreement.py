@@ -15,24 +15,22 @@ ONE_WAY = 0.2  # The weight of a link that only one end counts among its nearest
 ROUNDS = 20
 
 
-def agree(scores: Floats, links: Floats) -> Floats:
-    """(n,) scores against the query and (n, n) scores among the candidates, n <= POOL -> (n,) scores.
+@kernel
+def agree(scores: Floats, among: Floats) -> Floats:
+    """(n,) scores against the query and (n, n) scores `among` the candidates, n <= POOL -> (n,) scores.
 
     Each result is a weighted mean of scores, so it stays on their scale.
     """
-    n = len(scores)
+    n, count = len(scores), min(NEIGHBOURS, len(scores) - 1)
     if n < 3:
         return scores
-    work = np.zeros((POOL + 4, POOL), np.float32)
-    work[:n, :n] = links
-    return _agree(scores, work[:POOL], work[POOL], work[POOL + 1], work[POOL + 2], work[POOL + 3])[:n]
-
-
-@kernel
-def _agree(scores: Floats, links: Floats, crowding: Floats, cut: Floats, pull: Floats, own: Floats) -> Floats:
-    n, count = len(scores), min(NEIGHBOURS, len(scores) - 1)
+    links, work = np.empty((POOL, POOL), np.float32), np.empty((4, POOL), np.float32)
+    crowding, cut, pull, own = work[0], work[1], work[2], work[3]
+    for at in range(0, POOL * POOL, WIDTH):
+        store(links, at, spread(0.0))
     for i in range(n):
-        links[i, i] = 0.0
+        for j in range(n):
+            links[i, j] = among[i, j] if i != j else 0.0
     # A candidate that is nearer to the query than to any other is trusted as it is: so is a copy.
     _nearest(links, n, variable(1), cut, crowding)
     for i in range(n):
@@ -77,7 +75,7 @@ def _agree(scores: Floats, links: Floats, crowding: Floats, cut: Floats, pull: F
         closest, top = i if scores[i] > scores[closest] else closest, max(top, agreed[i])
     # Agreement finds the classmates of a match but blurs which is closest, so that one stays first.
     agreed[closest] = max(scores[closest], min(1.0, top + 1e-4))
-    return agreed
+    return agreed[:n]
 
 
 @kernel

@@ -12,48 +12,53 @@ import threading
 import numpy as np
 
 from mwes.compiled import kernel, variable
-from mwes.lanes import WIDTH, aligned, load, maximum, spread, store
+from mwes.lanes import WIDTH, aligned, load, maximum, minimum, spread, store
 from mwes.motion import Floats
 from mwes.products import BLOCKS_AT_ONCE, ROWS_AT_ONCE, multiply
-from mwes.ranking.steps import Steps
-from mwes.words.track import DIMENSIONS, Offsets
+from mwes.ranking.steps import ROW, Steps
+from mwes.shorts import LONGEST, Shorts, no_products, turn_blocks
+from mwes.words.track import Offsets
 
 MAX_STEPS = 384
-IN_ORDER = 1e30  # A penalty that no jump repays.
+IN_ORDER = 1e20  # A penalty that no jump repays.
 REPEAT_SHARE = 0.35
-_ROOM = (MAX_STEPS + max(ROWS_AT_ONCE, BLOCKS_AT_ONCE)) * WIDTH
+_WHOLE = LONGEST * LONGEST  # what a track gains against itself
+_ROOM = MAX_STEPS + max(ROWS_AT_ONCE, BLOCKS_AT_ONCE)
 
 
 class _Scratch(threading.local):
     """Memory for each thread. Only the pages that are used cost anything."""
 
     def __init__(self) -> None:
-        self.bank = aligned(_ROOM * (DIMENSIONS + 1))
-        self.gains = aligned(_ROOM * _ROOM // WIDTH)
-        self.table = aligned(_ROOM * _ROOM // WIDTH)
+        self.bank = aligned(_ROOM * ROW * WIDTH, np.int32)
+        self.gains, self.table = (aligned(_ROOM * _ROOM * WIDTH) for _ in range(2))
+        self.tolls = aligned(WIDTH)
 
 
 _scratch = _Scratch()
 
 
 def compare(first: Steps, second: Steps, penalty: float) -> Floats:
-    """(first's tracks, second's tracks) in 0..1: the geometric mean of the shares gained, each leading.
+    """(first's tracks, second's tracks) in 0..1: the product of the shares gained with each leading.
 
-    Tracks have at most MAX_STEPS steps. Comparing a set with itself does half the work.
+    Tracks have at most MAX_STEPS steps. A jump costs what `penalty` average segments gain. Comparing a set
+    with itself does half the work.
     """
-    scores = np.empty((len(first.totals), len(second.totals)), np.float32)
-    by_length = (second.offsets[:-1] - second.offsets[1:]).argsort(kind="stable")
-    scratch = _scratch.bank, _scratch.gains, _scratch.table
-    _compare(first[:], second[:], by_length, first is second, penalty, scratch, scores)
+    scores, scratch = np.empty((len(first.tracks), len(second.tracks)), np.float32), _scratch
+    by_length = (-second.tracks[:, 1]).argsort(kind="stable")
+    memory = scratch.bank, scratch.gains, scratch.table, scratch.tolls
+    _compare(first[:], second[:], by_length, first is second, penalty, memory, scores)
     return scores
 
 
-def trace(leader: Floats, follower: Floats, penalty: float) -> list[tuple[int, int]]:
-    """The matched (leading step, following step) pairs of two tracks' rows, in the leader's order."""
-    gains = leader @ follower.T
+def trace(leader: Steps, follower: Steps, penalty: float) -> list[tuple[int, int]]:
+    """The matched (leading step, following step) pairs of two single tracks, in the leader's order."""
+    gains = numbers_of(leader) @ numbers_of(follower).T
     n, m = gains.shape
+    penalty /= math.sqrt(leader.tracks[0, 2] * follower.tracks[0, 2])
     _scratch.gains[: gains.size * WIDTH].reshape(n, m, WIDTH)[:] = gains[..., None]
-    _follow(_scratch.gains, n, m, m, 1, penalty, _scratch.table, m)
+    _scratch.tolls[:] = penalty
+    _follow(_scratch.gains, n, m, m, 1, _scratch.tolls, 1.0, _scratch.table, m)
     best = np.pad(_scratch.table[: (n + 1) * m * WIDTH : WIDTH].reshape(n + 1, m), ((0, 0), (1, 0)))
     befores = np.maximum(best, best[:, -1:] - penalty)
     pairs, j = [], m
@@ -71,63 +76,75 @@ def trace(leader: Floats, follower: Floats, penalty: float) -> list[tuple[int, i
     return pairs[::-1]
 
 
+def numbers_of(track: Steps) -> Floats:
+    """(steps, 2 * ROW): a single track's rows, scaled so that it gains 1 against itself."""
+    first, steps, _ = track.tracks[0]
+    return np.divide(track.rows[first : first + steps].view(np.int16), LONGEST, dtype=np.float32)
+
+
 @kernel
 def _compare(
-    first: tuple[Floats, Offsets, Floats],
-    second: tuple[Floats, Offsets, Floats],
+    first: tuple[Shorts, Offsets],
+    second: tuple[Shorts, Offsets],
     by_length: Offsets,
     same: bool,
     penalty: float,
-    scratch: tuple[Floats, Floats, Floats],
+    memory: tuple[Shorts, Floats, Floats, Floats],
     scores: Floats,
 ) -> None:
     """Sixteen tracks of `second`, of like length, share the lanes. Zeros pad them, and gain nothing."""
-    rows, offsets, totals = first
-    other_rows, other_offsets, other_totals = second
-    bank, gains, table = scratch
+    (rows, tracks), (other_rows, others), (bank, gains, table, tolls) = first, second, memory
     one, zero = variable(1), variable(0)
-    for group in range(0, len(by_length), WIDTH):
-        lanes = min(WIDTH, len(by_length) - group)
-        m = other_offsets[by_length[group] + 1] - other_offsets[by_length[group]]
+    for group in range(0, len(others), WIDTH):
+        lanes, m = min(WIDTH, len(others) - group), others[by_length[group], 1]
         blocks = m + -m % BLOCKS_AT_ONCE
-        for at in range(blocks * (DIMENSIONS + 1)):
-            store(bank, at * WIDTH, spread(0.0))
-        for lane in range(lanes):
-            start, stop = other_offsets[by_length[group + lane]], other_offsets[by_length[group + lane] + 1]
-            for step in range(stop - start):
-                for dimension in range(DIMENSIONS + 1):
-                    at = (step * (DIMENSIONS + 1) + dimension) * WIDTH + lane
-                    bank[np.uint64(at)] = other_rows[np.uint64(start + step), dimension]
-        for rank in range(group + lanes if same else len(totals)):
+        for lane in range(WIDTH):
+            other = by_length[group + min(lane, lanes - 1)]
+            start, steps = others[other, 0], others[other, 1]
+            tolls[lane] = penalty * _WHOLE / math.sqrt(others[other, 2])
+            for step in range(blocks):
+                at, row, inside = step * ROW * WIDTH, start + min(step, steps - 1), step < steps
+                store(bank, at + lane * WIDTH, load(other_rows, row * ROW) if inside else no_products(rows))
+                bank[np.uint64(at + WIDTH * WIDTH + lane)] = other_rows[np.uint64(row), WIDTH] * inside
+        turn_blocks(bank, blocks, variable(ROW * WIDTH))
+        for rank in range(group + lanes if same else len(tracks)):
             track = by_length[rank] if same else rank
-            n = offsets[track + 1] - offsets[track]
-            multiply(rows, offsets[track], n, bank, blocks, gains)
-            _follow(gains, n, m, blocks, one, penalty, table, zero)
-            leading = load(table, (m - 1) * WIDTH)
-            _follow(gains, m, n, one, blocks, penalty, table, zero)
-            store(table, 0, leading * load(table, (n - 1) * WIDTH))
+            n, rate = tracks[track, 1], 1 / math.sqrt(tracks[track, 2])
+            multiply(rows, tracks[track, 0], n, bank, blocks, gains)
+            _follow(gains, n, m, blocks, one, tolls, rate, table, zero)
+            leading = load(table, (m - 1) * WIDTH) * spread(1 / _WHOLE / _WHOLE)
+            _follow(gains, m, n, one, blocks, tolls, rate, table, zero)
+            store(table, 0, minimum(leading * load(table, (n - 1) * WIDTH), spread(1.0)))
             for lane in range(lanes):
-                other = by_length[group + lane]
-                whole = totals[track] * other_totals[other] + np.float32(1e-12)
-                scores[track, other] = min(1.0, math.sqrt(table[lane] / whole))
+                scores[track, by_length[group + lane]] = table[lane]
                 if same:
-                    scores[other, track] = scores[track, other]
+                    scores[by_length[group + lane], track] = table[lane]
 
 
 @kernel
 def _follow(
-    gains: Floats, n: int, m: int, down: int, across: int, penalty: float, table: Floats, pitch: int
+    gains: Floats,
+    n: int,
+    m: int,
+    down: int,
+    across: int,
+    tolls: Floats,
+    rate: float,
+    table: Floats,
+    pitch: int,
 ) -> None:
     """Fill `best`, whose rows stand `pitch` cells apart in `table`: with 0, only the last row is kept.
 
-    The gain of (i, j) is cell `i * down + j * across` of `gains`. A cell is WIDTH values.
+    The gain of (i, j) is cell `i * down + j * across` of `gains`. A cell is WIDTH values. A jump costs
+    `rate` times the lane's toll.
     """
+    toll = load(tolls, 0) * spread(rate)
     zero, share = spread(0.0), spread(REPEAT_SHARE)
     for j in range(m):
         store(table, j * WIDTH, zero)
     left = zero
     for i in range(n):
-        jumped = maximum(left - spread(penalty), zero)
+        jumped = maximum(left - toll, zero)
         diagonal = left = jumped
         for j in range(m):
             gain = load(gains, (i * down + j * across) * WIDTH)

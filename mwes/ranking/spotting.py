@@ -13,7 +13,8 @@ from mwes.compiled import kernel, variable
 from mwes.lanes import WIDTH, aligned, load, maximum, spread, store, where_greater
 from mwes.motion import Floats
 from mwes.products import ROWS_AT_ONCE, multiply
-from mwes.words.track import DIMENSIONS, Offsets
+from mwes.shorts import LONGEST, Shorts, shortened, shorts_of, turn_blocks
+from mwes.words.track import DIMENSIONS, UNIT, Offsets, Vectors
 
 STRIDE = 2  # segments from one row of a move to the next
 MARGIN = 2  # A segment is centred this many columns after its start.
@@ -27,30 +28,32 @@ _OVERLAP = 0.2  # of a match may lie in better ones
 class Tape(NamedTuple):
     """Tracks end to end. A column lasts one segment shift, and holds the segment centred nearest to it."""
 
-    bank: Floats  # flat (columns / WIDTH, DIMENSIONS, WIDTH)
+    bank: Shorts  # flat (columns / WIDTH, WIDTH, WIDTH): a column a lane
     bars: Floats  # (columns,): 0, or BARRED
     origins: Offsets  # (tracks + 1,): the column of each track's second 0
 
     @classmethod
-    def of(cls, vectors: Floats, offsets: Offsets) -> "Tape":
-        """From the vectors (segments, DIMENSIONS) of tracks that stand end to end."""
+    def of(cls, vectors: Vectors, offsets: Offsets) -> "Tape":
+        """From the vectors of tracks that stand end to end."""
         origins = offsets + (2 * MARGIN + _GAP) * np.arange(len(offsets))
         columns = int(origins[-1] + -origins[-1] % _TILE)
-        tape = cls(aligned(columns * DIMENSIONS), np.full(columns, BARRED, np.float32), origins)
-        tape.bank[origins[-1] // WIDTH * WIDTH * DIMENSIONS :] = 0
+        tape = cls(aligned(columns * WIDTH, np.int32), np.full(columns, BARRED, np.float32), origins)
+        tape.bank[origins[-1] * WIDTH :] = 0
         _wind(vectors, offsets, origins, tape.bank, tape.bars)
+        turn_blocks(tape.bank, columns // WIDTH, WIDTH * WIDTH)
         return tape
 
 
-def sweep(rows: Floats, tolls: Floats, bank: Floats, bars: Floats) -> tuple[Floats, Floats]:
+def sweep(rows: Floats, tolls: Floats, bank: Shorts, bars: Floats) -> tuple[Floats, Floats]:
     """The gain of the best match that ends in each column, and how many columns earlier it starts.
 
-    rows: (n, DIMENSIONS), which gain their dot product with a column. tolls: (4,), the cost of each advance.
+    rows: (n, DIMENSIONS), which gain their dot product with a unit column. tolls: (4,), by advance.
     """
     gains = aligned((len(rows) + ROWS_AT_ONCE) * _TILE)
     table = aligned(2 * len(rows) * (WIDTH + _TILE))
     scores, lengths = np.empty_like(bars), np.empty_like(bars)
-    _sweep(rows, tolls, bank, bars, gains, table, scores, lengths)
+    scale = LONGEST / (float(np.abs(rows).max()) + 1e-12)
+    _sweep(shorts_of(rows, scale), 1 / (scale * UNIT), tolls, bank, bars, gains, table, scores, lengths)
     return scores, lengths
 
 
@@ -99,23 +102,21 @@ def _keep_apart(ends: Offsets, lengths: Floats, taken: NDArray[np.uint8], count:
 
 
 @kernel
-def _wind(vectors: Floats, offsets: Offsets, origins: Offsets, bank: Floats, bars: Floats) -> None:
+def _wind(vectors: Vectors, offsets: Offsets, origins: Offsets, bank: Shorts, bars: Floats) -> None:
     for track in range(len(offsets) - 1):
         first, stop = offsets[track], offsets[track + 1]
         for step in range(origins[track + 1] - origins[track]):
-            segment = np.uint64(min(max(first + step - MARGIN, first), stop - 1))
-            column = origins[track] + step
+            at, column = min(max(first + step - MARGIN, first), stop - 1) * DIMENSIONS, origins[track] + step
             bars[column] = 0.0 if step < stop - first + 2 * MARGIN else BARRED
-            at = column // WIDTH * DIMENSIONS * WIDTH + column % WIDTH
-            for dimension in range(DIMENSIONS):
-                bank[np.uint64(at + dimension * WIDTH)] = vectors[segment, dimension]
+            store(bank, column * WIDTH, shortened(load(vectors, at), load(vectors, at + WIDTH)))
 
 
 @kernel
 def _sweep(
-    rows: Floats,
+    rows: Shorts,
+    scale: float,
     tolls: Floats,
-    bank: Floats,
+    bank: Shorts,
     bars: Floats,
     gains: Floats,
     table: Floats,
@@ -127,7 +128,7 @@ def _sweep(
     for at in range(2 * n):
         store(table, at * line + _TILE, spread(BARRED))
     for tile in range(0, len(bars), _TILE):
-        multiply(rows, variable(0), n, bank[tile * DIMENSIONS :], variable(_TILE // WIDTH), gains)
+        multiply(rows, variable(0), n, bank[tile * WIDTH :], variable(_TILE // WIDTH), gains)
         for at in range(2 * n):
             store(table, at * line, load(table, at * line + _TILE))
         for row in range(n):
@@ -139,7 +140,8 @@ def _sweep(
                         before = load(table, here - 2 * line - advance) - spread(tolls[advance - 1])
                         longer = load(table, here - line - advance) + spread(advance)
                         best, length = maximum(before, best), where_greater(before, best, longer, length)
-                store(table, here, best + load(gains, row * _TILE + column) + load(bars, tile + column))
+                gain = load(gains, row * _TILE + column) * spread(scale) + load(bars, tile + column)
+                store(table, here, best + gain)
                 store(table, here + line, length)
         for column in range(0, _TILE, WIDTH):
             store(scores, tile + column, load(table, (2 * n - 2) * line + WIDTH + column))

@@ -1,64 +1,79 @@
 """Steps: a few consecutive segments pooled into one vector. Alignment works on steps."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.compiled import kernel
-from mwes.lanes import WIDTH, add_up, aligned, load, spread, store
+from mwes.compiled import inlined, kernel
+from mwes.lanes import WIDTH, add_up, load, spread, store
 from mwes.motion import Floats
-from mwes.words.track import DIMENSIONS, Offsets, Track, offsets_of
+from mwes.shorts import LONGEST, Shorts, shortened
+from mwes.words.track import DIMENSIONS, Offsets, Tracks, Vectors
 
-Spans = NDArray[np.int64]  # (tracks, 2): each track's first row in a `Sums`, and its number of segments
+ROW = WIDTH + 1  # A step's shorts: its vector, then its leniency.
+_WIDE_STEP = 8  # Segments overlap, so where a step has this many, every second one says as much.
 
 
-class Sums(NamedTuple):
-    """Running sums along tracks, so that a stretch of any length pools in constant time.
+class Stretches(NamedTuple):
+    """Some runs of segments."""
 
-    A track of n segments takes n + 1 rows, the first of them zero. Its weights average 1.
-    """
-
-    vectors: Floats  # (rows, DIMENSIONS): of weight * vector
-    weights: Floats  # (rows,)
+    vectors: Vectors
+    weights: Floats  # (segments,)
+    bounds: NDArray[np.int64]  # (stretches, 2): each one's first segment, and the one after its last
 
     @classmethod
-    def empty(cls, rows: int) -> "Sums":
-        return cls(aligned(rows * DIMENSIONS).reshape(rows, DIMENSIONS), np.empty(rows, np.float32))
+    def of(cls, tracks: Tracks) -> "Stretches":
+        """Each track whole."""
+        return cls(tracks.vectors, tracks.weights, tracks.offsets.repeat(2)[1:-1].reshape(-1, 2))
 
-    def write(self, row: int, vectors: Floats, weights: Floats, offsets: Offsets) -> Spans:
-        """Sum up tracks that stand end to end, into the rows from `row` on."""
-        spans = np.empty((len(offsets) - 1, 2), np.int64)
-        _accumulate(vectors, weights, offsets, row, self.vectors, self.weights, spans)
-        return spans
-
-
-def sums_of(tracks: Sequence[Track]) -> tuple[Sums, Spans]:
-    offsets = offsets_of([len(track.weights) for track in tracks])
-    vectors = np.concatenate([track.vectors for track in tracks])
-    weights = np.concatenate([track.weights for track in tracks])
-    sums = Sums.empty(len(weights) + len(tracks))
-    return sums, sums.write(0, vectors, weights, offsets)
+    def only(self, members: Offsets) -> "Stretches":
+        return Stretches(self.vectors, self.weights, self.bounds.take(members, axis=0))
 
 
 class Steps(NamedTuple):
-    """Tracks end to end. The dot product of two rows is what matching the two steps gains."""
+    """The dot product of two rows is what matching them gains. A track gains LONGEST² against itself."""
 
-    rows: Floats  # (steps, DIMENSIONS + 1)
-    offsets: Offsets  # (tracks + 1,)
-    totals: Floats  # (tracks,): what each track gains against itself
+    rows: Shorts  # (steps, ROW)
+    tracks: NDArray[np.int64]  # (tracks, 3): each one's first row, its steps, and its segments
+
+    def only(self, members: Offsets | slice) -> "Steps":
+        return Steps(self.rows, self.tracks[members])
 
 
-def pool(sums: Sums, spans: Spans, stride: float, most: int, leniency: float) -> Steps:
+@kernel
+def pool(tracks: Stretches, stride: float, most: int, leniency: float) -> Steps:
     """Pool about `stride` segments a step, or as many more as keep a track within `most` steps.
 
-    Two steps gain sqrt(their weights' product) * (leniency + (1 - leniency) * cosine).
+    Two steps gain sqrt(the product of their shares of weight) * (leniency + (1 - leniency) * cosine).
     """
-    offsets, totals = np.empty(len(spans) + 1, np.int64), np.empty(len(spans), np.float32)
-    rows = _pool(sums.vectors, sums.weights, spans, stride, most, leniency, offsets, totals)
-    return Steps(rows, offsets, totals)
+    vectors, weights, bounds = tracks
+    table, row = np.empty((len(bounds), 3), np.int64), 0
+    for track in range(len(bounds)):
+        segments = bounds[track, 1] - bounds[track, 0]
+        steps = max(1, min(most, int(segments / stride + 0.5)))
+        table[track, 0], table[track, 1], table[track, 2] = row, steps, segments
+        row += steps
+    rows = np.empty((row, ROW), np.int32)
+    for track in range(len(bounds)):
+        start, row, steps, segments = bounds[track, 0], table[track, 0], table[track, 1], table[track, 2]
+        # Steps do not stretch to fit, so that those of a copy one segment longer are still the same.
+        first, width = start, max(stride, segments / most)
+        halved, total = 1 if width >= _WIDE_STEP else 0, np.float32(1e-20)
+        for segment in range(segments):
+            total += weights[np.uint64(start + segment)] * np.float32(segment & halved == 0)
+        whole = LONGEST * LONGEST / total
+        lenient, strict = np.float32(leniency * whole), np.float32(math.sqrt((1.0 - leniency) * whole))
+        for step in range(steps):
+            end = int((step + 1) * width) if step + 1 < steps else segments
+            count = (end + halved >> halved) - (first - start >> halved)
+            low, high, weight, energy = _summed(vectors, weights, first, count, 1 + halved)
+            scale = spread(strict * math.sqrt(weight / energy))
+            store(rows, (row + step) * ROW, shortened(low * scale, high * scale))
+            rows[np.uint64(row + step), WIDTH] = np.int32(math.sqrt(lenient * weight) + np.float32(0.5))
+            first += count << halved
+    return Steps(rows, table)
 
 
 def edges(segments: int, stride: float, most: int) -> Offsets:
@@ -68,59 +83,27 @@ def edges(segments: int, stride: float, most: int) -> Offsets:
 
 
 @kernel
-def _accumulate(
-    vectors: Floats, weights: Floats, offsets: Offsets, row: int, sums: Floats, masses: Floats, spans: Spans
-) -> None:
-    for track in range(len(spans)):
-        first, stop = offsets[track], offsets[track + 1]
-        spans[track, 0], spans[track, 1] = row, stop - first
-        total = 0.0
-        for segment in range(first, stop):
-            total += weights[segment]
-        scale = (stop - first) / total if total > 0 else 0.0
-        low, high, mass = spread(0.0), spread(0.0), 0.0
-        for segment in range(first, stop + 1):
-            store(sums, row * DIMENSIONS, low)
-            store(sums, row * DIMENSIONS + WIDTH, high)
-            masses[row] = mass
-            row += 1
-            if segment < stop:
-                weight = weights[segment] * scale
-                low = low + spread(weight) * load(vectors, segment * DIMENSIONS)
-                high = high + spread(weight) * load(vectors, segment * DIMENSIONS + WIDTH)
-                mass += weight
+def directions(stretches: Stretches) -> Floats:
+    """(stretches, DIMENSIONS): each one's weighted mean, of unit length; zero if it is empty."""
+    vectors, weights, bounds = stretches
+    means = np.empty((len(bounds), DIMENSIONS), np.float32)
+    for stretch in range(len(bounds)):
+        first, stop = bounds[stretch, 0], bounds[stretch, 1]
+        low, high, _, energy = _summed(vectors, weights, first, stop - first, 1)
+        scale = spread(np.float32(1.0) / math.sqrt(energy))
+        store(means, stretch * DIMENSIONS, low * scale)
+        store(means, stretch * DIMENSIONS + WIDTH, high * scale)
+    return means
 
 
-@kernel
-def _pool(
-    sums: Floats,
-    masses: Floats,
-    spans: Spans,
-    stride: float,
-    most: int,
-    leniency: float,
-    offsets: Offsets,
-    totals: Floats,
-) -> Floats:
-    offsets[0] = 0
-    for track in range(len(spans)):
-        offsets[track + 1] = offsets[track] + max(1, min(most, int(spans[track, 1] / stride + 0.5)))
-    rows = np.empty((offsets[len(spans)], DIMENSIONS + 1), np.float32)
-    lenient, strict = np.float32(leniency), np.float32(1.0 - leniency)
-    for track in range(len(spans)):
-        start, segments, steps = spans[track, 0], spans[track, 1], offsets[track + 1] - offsets[track]
-        totals[track] = masses[start + segments]
-        # Steps do not stretch to fit, so that those of a copy one segment longer are still the same.
-        first, width = start, max(stride, segments / most)
-        for step in range(steps):
-            stop = start + (int((step + 1) * width) if step + 1 < steps else segments)
-            low = load(sums, stop * DIMENSIONS) - load(sums, first * DIMENSIONS)
-            high = load(sums, stop * DIMENSIONS + WIDTH) - load(sums, first * DIMENSIONS + WIDTH)
-            weight = max(masses[stop] - masses[first], np.float32(0.0))
-            scale = spread(math.sqrt(strict * weight / (add_up(low * low + high * high) + np.float32(1e-12))))
-            row = offsets[track] + step
-            store(rows, row * (DIMENSIONS + 1), low * scale)
-            store(rows, row * (DIMENSIONS + 1) + WIDTH, high * scale)
-            rows[row, DIMENSIONS] = math.sqrt(lenient * weight)
-            first = stop
-    return rows
+@inlined
+def _summed(vectors: Vectors, weights: Floats, first: int, count: int, every: int) -> Any:
+    """The two halves of the weighted sum, the weight, and the sum's squared length, which is never zero."""
+    low, high, weight = spread(0.0), spread(0.0), np.float32(0.0)
+    for number in range(count):
+        segment = first + number * every
+        own = weights[np.uint64(segment)]
+        low = low + spread(own) * load(vectors, segment * DIMENSIONS)
+        high = high + spread(own) * load(vectors, segment * DIMENSIONS + WIDTH)
+        weight += own
+    return low, high, weight, add_up(low * low + high * high) + np.float32(1e-20)

@@ -9,17 +9,20 @@ import orjson
 from mwes.collection import Collection
 from mwes.engine.intake import digest_of
 from mwes.engine.queries import Query, track_for
+from mwes.engine.search import explain
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import MismatchError
 from mwes.methods import is_in_order
 from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, Motion, Recording
+from mwes.ranking.explaining import Run
 from mwes.results import Hit, Match
 from mwes.stores.protocol import Entry
-from mwes.viewer.explaining import stretches_of
+from mwes.words.track import UNIT
 
 Json = dict[str, Any]
 
 _MAX_COLUMNS = 30_000  # of a strip: every segment of an hour
+_LEAST_GAP = 0.5  # seconds; closer moments would make the playback stutter
 _HUES = np.radians([0, 90, 45, 135, 22, 112, 67, 157], dtype=np.float32)
 
 
@@ -80,8 +83,21 @@ def results(collection: Collection, found: Sequence[Hit] | Sequence[Match]) -> l
 def explained(collection: Collection, query: Query, rows: list[Json], order: str, mirror: bool) -> list[Json]:
     """The results of a search with their matched stretches."""
     names, in_order = [row["name"] for row in rows], is_in_order(order)
-    found = collection.engine.read(lambda snapshot: stretches_of(snapshot, query, names, in_order, mirror))
-    return [{**row, "stretches": found[row["name"]]} for row in rows if row["name"] in found]
+    found = collection.engine.read(lambda snapshot: explain(snapshot, query, names, in_order, mirror))
+    return [
+        {**row, "stretches": list(map(_playable, found[row["name"]]))} for row in rows if row["name"] in found
+    ]
+
+
+def _playable(run: Run) -> Json:
+    """With the moments that divide it into parts long enough on both sides, to play the two in step."""
+    stretch = run.stretch
+    kept = [(stretch.query_start, stretch.start)]
+    for ours, theirs in run.moments.tolist():
+        gaps = (ours - kept[-1][0], theirs - kept[-1][1], stretch.query_end - ours, stretch.end - theirs)
+        if min(gaps) >= _LEAST_GAP:
+            kept.append((round(ours, 3), round(theirs, 3)))
+    return {**stretch._asdict(), "moments": kept[1:]}
 
 
 def _strip(snapshot: Snapshot, query: Query) -> Json:
@@ -89,7 +105,7 @@ def _strip(snapshot: Snapshot, query: Query) -> Json:
     track = track_for(snapshot, query)
     stride = -(-len(track.weights) // _MAX_COLUMNS)
     centre, plane = snapshot.remember("viewer hues", lambda: _hue_plane(snapshot))
-    across, along = plane @ (track.vectors[::stride] - centre).T
+    across, along = plane @ (track.vectors[::stride] / np.float32(UNIT) - centre).T
     weights = track.weights[::stride] * track.vectors[::stride].any(axis=1)
     return {
         "start": (SEGMENT_LENGTH - SEGMENT_SHIFT) / 2,

@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.lanes import aligned
+from mwes.compiled import kernel
+from mwes.errors import StoreError
+from mwes.lanes import WIDTH, aligned, load, store
 from mwes.motion import Floats, Motion, Recording, WordDocument, Words
 from mwes.words.assignment import Assigner
 from mwes.words.features import describe, project
 from mwes.words.imported import embed, novelty
-from mwes.words.track import DIMENSIONS, Tracks, offsets_of
+from mwes.words.track import DIMENSIONS, UNIT, Track, Tracks, Vectors, offsets_of
 from mwes.words.vocabulary import Vocabulary
-
-_BYTE = 127  # Stored vectors and weights are whole numbers up to this.
 
 
 class Encoder:
@@ -33,35 +33,31 @@ class Encoder:
             words, offsets = np.concatenate(documents), offsets_of(list(map(len, documents)))
             vectors = embed(words, self._word_vectors, vocabulary.centre)
             return Tracks(names, words, vectors, novelty(vectors, offsets), offsets)
-        parts = [self._encode_poses(motion) for motion in recordings if isinstance(motion, Motion)]
-        words, vectors, weights = map(np.concatenate, zip(*parts, strict=True))
-        return Tracks(names, words, vectors, weights, offsets_of([len(part[0]) for part in parts]))
+        return Tracks.of([self._encode_poses(motion) for motion in recordings if isinstance(motion, Motion)])
 
     def to_stored(self, tracks: Tracks) -> list[tuple[bytes, bytes]]:
         """The word bytes and vector bytes of each track. Of imported words' vectors, only the weight."""
         # The square root spends the byte's precision on small weights too; only a gap weighs nothing.
-        columns = np.ceil(np.sqrt(tracks.weights[:, None]) * _BYTE)
+        rows = np.ceil(np.sqrt(tracks.weights[:, None]) * UNIT).astype(np.int8)
         if self.vocabulary.coordinates:
-            columns = np.hstack([np.rint(tracks.vectors * _BYTE), columns])
-        words, rows = tracks.words.astype("<u2"), columns.astype(np.int8)
+            rows = np.hstack([tracks.vectors, rows])
+        words = tracks.words.astype("<u2")
         edges = itertools.pairwise(tracks.offsets.tolist())
         return [(words[first:stop].tobytes(), rows[first:stop].tobytes()) for first, stop in edges]
 
-    def from_stored(self, names: list[str], stored: Sequence[tuple[bytes, bytes]], every: int = 1) -> Tracks:
-        """The reverse of `to_stored`; or only every so-manyth segment of each track."""
+    def from_stored(self, names: list[str], stored: Sequence[tuple[bytes, bytes]], rarity: Floats) -> Tracks:
+        """The reverse of `to_stored`, with each weight times its hard word's `rarity`, (65536,)."""
         vocabulary, overlays = self.vocabulary, self.vocabulary.overlays
-        lengths = [len(pair[0]) // (2 * overlays) for pair in stored]
-        width = DIMENSIONS + 1 if vocabulary.coordinates else 1
-        # Each track is padded to a multiple of `every`, so that one slice thins them all.
-        pads = [-length % every for length in lengths]
-        words = _joined([pair[0] for pair in stored], pads, 2 * overlays, every).view("<u2")
-        rows = _joined([pair[1] for pair in stored], pads, width, every).view(np.int8)
+        words = np.frombuffer(bytearray().join([pair[0] for pair in stored]), "<u2").reshape(-1, overlays)
+        rows = np.frombuffer(b"".join([pair[1] for pair in stored]), np.int8)
+        if len(rows) != len(words) * (DIMENSIONS + 1 if vocabulary.coordinates else 1):
+            raise StoreError("a recording's vectors do not match its words: run `mwes check`")
         if vocabulary.coordinates:
-            vectors = np.multiply(rows[:, :-1], 1 / _BYTE, dtype=np.float32)
+            vectors = np.empty((len(words), DIMENSIONS), np.int8)
         else:
             vectors = embed(words, self._word_vectors, vocabulary.centre)
-        weights = np.square(np.multiply(rows[:, -1], 1 / _BYTE, dtype=np.float32))
-        offsets = offsets_of([-(-length // every) for length in lengths])
+        weights = _unpack(rows, words, rarity, vectors)
+        offsets = offsets_of([len(pair[0]) // (2 * overlays) for pair in stored])
         return Tracks(names, words, vectors, weights, offsets)
 
     @cached_property
@@ -74,7 +70,7 @@ class Encoder:
     def _assign(self) -> Assigner:
         return Assigner(self.vocabulary.word_vectors)
 
-    def _encode_poses(self, motion: Motion) -> tuple[Words, Floats, Floats]:
+    def _encode_poses(self, motion: Motion) -> Track:
         features, salience = describe(motion, self.vocabulary.settings)
         vectors = project(features, self.vocabulary.centre, self.vocabulary.projection)
         words = self._assign(vectors)
@@ -83,14 +79,17 @@ class Encoder:
             # A segment in which nobody was tracked repeats a neighbour's words, so that it adds none.
             vectors[salience == 0] = 0
             words = words[tracked[np.searchsorted(tracked, np.arange(len(words))).clip(max=len(tracked) - 1)]]
-        return words, vectors, salience
+        return Track(motion.name, words, np.rint(vectors * np.float32(UNIT)).astype(np.int8), salience)
 
 
-def _joined(contents: list[bytes], pads: list[int], row_bytes: int, every: int) -> NDArray[np.uint8]:
-    """(rows, row_bytes): every so-manyth row of the contents, each followed by its rows of padding."""
-    padding = [bytes(rows * row_bytes) for rows in range(every)]
-    content = bytearray().join(
-        [part for each, pad in zip(contents, pads, strict=True) for part in (each, padding[pad])]
-    )
-    rows = np.ascontiguousarray(np.frombuffer(content, f"V{row_bytes}")[::every])
-    return rows.view(np.uint8).reshape(-1, row_bytes)
+@kernel
+def _unpack(rows: NDArray[np.int8], words: Words, rarity: Floats, vectors: Vectors) -> Floats:
+    """The weights. The flat `rows` each end in one; the vectors before them, if any, go to `vectors`."""
+    weights, width = np.empty(len(words), np.float32), len(rows) // max(1, len(words))
+    for segment in range(len(words)):
+        if width > 1:
+            store(vectors, segment * DIMENSIONS, load(rows, segment * width))
+            store(vectors, segment * DIMENSIONS + WIDTH, load(rows, segment * width + WIDTH))
+        root = rows[(segment + 1) * width - 1] * np.float32(1 / UNIT)
+        weights[segment] = root * root * rarity[words[segment, 0]]
+    return weights

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mwes.compiled import kernel
+from mwes.compiled import kernel, variable
 from mwes.lanes import WIDTH, add_up, aligned, load, maximum, spread, store
 from mwes.motion import Floats, Words
 from mwes.products import BLOCKS_AT_ONCE, ROWS_AT_ONCE, multiply
-from mwes.words.track import DIMENSIONS, Offsets
+from mwes.shorts import Shorts, no_products, shorts_of, turn_blocks
+from mwes.words.track import DIMENSIONS, UNIT, Offsets, Vectors
 
 _LAGS = (0, 2)  # Words are alike if they share a segment or stand this many segments apart.
 _MAX_WITNESSES = 256  # Segments of its own recording that each segment is compared with.
@@ -46,10 +47,10 @@ def learn_word_vectors(documents: Sequence[Words], seed: int) -> Floats:
 
 
 @kernel
-def embed(words: Words, word_vectors: Floats, centre: Floats) -> Floats:
-    """(segments, DIMENSIONS): the unit sum of a segment's word vectors, less `centre`, made unit again."""
+def embed(words: Words, word_vectors: Floats, centre: Floats) -> Vectors:
+    """The unit sum of each segment's word vectors, less `centre`, brought to the length UNIT."""
     overlays, size, _ = word_vectors.shape
-    vectors = np.empty((len(words), DIMENSIONS), np.float32)
+    vectors = np.empty((len(words), DIMENSIONS), np.int8)
     for segment in range(len(words)):
         low = high = spread(0.0)
         for overlay in range(overlays):
@@ -60,42 +61,42 @@ def embed(words: Words, word_vectors: Floats, centre: Floats) -> Floats:
         if energy > 0:
             scale = spread(np.float32(1.0) / math.sqrt(energy))
             low, high = low * scale - load(centre, 0), high * scale - load(centre, WIDTH)
-            scale = spread(np.float32(1.0) / math.sqrt(add_up(low * low + high * high) + np.float32(1e-12)))
+            scale = spread(np.float32(UNIT) / math.sqrt(add_up(low * low + high * high) + np.float32(1e-12)))
             low, high = low * scale, high * scale
         store(vectors, segment * DIMENSIONS, low)
         store(vectors, segment * DIMENSIONS + WIDTH, high)
     return vectors
 
 
-def novelty(vectors: Floats, offsets: Offsets) -> Floats:
+def novelty(vectors: Vectors, offsets: Offsets) -> Floats:
     """(segments,): 1 / sqrt(how many segments of the same recording are like this one).
 
     Words do not say how much the body moves. Standing about gives itself away by recurring.
     """
     recurrence = np.empty(len(vectors), np.float32)
-    bank, scratch = aligned(_MAX_WITNESSES * DIMENSIONS), aligned(_MAX_WITNESSES * ROWS_AT_ONCE)
-    _count_recurrence(vectors, offsets, bank, scratch, recurrence)
+    bank, scratch = aligned(_MAX_WITNESSES * WIDTH, np.int32), aligned(_MAX_WITNESSES * ROWS_AT_ONCE)
+    _count_recurrence(shorts_of(vectors, 1.0), offsets, bank, scratch, recurrence)
     return np.power(1 + recurrence, -0.5, dtype=np.float32)
 
 
 @kernel
 def _count_recurrence(
-    vectors: Floats, offsets: Offsets, bank: Floats, scratch: Floats, recurrence: Floats
+    rows: Shorts, offsets: Offsets, bank: Shorts, scratch: Floats, recurrence: Floats
 ) -> None:
     for track in range(len(offsets) - 1):
         first, stop = offsets[track], offsets[track + 1]
         stride = max(_WITNESS_STRIDE, -((first - stop) // _MAX_WITNESSES))
         blocks = -((first - stop) // (stride * WIDTH * BLOCKS_AT_ONCE)) * BLOCKS_AT_ONCE
         for witness in range(blocks * WIDTH):
-            source, at = first + witness * stride, witness // WIDTH * DIMENSIONS * WIDTH + witness % WIDTH
-            for dimension in range(DIMENSIONS):
-                bank[at + dimension * WIDTH] = vectors[source, dimension] if source < stop else 0.0
+            source = first + witness * stride
+            store(bank, witness * WIDTH, load(rows, source * WIDTH) if source < stop else no_products(rows))
+        turn_blocks(bank, blocks, variable(WIDTH * WIDTH))
         for segment in range(first, stop, ROWS_AT_ONCE):
             count = min(ROWS_AT_ONCE, stop - segment)
-            multiply(vectors, segment, count, bank, blocks, scratch)
+            multiply(rows, segment, count, bank, blocks, scratch)
             for row in range(count):
                 total = spread(0.0)
                 for block in range(row * blocks, (row + 1) * blocks):
-                    cosine = maximum(load(scratch, block * WIDTH), spread(0.0))
+                    cosine = maximum(load(scratch, block * WIDTH) * spread(1 / UNIT / UNIT), spread(0.0))
                     total = total + (cosine * cosine) * (cosine * cosine)
                 recurrence[segment + row] = add_up(total) * stride

@@ -1,6 +1,7 @@
 """A recording as a sequence of segments, ready to compare."""
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ from numpy.typing import NDArray
 from mwes.motion import Floats, Words
 
 DIMENSIONS = 32
+UNIT = 127.0  # the length of a segment's vector, and the greatest stored weight
 Offsets = NDArray[np.int64]
+Vectors = NDArray[np.int8]  # (segments, DIMENSIONS)
 
 
 class Track(NamedTuple):
@@ -17,11 +20,8 @@ class Track(NamedTuple):
 
     name: str
     words: Words  # (segments, overlays), the hard word first
-    vectors: Floats  # (segments, DIMENSIONS), unit length; zero where the person was not tracked
+    vectors: Vectors  # of length UNIT; zero where the person was not tracked
     weights: Floats  # (segments,): how much each segment tells; only their proportions matter
-
-    def thinned(self, every: int) -> "Track":
-        return Track(self.name, self.words[::every], self.vectors[::every], self.weights[::every])
 
 
 class Tracks(NamedTuple):
@@ -29,9 +29,18 @@ class Tracks(NamedTuple):
 
     names: list[str]
     words: Words
-    vectors: Floats
+    vectors: Vectors
     weights: Floats
     offsets: Offsets
+
+    @classmethod
+    def of(cls, tracks: Sequence[Track]) -> "Tracks":
+        if len(tracks) == 1:
+            name, words, vectors, weights = tracks[0]
+            return cls([name], words, vectors, weights, offsets_of([len(words)]))
+        names, *arrays = zip(*tracks, strict=True)
+        words, vectors, weights = map(np.concatenate, arrays)
+        return cls(list(names), words, vectors, weights, offsets_of(list(map(len, arrays[0]))))
 
     def split(self) -> list[Track]:
         edges = self.offsets.tolist()

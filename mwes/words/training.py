@@ -13,7 +13,7 @@ from mwes.words.assignment import Assigner
 from mwes.words.features import describe, project
 from mwes.words.imported import embed, learn_word_vectors
 from mwes.words.settings import Settings
-from mwes.words.track import DIMENSIONS
+from mwes.words.track import DIMENSIONS, UNIT
 from mwes.words.vocabulary import Vocabulary, kind_of
 
 SAMPLE_SECONDS = 20_000.0  # More motion than this does not change a vocabulary.
@@ -36,7 +36,7 @@ def train(sample: Sequence[Recording], settings: Settings, recordings: int, seco
         word_vectors = learn_word_vectors(documents, settings.seed)
         uncentred = embed(np.concatenate(documents), word_vectors, np.zeros(DIMENSIONS, np.float32))
         # The mean of a few segments is their own content, not what all motion has in common.
-        centre = uncentred.mean(axis=0) * np.float32(len(uncentred) / (len(uncentred) + 100))
+        centre = (uncentred.sum(axis=0) / UNIT / (len(uncentred) + 100)).astype(np.float32)
         projection = np.zeros((0, DIMENSIONS), np.float32)
         settings = dataclasses.replace(settings, overlays=len(word_vectors))
     else:

@@ -142,7 +142,7 @@ def test_many_queries_give_what_each_gives(routines):
 def test_a_full_shelf_changes_no_answer(empty, monkeypatch):
     empty.add([document(str(n), n) for n in range(300)])
     expected = empty.search_many(empty.names()[:40])
-    monkeypatch.setattr(shelf, "_ROWS", 6000)
+    monkeypatch.setattr(shelf, "_SEGMENTS", 6000)
     with mwes.open(empty.info().location) as again:
         assert again.search_many(again.names()[:40]) == expected
 

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mwes.ranking import agreement
-from mwes.ranking.alignment import IN_ORDER, MAX_STEPS, REPEAT_SHARE, compare, trace
-from mwes.ranking.graded import Grading, correspondences
-from mwes.ranking.steps import edges, pool, sums_of
-from mwes.words.track import Track
+from mwes.ranking.alignment import IN_ORDER, MAX_STEPS, REPEAT_SHARE, compare, numbers_of, trace
+from mwes.ranking.explaining import matched_runs
+from mwes.ranking.graded import Grading
+from mwes.ranking.steps import Stretches, directions, edges, pool
+from mwes.words.track import UNIT, Track, Tracks
 
 lengths = st.lists(st.integers(1, 9), min_size=1, max_size=20)
 penalties = st.sampled_from([0.0, 0.7, 2.5, IN_ORDER])
@@ -20,15 +21,20 @@ def track(segments, seed):
     random = np.random.default_rng(seed)
     vectors = np.pad(random.normal(size=(segments, 4)), ((0, 0), (14, 14)))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return Track("", None, vectors.astype(np.float32), random.uniform(0.1, 1, segments).astype(np.float32))
+    words, weights = np.zeros((segments, 1), np.uint16), random.uniform(0.1, 1, segments).astype(np.float32)
+    return Track("", words, np.rint(vectors * UNIT).astype(np.int8), weights)
 
 
 def steps_of(tracks, stride=1.0, most=MAX_STEPS, leniency=0.0):
-    return pool(*sums_of(tracks), stride, most, leniency)
+    return pool(Stretches.of(Tracks.of(tracks)), stride, most, leniency)
+
+
+def singly(steps):
+    return [steps.only([at]) for at in range(len(steps.tracks))]
 
 
 def rows_of(steps):
-    return np.split(steps.rows, steps.offsets[1:-1])
+    return list(map(numbers_of, singly(steps)))
 
 
 def slow_follow(gains, penalty):
@@ -48,19 +54,29 @@ def slow_follow(gains, penalty):
     return rest(0, 0)
 
 
-@given(lengths, st.floats(1, 5), st.integers(1, 6), st.floats(0, 0.5))
+@given(lengths, st.floats(1, 10), st.integers(1, 6), st.floats(0, 0.5))
 def test_pooling_takes_weighted_means(sizes, stride, most, leniency):
     tracks = [track(size * 3, seed) for seed, size in enumerate(sizes)]
-    steps = steps_of(tracks, stride, most, leniency)
-    for each, rows, total in zip(tracks, rows_of(steps), steps.totals, strict=True):
-        segments = len(each.weights)
+    for each, rows in zip(tracks, rows_of(steps_of(tracks, stride, most, leniency)), strict=True):
+        segments, weights = len(each.weights), each.weights.copy()
         assert len(rows) == max(1, min(most, int(segments / stride + 0.5)))
-        weights = each.weights / each.weights.mean()
+        if max(stride, segments / most) >= 8:
+            weights[1::2] = 0
+        weights /= weights.sum()
         for row, (first, stop) in zip(rows, itertools.pairwise(edges(segments, stride, most)), strict=True):
             mean, weight = weights[first:stop] @ each.vectors[first:stop], weights[first:stop].sum()
-            expected = [*(mean / np.linalg.norm(mean) * (1 - leniency) ** 0.5), leniency**0.5]
-            np.testing.assert_allclose(row, np.array(expected) * weight**0.5, atol=1e-3)
-        assert total == pytest.approx(segments, rel=1e-4)
+            in_pairs = mean.reshape(2, -1).T.ravel() / np.linalg.norm(mean)
+            expected = [*(in_pairs * (1 - leniency) ** 0.5), leniency**0.5, 0]
+            np.testing.assert_allclose(row, np.array(expected) * weight**0.5, atol=1e-4)
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 10)), max_size=5))
+def test_a_stretchs_direction_is_its_unit_mean(runs):
+    _, _, vectors, weights = track(50, 0)
+    bounds = np.array([(first, first + count) for first, count in runs], np.int64).reshape(-1, 2)
+    for found, (first, stop) in zip(directions(Stretches(vectors, weights, bounds)), bounds, strict=True):
+        mean = weights[first:stop] @ vectors[first:stop]
+        np.testing.assert_allclose(found, mean / (np.linalg.norm(mean) or 1), atol=1e-5)
 
 
 @given(lengths, penalties, st.booleans())
@@ -69,8 +85,8 @@ def test_scores_agree_with_trying_every_alignment(sizes, penalty, against_itself
     first = second if against_itself and len(sizes) < 19 else steps_of([track(5, 100), track(2, 101)])
     scores = compare(first, second, penalty)
     for (i, a), (j, b) in itertools.product(enumerate(rows_of(first)[:4]), enumerate(rows_of(second))):
-        gained = slow_follow(a @ b.T, penalty) * slow_follow(b @ a.T, penalty)
-        expected = min(1, (gained / first.totals[i] / second.totals[j]) ** 0.5)
+        toll = penalty / (len(a) * len(b)) ** 0.5
+        expected = min(1, slow_follow(a @ b.T, toll) * slow_follow(b @ a.T, toll))
         assert scores[i, j] == pytest.approx(expected, abs=1e-4)
 
 
@@ -82,12 +98,12 @@ def test_a_set_against_itself_gives_what_two_equal_sets_give():
 
 @given(st.integers(1, 12), st.integers(1, 12), penalties)
 def test_the_traced_path_gains_the_score(n, m, penalty):
-    a, b = rows_of(steps_of([track(n, n), track(m, 50 + m)]))
-    gains, gained, last = a @ b.T, 0.0, -1
-    for i, j in trace(a, b, penalty):
+    leader, follower = singly(steps_of([track(n, n), track(m, 50 + m)]))
+    gains, gained, last, toll = numbers_of(leader) @ numbers_of(follower).T, 0.0, -1, penalty / (n * m) ** 0.5
+    for i, j in trace(leader, follower, penalty):
         again = REPEAT_SHARE * gains[i, j] if j == last else -np.inf
-        gained, last = gained + max(again, gains[i, j] - (0 if j > last else penalty)), j
-    assert gained == pytest.approx(slow_follow(gains, penalty), abs=1e-3)
+        gained, last = gained + max(again, gains[i, j] - (0 if j > last else toll)), j
+    assert gained == pytest.approx(slow_follow(gains, toll), abs=1e-4)
 
 
 def halves_swapped():
@@ -97,11 +113,12 @@ def halves_swapped():
 
 def test_only_the_order_free_score_forgives_swapped_halves():
     steps = steps_of(halves_swapped())
-    assert compare(steps, steps, 2.5)[0, 1] > 0.93 > 0.7 > compare(steps, steps, IN_ORDER)[0, 1]
+    assert compare(steps, steps, 2.5)[0, 1] > 0.86 > 0.5 > compare(steps, steps, IN_ORDER)[0, 1]
 
 
 def test_the_explanation_names_the_swapped_halves():
-    first, second = correspondences(Grading.suiting(60, False, True), *sums_of(halves_swapped()))
+    grading = Grading.suiting(60, False, True)
+    first, second = (run.stretch for run in matched_runs(grading, *singly(steps_of(halves_swapped(), 2.0))))
     np.testing.assert_allclose(
         [first[:5], second[:5]], [[0, 4.27, 4.27, 8.53, 1], [4.27, 8.53, 0, 4.27, 1]], atol=0.01
     )

@@ -8,23 +8,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mwes.ranking.coverage import MAX_WINDOW, count_covered
-from mwes.ranking.evidence import SAMPLES, add_cosines, share_words
+from mwes.ranking.evidence import SAMPLES, share_words
 from mwes.ranking.levels import levels
 from mwes.ranking.spotting import BARRED, Tape, peaks, sweep
-from mwes.words.track import DIMENSIONS, offsets_of
+from mwes.words.track import DIMENSIONS, UNIT, offsets_of
 
 seeds = st.integers(0, 2**32 - 1)
 
 
 def vectors(random, count):
     drawn = random.normal(size=(count, DIMENSIONS)).astype(np.float32)
-    return drawn / np.linalg.norm(drawn, axis=1, keepdims=True)
+    return np.rint(UNIT * drawn / np.linalg.norm(drawn, axis=1, keepdims=True)).astype(np.int8)
 
 
 def slow_sweep(rows, tolls, track):
     """For each column of one track, the best (gain, length) of the paths that end there, or None."""
     columns = np.pad(track, ((2, 2), (0, 0)), mode="edge")
-    gains = rows @ columns.T
+    gains = rows @ columns.T / UNIT
     best = [(gain, 0) for gain in gains[0]]
     for row in gains[1:]:
         best = [
@@ -44,7 +44,7 @@ def slow_sweep(rows, tolls, track):
 @given(seeds, st.integers(1, 9), st.lists(st.integers(1, 200), min_size=1, max_size=4))
 def test_a_sweep_finds_the_best_path_to_each_column_and_stays_inside_a_track(seed, count, lengths):
     random = np.random.default_rng(seed)
-    rows, tolls = vectors(random, count), random.random(4, np.float32) / 10
+    rows, tolls = vectors(random, count) / np.float32(UNIT), random.random(4, np.float32) / 10
     segments, offsets = vectors(random, sum(lengths)), offsets_of(lengths)
     tape = Tape.of(segments, offsets)
     scores, spans = sweep(rows, tolls, tape.bank, tape.bars)
@@ -62,7 +62,7 @@ def test_a_sweep_finds_the_best_path_to_each_column_and_stays_inside_a_track(see
 def test_a_sweep_tells_where_a_match_starts_across_tiles(advance):
     segments = vectors(np.random.default_rng(0), 600)
     tape = Tape.of(segments, offsets_of([600]))
-    rows = np.ascontiguousarray(segments[248::advance][:10])
+    rows = segments[248::advance][:10] / np.float32(UNIT)
     scores, spans = sweep(rows, np.zeros(4, np.float32), tape.bank, tape.bars)
     assert (scores.argmax(), spans[scores.argmax()]) == (250 + 9 * advance, 9 * advance)
 
@@ -108,20 +108,6 @@ def test_shared_words_are_counted_overlay_by_overlay(seed, overlays):
     for first, last, share in zip(firsts, lasts, shares, strict=True):
         seen = words[first + np.arange(SAMPLES) * (last - first) // (SAMPLES - 1)]
         assert share == pytest.approx(np.mean([np.isin(a, b) for a, b in zip(own, seen.T, strict=True)]))
-
-
-@given(seeds)
-def test_cosines_with_stretches_add_up(seed):
-    random = np.random.default_rng(seed)
-    own, segments = vectors(random, 3), vectors(random, 50)
-    sums = np.vstack([np.zeros((1, DIMENSIONS), np.float32), segments.cumsum(axis=0)])
-    firsts = random.integers(40, size=(5, 3))
-    stops, totals = firsts + random.integers(10, size=(5, 3)), np.ones(5, np.float32)
-    add_cosines(own, sums, firsts, stops, totals)
-    for total, *edges in zip(totals, firsts, stops, strict=True):
-        parts = [segments[first:stop].sum(axis=0) for first, stop in zip(*edges, strict=True)]
-        cosines = [row @ part / (np.linalg.norm(part) or 1) for row, part in zip(own, parts, strict=True)]
-        assert total == pytest.approx(1 + sum(cosines), abs=1e-4)
 
 
 def test_levels_are_those_of_the_tutorials_example():

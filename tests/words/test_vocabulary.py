@@ -8,7 +8,7 @@ from mwes.errors import UsageError
 from mwes.words.assignment import Assigner
 from mwes.words.encoding import Encoder
 from mwes.words.imported import embed, learn_word_vectors, novelty
-from mwes.words.track import offsets_of
+from mwes.words.track import UNIT, offsets_of
 from mwes.words.training import train
 from mwes.words.vocabulary import Vocabulary
 from tests.samples import document, library, moved, routine
@@ -29,7 +29,9 @@ def test_each_segment_gets_the_word_of_greatest_cosine(overlays, words, segments
         unit(random.normal(size=(overlays, words, 32))),
         unit(random.normal(size=(segments, 32))),
     )
-    np.testing.assert_array_equal(Assigner(centres)(vectors), (centres @ vectors.T).argmax(axis=1).T)
+    cosines = centres @ vectors.T
+    chosen = np.take_along_axis(cosines, Assigner(centres)(vectors).T[:, None], axis=1)[:, 0]
+    np.testing.assert_allclose(chosen, cosines.max(axis=1), atol=1e-4)
 
 
 @given(st.integers(1, 30))
@@ -39,14 +41,14 @@ def test_embedding_sums_word_vectors_and_passes_over_unknown_words(segments):
     words = random.integers(7, size=(segments, 2)).astype(np.uint16)
     sums = np.array([sum((table[o, w] for o, w in enumerate(row) if w < 5), np.zeros(32)) for row in words])
     expected = unit(unit(sums) - centre) * sums.any(axis=1, keepdims=True)
-    np.testing.assert_allclose(embed(words, table, centre), expected, atol=1e-5)
+    np.testing.assert_allclose(embed(words, table, centre), UNIT * expected, atol=0.501)
 
 
 @given(st.lists(st.sampled_from([1, 3, 4, 5, 130, 1025, 1500]), min_size=1, max_size=3))
 def test_novelty_falls_with_recurrence(lengths):
-    vectors = unit(np.random.default_rng(0).normal(size=(sum(lengths), 32)) + 0.5)
+    vectors = (UNIT * unit(np.random.default_rng(0).normal(size=(sum(lengths), 32)) + 0.5)).astype(np.int8)
     expected = []
-    for track in np.split(vectors, np.cumsum(lengths)[:-1]):
+    for track in np.split(vectors / UNIT, np.cumsum(lengths)[:-1]):
         stride = max(4, -(-len(track) // 256))
         expected += list((1 + stride * ((track @ track[::stride].T).clip(min=0) ** 4).sum(axis=1)) ** -0.5)
     np.testing.assert_allclose(novelty(vectors, offsets_of(lengths)), expected, rtol=1e-4)
@@ -70,15 +72,12 @@ def test_training_repeats_and_follows_its_settings():
 @pytest.mark.parametrize("recordings", [library(1), [document("a", 0), document("b", 1, segments=1)]])
 def test_stored_tracks_come_back_nearly_as_they_were(recordings):
     encoder = Encoder(trained(recordings))
-    tracks = encoder.encode(recordings)
-    back = encoder.from_stored(tracks.names, encoder.to_stored(tracks))
+    tracks, rarity = encoder.encode(recordings), np.linspace(1, 0, 1 << 16, dtype=np.float32) ** 1000
+    back = encoder.from_stored(tracks.names, encoder.to_stored(tracks), rarity)
     np.testing.assert_array_equal(back.words, tracks.words)
     np.testing.assert_array_equal(back.offsets, tracks.offsets)
-    np.testing.assert_allclose(back.vectors, tracks.vectors, atol=0.005)
-    np.testing.assert_allclose(back.weights, tracks.weights, atol=0.02)
-    thin = encoder.from_stored(tracks.names, encoder.to_stored(tracks), every=3)
-    for ours, whole in zip(thin.split(), back.split(), strict=True):
-        np.testing.assert_equal(tuple(ours), tuple(whole.thinned(3)))
+    np.testing.assert_array_equal(back.vectors, tracks.vectors)
+    np.testing.assert_allclose(back.weights / rarity[tracks.words[:, 0]], tracks.weights, atol=0.02)
 
 
 def test_a_long_gap_adds_no_word():

@@ -40,7 +40,7 @@ def evaluate(
     names = sorted({name for name, _ in marked})
     if len(names) < 2:
         raise UsageError("find is measured by labelled stretches, with a start and an end, in two recordings")
-    reel = Reel(snapshot.decode(snapshot.store.documents(names)))
+    reel = Reel(snapshot.tracks(names))
     queries = list(_queries(reel, durations(snapshot, names), marked))
     if not queries:
         raise UsageError("none of the labelled stretches can be a query")

@@ -3,11 +3,11 @@
 import numpy as np
 
 from mwes.analysis.finding.moves import Move, segments_at
-from mwes.analysis.finding.reels import Places, Reel, unit
+from mwes.analysis.finding.reels import Places, Reel
 from mwes.motion import Floats
-from mwes.ranking.evidence import SAMPLES, add_cosines, share_words
+from mwes.ranking.evidence import SAMPLES, share_words
 from mwes.ranking.spotting import STRIDE, Tape, peaks, sweep
-from mwes.words.track import Offsets
+from mwes.words.track import UNIT, Offsets
 
 REACH = 240  # segments before and after a place that bear on its score
 POOL = 96  # places that get the second look, at least
@@ -15,8 +15,8 @@ _TOLLS = np.array([0.1, 0.0, 0.05, 0.1], np.float32)  # of the cosine, at twice,
 _WORDS = 4.0  # Sharing all of the move's words shrinks the distance by e to this power,
 _SURROUNDINGS = 3.0  # and the surroundings change it by up to half of this power, either way.
 _USUAL = 3.5  # the evidence that leaves a distance as it is
-_AROUND = np.array([[-6, -60, -REACH, 0, 0, 0], [0, 0, 0, 6, 60, REACH]])  # each part's start and stop
-_BEFORE = _AROUND[0] < 0
+_AROUND = np.array([[-6, 0], [-60, 0], [-REACH, 0], [0, 6], [0, 60], [0, REACH]])  # each part's bounds
+_BEFORE = _AROUND[:, :1] < 0
 
 
 def scan(reel: Reel, move: Move, bars: Floats, count: int) -> Places:
@@ -45,7 +45,7 @@ def aligned(tape: Tape, move: Move, bars: Floats, count: int) -> tuple[Offsets, 
 
 
 def swept(tape: Tape, move: Move, bars: Floats) -> tuple[Floats, Floats]:
-    rows = unit(move.vectors) * move.weights[:, None]
+    rows = move.track.vectors[move.segments] * (move.weights / np.float32(UNIT))[:, None]
     return sweep(rows, _TOLLS / np.float32(len(rows)), tape.bank, bars)
 
 
@@ -60,12 +60,7 @@ def _shared_words(reel: Reel, move: Move, tracks: Offsets, first: Offsets, last:
 
 def _surroundings(reel: Reel, move: Move, tracks: Offsets, first: Offsets, last: Offsets) -> Floats:
     """How alike what comes before and after is, near and far: a cosine less a half; 0 for a move cut out."""
-    vectors, weights = move.track.vectors, move.track.weights
-    own_edges = np.where(_BEFORE, move.segments[0], move.segments[-1] + 1)
-    parts = np.maximum(own_edges + _AROUND, 0).T.tolist()
-    own = unit(np.array([weights[start:stop] @ vectors[start:stop] for start, stop in parts]))
-    edges = np.where(_BEFORE, first[:, None], last[:, None] + 1)
-    firsts, stops = reel.sum_rows_at(tracks[:, None], edges + _AROUND[:, None])
-    totals = np.full(len(tracks), -np.vdot(own, own) / 2, np.float32)
-    add_cosines(own, reel.sums.vectors, firsts, stops, totals)
-    return totals / np.float32(len(own))
+    own = move.directions(np.where(_BEFORE, move.segments[0], move.segments[-1] + 1) + _AROUND)
+    edges = np.where(_BEFORE, first[:, None, None], last[:, None, None] + 1)
+    cosines = np.einsum("spd,pd->s", reel.directions(tracks, edges + _AROUND), own)
+    return (cosines - np.vdot(own, own) / 2) / np.float32(len(own))

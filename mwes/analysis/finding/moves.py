@@ -10,6 +10,7 @@ import numpy as np
 from mwes.errors import UsageError
 from mwes.motion import SEGMENT_SHIFT, Floats
 from mwes.ranking.spotting import MARGIN, STRIDE
+from mwes.ranking.steps import Stretches, directions
 from mwes.words.track import Offsets, Track
 
 MAX_SECONDS = 600.0
@@ -43,10 +44,10 @@ class Move(NamedTuple):
             raise UsageError(f"nobody is tracked in {_called(track.name)} from {start:g} to {end:g} s")
         return cls(track, start, end, segments, weights / total, first - opening, closing - int(columns[-1]))
 
-    @property
-    def vectors(self) -> Floats:
-        """(rows, DIMENSIONS)"""
-        return self.track.vectors[self.segments]
+    def directions(self, bounds: Offsets) -> Floats:
+        """(parts, DIMENSIONS): unit means of (parts, 2) bounds of segments, cut to the track."""
+        inside = np.minimum(np.maximum(bounds, 0), len(self.track.weights))
+        return directions(Stretches(self.track.vectors, self.track.weights, inside))
 
     def weightiest(self, rows: int) -> "Move":
         """With only so many consecutive rows, for a rough look. The times stay those of the whole."""

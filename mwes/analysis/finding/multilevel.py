@@ -3,7 +3,7 @@
 import numpy as np
 
 from mwes.analysis.finding.moves import Move, segments_at
-from mwes.analysis.finding.reels import Places, Reel, Times, unit
+from mwes.analysis.finding.reels import Places, Reel, Times
 from mwes.motion import SEGMENT_SHIFT, Floats
 from mwes.ranking.levels import levels
 from mwes.ranking.spotting import MARGIN
@@ -21,9 +21,10 @@ def scan(reel: Reel, move: Move, bars: Floats, count: int, elasticity: float) ->
     first, stop = (reel.tape.origins[tracks] + times.astype(np.int64) for times in (starts, ends))
     free = barred[first] == barred[stop]
     tracks, starts, ends = tracks[free], starts[free], ends[free]
-    stretch = np.array([[move.start], [move.end]]) / SEGMENT_SHIFT
-    own = _described(Reel.of([move.track]), np.zeros(1, np.int64), *stretch)[0]
-    scores = np.einsum("spd,pd->s", _described(reel, tracks, starts, ends), own) / _PARTS
+    start, end = np.array([[move.start], [move.end]]) / SEGMENT_SHIFT
+    own = move.directions(_parts(start, end, np.array([len(move.track.weights)]))[0])
+    described = reel.directions(tracks, _parts(starts, ends, reel.lengths[tracks]))
+    scores = np.einsum("spd,pd->s", described, own) / _PARTS
     return Places(tracks, starts, ends, scores).best(_MOST_OVERLAPPING * count)
 
 
@@ -36,10 +37,8 @@ def _segments(reel: Reel, length: float, shift: float) -> tuple[Offsets, Times, 
     return tracks, starts, np.minimum(starts + length, columns[tracks])
 
 
-def _described(reel: Reel, tracks: Offsets, starts: Times, ends: Times) -> Floats:
-    """(segments, parts, DIMENSIONS)"""
-    edges = np.linspace(starts, ends, _PARTS + 1, axis=1).astype(np.int64)
-    first = segments_at(edges[:, :-1], reel.lengths[tracks, None])
-    bounds = first, np.maximum(edges[:, 1:] - MARGIN, first + 1)
-    before, after = (reel.sums.vectors.take(reel.sum_rows_at(tracks[:, None], at), axis=0) for at in bounds)
-    return unit(after - before)
+def _parts(starts: Times, ends: Times, lengths: Offsets) -> Offsets:
+    """(segments, parts, 2): the bounds of each part, in tracks of these lengths."""
+    edges = np.linspace(starts, ends, _PARTS + 1, axis=1).astype(np.int64, order="C")
+    first = segments_at(edges[:, :-1], lengths[:, None])
+    return np.stack([first, np.maximum(edges[:, 1:] - MARGIN, first + 1)], axis=2)

@@ -1,6 +1,6 @@
 """Recordings, or excerpts of them, laid out in memory for a scan."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from mwes.analysis.finding.moves import Move
 from mwes.motion import SEGMENT_SHIFT, Floats
 from mwes.ranking.spotting import BARRED, MARGIN, Tape
-from mwes.ranking.steps import Sums
-from mwes.words.track import Offsets, Track, Tracks, offsets_of
+from mwes.ranking.steps import Stretches, directions
+from mwes.words.track import DIMENSIONS, Offsets, Track, Tracks
 
 Times = NDArray[np.float64]
 
@@ -37,14 +37,6 @@ class Reel:
         self.cuts = np.zeros(len(tracks.names), np.int64) if cuts is None else cuts
         self.lengths = np.diff(tracks.offsets)
         self.tape = Tape.of(tracks.vectors, tracks.offsets)
-        self.sums = Sums.empty(len(tracks.weights) + len(tracks.names))
-        self._sum_rows = self.sums.write(0, tracks.vectors, tracks.weights, tracks.offsets)[:, 0]
-
-    @classmethod
-    def of(cls, tracks: Sequence[Track]) -> "Reel":
-        names, *arrays = zip(*tracks, strict=True)
-        words, vectors, weights = map(np.concatenate, arrays)
-        return cls(Tracks(list(names), words, vectors, weights, offsets_of(list(map(len, arrays[0])))))
 
     @cached_property
     def numbers(self) -> dict[str, list[int]]:
@@ -58,9 +50,12 @@ class Reel:
         tracks, rows = self.tracks, slice(*self.tracks.offsets[number : number + 2].tolist())
         return Track(tracks.names[number], tracks.words[rows], tracks.vectors[rows], tracks.weights[rows])
 
-    def sum_rows_at(self, tracks: Offsets, segments: Offsets) -> Offsets:
-        """The rows of `sums` that add up the tracks before these segments, which may lie outside them."""
-        return self._sum_rows[tracks] + np.minimum(np.maximum(segments, 0), self.lengths[tracks])
+    def directions(self, tracks: Offsets, bounds: Offsets) -> Floats:
+        """(tracks, parts, DIMENSIONS): unit means of (tracks, parts, 2) bounds, cut to their track."""
+        inside = np.minimum(np.maximum(bounds, 0), self.lengths[tracks, None, None])
+        rows = (inside + self.tracks.offsets[tracks, None, None]).reshape(-1, 2)
+        means = directions(Stretches(self.tracks.vectors, self.tracks.weights, rows))
+        return means.reshape(*bounds.shape[:2], DIMENSIONS)
 
     def bars(self, only: Iterable[str] | None = None) -> Floats:
         """(columns,): a copy of the tape's, with every recording barred but `only`."""
@@ -81,8 +76,3 @@ class Reel:
 
 
 Scan = Callable[[Reel, Move, Floats, int], Places]  # with the bars, for about so many places
-
-
-def unit(vectors: Floats) -> Floats:
-    """Along the last axis. Zero stays zero."""
-    return vectors / np.sqrt(np.einsum("...d,...d", vectors, vectors) + np.float32(1e-12))[..., None]

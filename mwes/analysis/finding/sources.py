@@ -40,7 +40,7 @@ def whole_reel(snapshot: Snapshot) -> Reel | None:
         known.update((entry.name, entry.duration) for entry in snapshot.store.catalogue())
         if sum(known.values()) > WHOLE_SECONDS:
             return None
-        return Reel(snapshot.decode(snapshot.store.documents(sorted(known))))
+        return Reel(snapshot.tracks(sorted(known)))
 
     return snapshot.remember("reel", load)
 

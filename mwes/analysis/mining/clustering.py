@@ -6,10 +6,11 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.analysis.mining.graph import ALL_PAIRS, Crowd, read_in_batches, spread_over, steps_of
+from mwes.analysis.mining.graph import ALL_PAIRS, Crowd, read_in_batches, spread_over
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError
 from mwes.motion import Floats
+from mwes.ranking.steps import Stretches
 from mwes.results import Cluster
 from mwes.stores.protocol import Filter
 from mwes.words.track import Offsets
@@ -42,9 +43,9 @@ def clusters(snapshot: Snapshot, count: int | None, in_order: bool, where: Filte
     if rest := sorted(set(names).difference(crowd.names)):
         each = max(1, _DELEGATES // len(groups))
         delegates = np.concatenate([group[:: -(-len(group) // each)] for group in groups])
-        steps, homes = crowd.steps(delegates), np.unique(labels, return_inverse=True)[1][delegates]
+        steps, homes = crowd.steps.only(delegates), np.unique(labels, return_inverse=True)[1][delegates]
         for tracks in read_in_batches(snapshot, rest):
-            nearest = crowd.grading.scores(steps_of(tracks, crowd.grading), steps).argmax(axis=1)
+            nearest = crowd.grading.scores(crowd.grading.steps(Stretches.of(tracks)), steps).argmax(axis=1)
             for name, home in zip(tracks.names, homes[nearest].tolist(), strict=True):
                 members[home].append(name)
     return sorted((Cluster(own[0], own) for own in members), key=lambda own: (-len(own.members), own))

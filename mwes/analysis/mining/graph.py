@@ -13,8 +13,9 @@ from mwes.engine.candidates import terms_of
 from mwes.engine.snapshot import Snapshot
 from mwes.motion import Floats
 from mwes.progress import progress
+from mwes.ranking.bitmaps import LANES, Scorer
 from mwes.ranking.graded import Grading
-from mwes.ranking.steps import Steps, Sums
+from mwes.ranking.steps import ROW, Steps, Stretches
 from mwes.stores.protocol import Terms
 from mwes.threads import CORES, in_parallel
 from mwes.words.track import Offsets, Tracks
@@ -49,13 +50,7 @@ def spread_over(names: Sequence[str], count: int) -> list[str]:
 
 def read_in_batches(snapshot: Snapshot, names: Sequence[str]) -> Iterator[Tracks]:
     for batch in chunked(progress(names, "Reading", "recordings"), _READ_AT_ONCE):
-        if documents := snapshot.store.documents(batch):
-            yield snapshot.decode(documents)
-
-
-def steps_of(tracks: Tracks, grading: Grading) -> Steps:
-    sums = Sums.empty(len(tracks.weights) + len(tracks.names))
-    return grading.steps(sums, sums.write(0, tracks.vectors, tracks.weights, tracks.offsets))
+        yield snapshot.tracks(batch)
 
 
 def _with_progress(work: Callable[[Item], None], items: Sequence[Item]) -> None:
@@ -70,37 +65,28 @@ class Crowd:
         self.names: list[str] = []
         self._terms: list[Terms] = []
         self._held: list[NDArray[np.uint16]] = []  # distinct hard words
-        self._rows: list[NDArray[np.float16]] = []
-        totals: list[float] = []
-        segments: list[int] = []
         measured = snapshot.store.documents(spread_over(names, _MEASURED))
         usual = int(np.median([len(document.words) for document in measured] or [1]))
         self.grading = Grading.suiting(
             usual, in_order, bool(measured) and snapshot.vocabulary.coordinates > 0
         )
+        parts = [Steps(np.zeros((0, ROW), np.int32), np.zeros((0, 3), np.int64))]
         for tracks in read_in_batches(snapshot, names):
-            steps = steps_of(tracks, self.grading)
             self.names += tracks.names
-            self._rows += np.split(steps.rows.astype(np.float16), steps.offsets[1:-1])
-            totals += steps.totals.tolist()
-            segments += np.diff(tracks.offsets).tolist()
+            parts.append(self.grading.steps(Stretches.of(tracks)))
             if len(names) > ALL_PAIRS:
                 for track in tracks.split():
                     self._terms.append(terms_of(snapshot, track))
                     self._held.append(np.bincount(track.words[:, 0]).nonzero()[0].astype(np.uint16))
-        self.segments = np.array(segments, np.int64)
-        self._totals = np.array(totals, np.float32)
-        self._lengths = np.array(list(map(len, self._rows)), np.int64)
-
-    def steps(self, members: Offsets) -> Steps:
-        rows = np.concatenate([self._rows[member] for member in members.tolist()], dtype=np.float32)
-        return Steps(rows, np.concatenate([[0], self._lengths[members].cumsum()]), self._totals[members])
+        self.steps = Steps(*map(np.concatenate, zip(*parts, strict=True)))
+        firsts, counts, self.segments = self.steps.tracks.T
+        firsts[:] = counts.cumsum() - counts
 
     @cached_property
     def matrix(self) -> Floats:
         """(names, names): all scores."""
         shares = np.array_split(np.arange(len(self.names)), -(-len(self.names) // _SHARE))
-        steps = list(map(self.steps, shares))
+        steps = list(map(self.steps.only, shares))
         scores = np.empty((len(self.names), len(self.names)), np.float32)
 
         def fill(pair: tuple[int, int]) -> None:
@@ -130,7 +116,9 @@ class Crowd:
         def fill(first: int) -> None:
             share = members[first : first + _SHARE]
             for row, others in enumerate(index.candidates(share, max(_CANDIDATES, 3 * count)), first):
-                found = self.grading.scores(self.steps(members[row : row + 1]), self.steps(others))[0]
+                found = self.grading.scores(self.steps.only(members[row : row + 1]), self.steps.only(others))[
+                    0
+                ]
                 best = np.argsort(-found, kind="stable")[:count]
                 nearest[row], scores[row] = others[best], found[best]
 
@@ -139,11 +127,9 @@ class Crowd:
 
 
 class _Index:
-    """The embedded store's bitmaps and its kernel, for any recordings of any store."""
+    """An inverted index in memory, for any recordings of any store."""
 
     def __init__(self, held: Sequence[NDArray[np.uint16]], terms: Sequence[Terms]) -> None:
-        from mwes.stores.embedded.scoring import LANES
-
         self._terms = terms
         slots = len(held) + -len(held) % LANES
         words = 1 + max(int(words.max()) for words in (*held, *(each.words for each in terms)))
@@ -155,12 +141,12 @@ class _Index:
 
     def candidates(self, members: Offsets, count: int) -> Iterator[Offsets]:
         """For each member, `count` others or all. Where few share a word with it, any others will do."""
-        from mwes.stores.embedded.scoring import Scorer
-
         scorer = Scorer(self._bitmaps, np.arange(len(self._sizes), dtype=np.uint32))
         for member in members.tolist():
             terms = self._terms[member]
-            found = scorer.best(terms.words.astype(np.intp), terms, self._sizes, count + 1)
+            found = scorer.best(
+                terms.words.astype(np.intp), terms.weights, terms.offset, self._sizes, count + 1
+            )
             if len(found) <= count:
                 found = list(dict.fromkeys([*found, *range(min(count + 1, len(self._terms)))]))
             yield np.array([other for other in found if other != member][:count])

@@ -73,7 +73,7 @@ def _checked(snapshot: Snapshot, crowd: Crowd, links: Sequence[Link]) -> Iterato
 def _fits(snapshot: Snapshot, names: Sequence[str], links: Sequence[Link]) -> list[float]:
     """For each link, the mean cosine of the shorter recording at its best place in the longer."""
     wanted = [names[member] for member in set(itertools.chain(*links))]
-    tracks = {track.name: track for track in snapshot.tracks(wanted)}
+    tracks = {track.name: track for track in snapshot.tracks(wanted).split()}
     pairs = ((tracks.get(names[a]), tracks.get(names[b])) for a, b in links)
     return [_fit(*sorted((a, b), key=lambda track: len(track.weights))) if a and b else 0.0 for a, b in pairs]
 

@@ -45,7 +45,7 @@ def patterns(snapshot: Snapshot, seconds: float, request: Request) -> list[Patte
     lasting = _sample(snapshot, request)
     if not lasting:
         return []
-    reel = Reel(snapshot.decode(snapshot.store.documents(list(lasting))))
+    reel = Reel(snapshot.tracks(list(lasting)))
     starts = _lively_starts(reel, [lasting[name] for name in reel.tracks.names], seconds)
     seeds = in_parallel(lambda start: _seed(reel, *start), starts)
     if not (nearest := [seed.cosines[1] for seed in seeds if len(seed.cosines) > 1]):

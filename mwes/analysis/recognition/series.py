@@ -19,6 +19,7 @@ from mwes.motion import (
     Words,
     seconds_of,
 )
+from mwes.words.track import UNIT, Tracks
 
 FPS = 30.0
 STEP = SEGMENT_SHIFT  # Seconds between an annotator's decisions.
@@ -97,11 +98,13 @@ def series_of(snapshot: Snapshot, recording: Recording) -> Series:
     snapshot.vocabulary.require(recording)
     if isinstance(recording, Motion):
         return pose_series(recording)
-    return word_series(recording.words, snapshot.encode(recording).vectors)
+    return word_series(snapshot.encoder.encode([recording]))
 
 
-def word_series(words: Words, vectors: Floats) -> Series:
-    return Series(vectors, words, np.ones(len(words), bool), seconds_of(len(words)), SEGMENT_LENGTH / 2)
+def word_series(track: Tracks) -> Series:
+    """Of a single track."""
+    vectors, segments = np.divide(track.vectors, UNIT, dtype=np.float32), len(track.words)
+    return Series(vectors, track.words, np.ones(segments, bool), seconds_of(segments), SEGMENT_LENGTH / 2)
 
 
 def pose_series(motion: Motion) -> Series:

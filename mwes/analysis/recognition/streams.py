@@ -164,8 +164,7 @@ def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Steps:
             words = np.array([frame])
         except ValueError:
             raise ReadError("a frame must be one segment's words") from None
-        track = encoder.encode([admit(WordDocument(words))])
-        return word_series(track.words, track.vectors)
+        return word_series(encoder.encode([admit(WordDocument(words))]))
 
     for number, step in enumerate(_checked(frames, segment)):
         if step is not None:
@@ -180,4 +179,5 @@ def replayed(series: Series) -> Steps:
         if series.words is None:
             yield Series(series.values[step], None, series.tracked[step], STEP), now
         else:
-            yield word_series(series.words[step], series.values[step]), now
+            values, words, tracked = series.values[step], series.words[step], series.tracked[step]
+            yield Series(values, words, tracked, SEGMENT_LENGTH, SEGMENT_LENGTH / 2), now

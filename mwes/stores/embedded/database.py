@@ -120,7 +120,8 @@ class Database:
 
     def __init__(self, path: Path, *, create: bool) -> None:
         self.location = str(path)
-        self.path = Path(os.path.realpath(path))
+        self._path_text = os.path.realpath(path)
+        self.path = Path(self._path_text)
         self.reader = Session(self, writes=False)
         self.writer = Session(self, writes=True)
         self._thread = threading.local()
@@ -139,7 +140,7 @@ class Database:
 
     def inode(self) -> int:
         try:
-            return self.path.stat().st_ino
+            return os.stat(self._path_text).st_ino  # noqa: PTH116 (every read pays for this)
         except (FileNotFoundError, NotADirectoryError):
             raise self._missing() from None
 

@@ -1,13 +1,15 @@
 """The part of one revision's inverted index that queries have needed so far, in memory."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
 from mwes.motion import Floats
+from mwes.ranking.bitmaps import LANES, Scorer
 from mwes.stores.embedded import postings
 from mwes.stores.embedded.database import View
 from mwes.stores.embedded.filters import condition
-from mwes.stores.embedded.scoring import LANES, Scorer
 from mwes.stores.protocol import EVERYTHING, MAX_QUERY_WORDS, Filter, Terms
 
 _BITMAP_BUDGET = 512 << 20  # bytes; past it the cache starts afresh
@@ -38,18 +40,18 @@ class Searcher:
         if -1 in rows.tolist():
             self._load(view, terms.words.tolist())
             rows = self._row_of_word.take(terms.words)
-        count = min(count, view.size)
+        count, best = min(count, view.size), partial(self._scorer.best, rows, terms.weights, terms.offset)
         if where is EVERYTHING or where == EVERYTHING:
-            return self._names_of(view, self._scorer.best(rows, terms, self._sizes, count))
+            return self._names_of(view, best(self._sizes, count))
         if where not in self._filtered_sizes:
             # Listing all that a broad filter admits takes long, and is needless if enough of the best pass.
             if (asked := _SURPLUS * count) <= view.size // 100:
-                best = self._scorer.best(rows, terms, self._sizes, asked)
-                passing = set(_admitted(view, where, among=best).tolist())
-                if len(passing) >= count or len(best) < asked:
-                    return self._names_of(view, [slot for slot in best if slot in passing][:count])
+                slots = best(self._sizes, asked)
+                passing = set(_admitted(view, where, among=slots).tolist())
+                if len(passing) >= count or len(slots) < asked:
+                    return self._names_of(view, [slot for slot in slots if slot in passing][:count])
             self._keep_filter(view, where)
-        return self._names_of(view, self._scorer.best(rows, terms, self._filtered_sizes[where], count))
+        return self._names_of(view, best(self._filtered_sizes[where], count))
 
     def _load(self, view: View, words: list[int]) -> None:
         if self._rows_used + len(words) > len(self._bitmaps):
@@ -74,7 +76,7 @@ class Searcher:
     def _names_of(self, view: View, slots: list[int]) -> list[str]:
         names = self._names
         try:
-            return [names[slot] for slot in slots]
+            return list(map(names.__getitem__, slots))
         except KeyError:
             if len(names) > _NAMES_KEPT:
                 names.clear()
@@ -92,3 +94,11 @@ def _admitted(view: View, where: Filter, among: list[int] | None = None) -> NDAr
         test += f" AND slot IN ({','.join(map(str, among))})"
     query = f"SELECT ifnull(group_concat(slot), '') FROM entries WHERE {test}"
     return np.fromstring(view.sql.execute(query, values).fetchone()[0], np.intp, sep=",")
+
+
+def _compile() -> None:
+    scorer = Scorer(np.zeros((1, 1), np.uint64), np.zeros(LANES, np.uint32))
+    scorer.best(np.zeros(1, np.intp), np.zeros(1, np.uint16), 0, np.ones(LANES, np.float32), 1)
+
+
+_compile()  # on import, which is before any transaction, so that no writer has to wait for the compiler

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mwes.ranking.bitmaps import LANES, Scorer
 from mwes.stores.embedded import postings, searching
-from mwes.stores.embedded.scoring import LANES, Scorer
 from mwes.stores.protocol import Filter, Label, tiebreak
 from tests.stores.embedded.samples import filled, record, terms
 
@@ -33,7 +33,7 @@ def test_the_kernel_ranks_as_its_plain_twin(seed, elements, words, density, ligh
     rows = random.permutation(words)
     scorer = Scorer(np.packbits(holds, axis=1, bitorder="little").view(np.uint64), tiebreaks)
 
-    best = scorer.best(rows, terms(rows, weights.tolist(), offset), sizes, count)
+    best = scorer.best(rows, weights, offset, sizes, count)
 
     assert best == plain_best(holds[rows], weights, offset, sizes, tiebreaks, count)
 

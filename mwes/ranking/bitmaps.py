@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from mwes.compiled import kernel
+from mwes.lanes import intrinsic
 from mwes.motion import Floats, Words
-from mwes.stores.protocol import Terms
 
 LANES = 64  # slots in one element of a bitmap
 _TILE = 128  # elements at a time, so that the sums stay in the fastest cache
@@ -81,7 +80,7 @@ def _rank(
             for element in range(elements):
                 at = np.uintp(first + element)
                 bits = bitmaps[row_a, at], bitmaps[row_b, at], bitmaps[row_c, at], bitmaps[row_d, at]
-                _add_where(sums, element * LANES, bits, four)  # type: ignore[call-arg]
+                _add_where(sums, element * LANES, bits, four)
         for element in range(elements):
             here, start = element * LANES, (first + element) * LANES
             contenders = 0
@@ -116,22 +115,15 @@ class Scorer:
         spare = np.empty((_TILE + 1) * LANES, np.uint16)
         self._sums = spare[-spare.ctypes.data % 64 // 2 :]  # starts on a cache line
 
-    def best(self, rows: NDArray[np.intp], terms: Terms, sizes: Floats, count: int) -> list[int]:
+    def best(
+        self, rows: NDArray[np.intp], weights: Words, offset: int, sizes: Floats, count: int
+    ) -> list[int]:
         """The slots with the `count` highest positive scores, best first. `count` is at least 1.
 
-        `rows` holds the bitmap of each term. `sizes` is (slots,); an infinite one rules its slot out.
+        A slot scores the `weights` of the bitmaps `rows` that hold it, over `offset` plus its size.
+        `sizes` is (slots,); an infinite one rules its slot out.
         """
-        weights, offset = np.zeros(len(rows) + 3, np.uint16), float(terms.offset)  # Zeros fill the last four.
-        weights[: len(rows)] = terms.weights
-        heap = np.zeros((count, 2), np.int64)
-        found = _rank(self._bitmaps, rows, weights, offset, sizes, self._tiebreaks, self._sums, heap)
+        padded, heap = np.zeros(len(rows) + 3, np.uint16), np.zeros((count, 2), np.int64)
+        padded[: len(rows)] = weights  # Zeros fill the last four.
+        found = _rank(self._bitmaps, rows, padded, float(offset), sizes, self._tiebreaks, self._sums, heap)
         return heap[:found, 1].tolist()
-
-
-def _compile() -> None:
-    scorer = Scorer(np.zeros((1, 1), np.uint64), np.zeros(LANES, np.uint32))
-    words = np.zeros(1, np.uint16)
-    scorer.best(np.zeros(1, np.intp), Terms(words, words, 0), np.ones(LANES, np.float32), 1)
-
-
-_compile()  # on import, which is before any transaction, so that no writer has to wait for the compiler
