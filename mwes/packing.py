@@ -17,11 +17,13 @@ _HEADER = struct.Struct("<dIIf")
 
 def pack(motion: Motion) -> bytes:
     frames, _, coordinates = motion.positions.shape
-    anchors = np.nan_to_num(np.fmax.reduce(motion.positions, axis=1)).astype("<f4")
-    around = motion.positions - anchors[:, None]
-    unit = float(-np.fmin.reduce(around, axis=None, initial=0.0)) or 1.0
+    paths = motion.positions.transpose(1, 2, 0).copy()  # numpy is slow along an axis of three.
+    anchors = np.nan_to_num(np.fmax.reduce(paths, axis=0))
+    paths -= anchors
+    unit = float(-np.fmin.reduce(paths, axis=None, initial=0.0)) or 1.0
     header = _HEADER.pack(motion.fps, frames, coordinates, unit)
-    return header + anchors.tobytes() + (around / unit).astype("<f2").tobytes()
+    around = (paths / unit).astype("<f2").transpose(2, 0, 1).copy()
+    return b"".join([header, anchors.T.astype("<f4", order="C").data, around.data])
 
 
 def unpack(packed: bytes, name: str) -> Motion:

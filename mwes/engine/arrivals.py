@@ -1,17 +1,19 @@
 """What `add` was given, as a stream of recordings that know where they came from."""
 
+import functools
 import hashlib
 import itertools
 import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from more_itertools import chunked
+from more_itertools import chunked, map_reduce
 
 from mwes.body.batch import read_many
 from mwes.body.reading import ReadOptions
-from mwes.engine.intake import admit, digest_of, slowed
+from mwes.engine.intake import admit, digest_of, slowed, within_limit
 from mwes.errors import Error, NotFoundError, UsageError
 from mwes.formats.sources import Source, find_sources
 from mwes.motion import Motion, Recording, WordDocument
@@ -43,6 +45,7 @@ class Arrivals:
 
     def __init__(self, store: Store, options: ReadOptions, fail: Callable[[Error], None]) -> None:
         self.unchanged = 0
+        self.share_read = 1.0  # of the files at hand
         self._store, self._options, self._fail = store, options, fail
         self._seen: set[str] = set()
 
@@ -63,44 +66,45 @@ class Arrivals:
                 except Error as error:
                     self._fail(error)
 
-    def _sources(self, paths: Iterable[Addable]) -> list[Source]:
-        sources: list[Source] = []
+    def _sources(self, paths: Iterable[Addable]) -> dict[Source, str]:
+        """Each with its origin. A file that is given twice keeps its first name."""
+        sources, folders = {}, functools.cache(os.path.realpath)
         for path in paths:
             assert isinstance(path, str | os.PathLike)
             try:
-                sources += sources_in(path)
+                for source in sources_in(path):
+                    if (origin := _origin(source.path, folders)) not in self._seen:
+                        self._seen.add(origin)
+                        sources[source] = origin
             except Error as error:
                 self._fail(error)
         return sources
 
-    def _from_files(self, sources: list[Source]) -> Iterator[Arrival]:
-        known: dict[Source, tuple[str, str, list[Entry]]] = {}
+    def _from_files(self, origins: dict[Source, str]) -> Iterator[Arrival]:
+        sources = list(origins) if self._store.count() else sorted(origins, key=_lot)
+        known: dict[Source, tuple[str, list[Entry]]] = {}
 
         def changed() -> Iterator[Source]:
             for batch in chunked(progress(sources, "Indexing", "files"), 256):
-                origins = {_origin(source.path): source for source in reversed(batch)}
-                stored: dict[str, list[Entry]] = {}
-                for entry in self._store.entries_from(list(origins)):
-                    stored.setdefault(entry.origin, []).append(entry)
-                for origin, source in reversed(origins.items()):
-                    if origin in self._seen:
-                        continue
-                    self._seen.add(origin)
-                    entries, stamp = stored.get(origin, []), self._stamp(source)
+                found = self._store.entries_from([origins[source] for source in batch])
+                stored = map_reduce(found, lambda entry: entry.origin)
+                for source in batch:
+                    entries, stamp = stored.get(origins[source], []), self._stamp(source)
                     if any(entry.stamp == f"{stamp}:{len(entries)}" for entry in entries):
                         self.unchanged += len(entries)
                     else:
-                        known[source] = origin, stamp, entries
+                        known[source] = stamp, entries
                         yield source
 
-        for source, recordings in read_many(changed(), self._options):
-            about = known.pop(source)
+        for number, (source, recordings) in enumerate(read_many(changed(), self._options), 1):
+            self.share_read, about = number / len(sources), known.pop(source)
             try:
                 if isinstance(recordings, Error):
                     raise recordings
-                yield from _parts(source, recordings, *about)
+                yield from _parts(source, recordings, origins[source], *about)
             except Error as error:
                 self._fail(error)
+        self.share_read = 1.0
 
     def _stamp(self, source: Source) -> str:
         """Reading a file with other options counts as a change."""
@@ -129,7 +133,7 @@ def _parts(
             part = recording.name if is_keyed else recording.name.removeprefix(source.name)
             repeats[part] = repeats.get(part, 0) + 1
             part += f"~{repeats[part]}" if repeats[part] > 1 else ""
-            last, count = Arrival.of(recording), count + 1
+            last, count = Arrival.of(within_limit(recording)), count + 1
             last.source, last.origin, last.part, last.earlier = source, origin, part, earlier.pop(part, None)
     except Error:
         if last:
@@ -141,8 +145,20 @@ def _parts(
         yield last
 
 
-def _origin(path: Path) -> str:
-    return _hash(os.fsencode(path.resolve()))
+def _lot(source: Source) -> int:
+    """An order in which the first files are a fair sample, since they train a new collection's vocabulary.
+
+    Those that may want the same name keep their order.
+    """
+    return 2**32 if source.format == "messif" else zlib.crc32(source.name.encode())
+
+
+def _origin(path: Path, real_folder: Callable[[str], str]) -> str:
+    """A hash of the real path. Resolving each folder only once makes an unchanged file cheap."""
+    folder, name = os.path.split(path)
+    is_plain = name not in ("", ".", "..") and not path.is_symlink()
+    real = os.path.join(real_folder(folder), name) if is_plain else path.resolve()  # noqa: PTH118
+    return _hash(os.fsencode(real))
 
 
 def _hash(content: bytes) -> str:

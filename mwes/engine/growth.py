@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
-from more_itertools import chunked
+from more_itertools import chunked, flatten
 
 from mwes.engine import Engine
 from mwes.engine.snapshot import Snapshot, recording_of
@@ -17,35 +17,32 @@ from mwes.errors import NotFoundError
 from mwes.motion import Recording
 from mwes.progress import counter
 from mwes.stores.protocol import GROWTH_ASSET, Document, Record, Store
-from mwes.threads import in_shares
+from mwes.threads import in_parallel
 from mwes.words.encoding import Encoder
+from mwes.words.features import in_groups
 from mwes.words.settings import Settings
 from mwes.words.training import SAMPLE_SECONDS, fitting_size, train
 from mwes.words.vocabulary import Vocabulary
 
 _EARLY_GROWTH = 1.25  # while the training sample is not yet full
 _LATE_GROWTH = 2.0
-_WORDS_SHORT = 2.0  # The vocabulary may be this many times too small,
+_WORDS_AMISS = 2.0  # The vocabulary may be this many times too small or too large,
 _DRIFT = 0.2  # and this share of the postings may lie elsewhere than in its sample.
-_ENCODED_AT_ONCE = 16  # recordings, whose arrays then stay in the cache
 
 
 def documents_of(encoder: Encoder, names: Sequence[str], recordings: Sequence[Recording]) -> list[Document]:
-    def encode(share: Sequence[Recording]) -> list[tuple[bytes, bytes]]:
-        groups = chunked(share, _ENCODED_AT_ONCE)
-        return [stored for group in groups for stored in encoder.to_stored(encoder.encode(group))]
-
+    groups = in_groups(recordings)
+    stored = flatten(in_parallel(lambda group: encoder.to_stored(encoder.encode(group)), groups))
     overlays = encoder.vocabulary.overlays
-    stored = in_shares(encode, recordings)
     return [Document(name, overlays, *content) for name, content in zip(names, stored, strict=True)]
 
 
-def begin(store: Store, recordings: Sequence[Recording], settings: Settings) -> float:
-    """Give an empty collection a vocabulary for `recordings`. Returns their seconds."""
+def begin(store: Store, recordings: Sequence[Recording], settings: Settings, share: float) -> float:
+    """Train an empty collection on `recordings`, which are a `share` of what comes. Returns their seconds."""
     seconds = sum(recording.duration for recording in recordings)
     by_name = {f"{each.name} {number}": each for number, each in enumerate(recordings)}
     sample = _sampled([(name, each.duration) for name, each in by_name.items()], settings.seed)
-    _switch(store, train([by_name[name] for name in sample], settings, len(recordings), seconds))
+    _switch(store, train([by_name[name] for name in sample], settings, len(recordings), seconds, 1 / share))
     return seconds
 
 
@@ -83,13 +80,14 @@ def _is_outgrown(snapshot: Snapshot, unseen_seconds: float) -> bool:
     vocabulary = snapshot.vocabulary
     # A killed job leaves its seconds uncounted, but not its recordings.
     growth = max(1 + unseen_seconds / vocabulary.seconds, snapshot.state.size / vocabulary.recordings)
+    if vocabulary.coordinates and vocabulary.settings.words is None:
+        misfit = fitting_size(growth * vocabulary.seconds) / vocabulary.size
+        if not 1 / _WORDS_AMISS < misfit < _WORDS_AMISS:
+            return growth > 1
     if vocabulary.seconds < SAMPLE_SECONDS:
         return growth >= _EARLY_GROWTH
     if growth < _LATE_GROWTH:
         return False
-    follows_size = vocabulary.coordinates > 0 and vocabulary.settings.words is None
-    if follows_size and fitting_size(growth * vocabulary.seconds) >= _WORDS_SHORT * vocabulary.size:
-        return True
     shares = snapshot.frequencies / snapshot.frequencies.sum()
     return 1 - np.minimum(shares[: vocabulary.size], vocabulary.shares).sum() > _DRIFT
 

@@ -3,7 +3,8 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from mwes import packing
 from mwes.body.reading import ReadOptions
@@ -12,14 +13,15 @@ from mwes.engine.arrivals import Addable, Arrival, Arrivals
 from mwes.engine.naming import longer_names, own_name
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import Error, MismatchError
-from mwes.motion import Motion
+from mwes.motion import Motion, Recording
 from mwes.results import Added
 from mwes.stores.protocol import Entry, Record
+from mwes.threads import in_shares
 from mwes.words.settings import Settings
 from mwes.words.training import SAMPLE_SECONDS
 from mwes.words.vocabulary import kind_of
 
-_BATCH_RECORDINGS = 8000  # Each batch costs OpenSearch a refresh and several syncs.
+_BATCH_RECORDINGS = 20_000  # Each batch costs OpenSearch a refresh and several syncs.
 _BATCH_SECONDS_OF_WORDS = 320_000.0
 _log = logging.getLogger("mwes")
 
@@ -36,17 +38,16 @@ def add(
     arrivals = Arrivals(engine.store, options, job.failures.append)
     with engine.store.writing():
         for batch in _batches(arrivals(items)):
-            engine.read(lambda snapshot, batch=batch: job.prepare(snapshot, batch))  # type: ignore[misc]
-            engine.read(lambda snapshot, batch=batch: job.store(snapshot, batch))  # type: ignore[misc]
+            engine.read(partial(job.prepare, batch, arrivals.share_read))
+            engine.read(partial(job.store, batch))
         growth.keep_up(engine, job.seconds, settings)
     unchanged = arrivals.unchanged + job.counts["unchanged"]
     if len(job.failures) == 1 and not (unchanged or job.counts.total()):
         raise job.failures[0]
-    for failure in job.failures:
+    failed = sorted(map(str, job.failures))
+    for failure in failed:
         _log.warning("%s", failure)
-    return Added(
-        job.counts["added"], job.counts["replaced"], unchanged, [str(error) for error in job.failures]
-    )
+    return Added(job.counts["added"], job.counts["replaced"], unchanged, failed)
 
 
 def _batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
@@ -70,8 +71,8 @@ class _Job:
         self.seconds = 0.0  # of motion that the vocabulary has not seen
         self._engine, self._settings, self._replace = engine, settings, replace
 
-    def prepare(self, snapshot: Snapshot, batch: list[Arrival]) -> None:
-        """An empty collection takes its kind and its vocabulary from the first batch."""
+    def prepare(self, batch: list[Arrival], share: float, snapshot: Snapshot) -> None:
+        """An empty collection takes its kind and its vocabulary from the first batch, a `share` of all."""
         if snapshot.state.size:
             return
         kind = Counter(kind_of(arrival.recording) for arrival in batch).most_common(1)[0][0]
@@ -79,9 +80,9 @@ class _Job:
         settings = self._settings or (
             snapshot.vocabulary.settings if snapshot.state.generation else Settings()
         )
-        self.seconds -= growth.begin(snapshot.store, sample, settings)
+        self.seconds -= growth.begin(snapshot.store, sample, settings, share)
 
-    def store(self, snapshot: Snapshot, batch: list[Arrival]) -> None:
+    def store(self, batch: list[Arrival], snapshot: Snapshot) -> None:
         store = snapshot.store
         batch = [arrival for arrival in batch if self._fits(snapshot, arrival)]
         names = [own_name(arrival) for arrival in batch]
@@ -106,7 +107,7 @@ class _Job:
         if new:
             recordings = [arrival.recording for _, arrival in new.values()]
             documents = growth.documents_of(snapshot.encoder, list(new), recordings)
-            poses = [packing.pack(each) if isinstance(each, Motion) else b"" for each in recordings]
+            poses = in_shares(_packed, recordings)
             store.put(list(map(Record, (entry for entry, _ in new.values()), documents, poses)))
             self.seconds += sum(recording.duration for recording in recordings)
         if restamped:
@@ -136,6 +137,10 @@ class _Job:
             if holder is None or holder.digest == arrival.digest:
                 break
         return longer, holder
+
+
+def _packed(recordings: Sequence[Recording]) -> list[bytes]:
+    return [packing.pack(each) if isinstance(each, Motion) else b"" for each in recordings]
 
 
 def _entry(arrival: Arrival, name: str, replaced: Entry | None) -> Entry:

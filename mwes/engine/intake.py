@@ -17,14 +17,17 @@ MAX_SECONDS = 24 * 3600.0
 def admit(recording: object) -> Recording:
     """The recording on the common body, or with its words as uint16."""
     if isinstance(recording, Motion):
-        admitted: Recording = _checked_poses(to_body(recording))
-    elif isinstance(recording, WordDocument):
-        admitted = _checked_words(recording)
-    else:
-        raise UsageError(f"give a path, a Motion or a name, not {type(recording).__name__}")
-    if admitted.duration > MAX_SECONDS:
-        raise ReadError(f"{admitted.name or 'the recording'} lasts over 24 hours: split it, or check its fps")
-    return admitted
+        return within_limit(_checked_poses(to_body(recording)))
+    if isinstance(recording, WordDocument):
+        return within_limit(_checked_words(recording))
+    raise UsageError(f"give a path, a Motion or a name, not {type(recording).__name__}")
+
+
+def within_limit(recording: Recording) -> Recording:
+    if recording.duration > MAX_SECONDS:
+        name = recording.name or "the recording"
+        raise ReadError(f"{name} lasts over 24 hours: split it, or check its fps")
+    return recording
 
 
 def slowed(recording: Recording) -> Recording:

@@ -12,7 +12,7 @@ from mwes.errors import StoreError
 from mwes.lanes import WIDTH, aligned, load, store
 from mwes.motion import Floats, Motion, Recording, WordDocument, Words
 from mwes.words.assignment import Assigner
-from mwes.words.features import describe, project
+from mwes.words.features import Projector, describe
 from mwes.words.imported import embed, novelty
 from mwes.words.track import DIMENSIONS, UNIT, Track, Tracks, Vectors, offsets_of
 from mwes.words.vocabulary import Vocabulary
@@ -33,7 +33,7 @@ class Encoder:
             words, offsets = np.concatenate(documents), offsets_of(list(map(len, documents)))
             vectors = embed(words, self._word_vectors, vocabulary.centre)
             return Tracks(names, words, vectors, novelty(vectors, offsets), offsets)
-        return Tracks.of([self._encode_poses(motion) for motion in recordings if isinstance(motion, Motion)])
+        return self._encode_poses([motion for motion in recordings if isinstance(motion, Motion)])
 
     def to_stored(self, tracks: Tracks) -> list[tuple[bytes, bytes]]:
         """The word bytes and vector bytes of each track. Of imported words' vectors, only the weight."""
@@ -70,16 +70,27 @@ class Encoder:
     def _assign(self) -> Assigner:
         return Assigner(self.vocabulary.word_vectors)
 
-    def _encode_poses(self, motion: Motion) -> Track:
-        features, salience = describe(motion, self.vocabulary.settings)
-        vectors = project(features, self.vocabulary.centre, self.vocabulary.projection)
-        words = self._assign(vectors)
-        tracked = np.flatnonzero(salience)
-        if 0 < len(tracked) < len(words):
-            # A segment in which nobody was tracked repeats a neighbour's words, so that it adds none.
-            vectors[salience == 0] = 0
-            words = words[tracked[np.searchsorted(tracked, np.arange(len(words))).clip(max=len(tracked) - 1)]]
-        return Track(motion.name, words, np.rint(vectors * np.float32(UNIT)).astype(np.int8), salience)
+    @cached_property
+    def _project(self) -> Projector:
+        return Projector(self.vocabulary.centre, self.vocabulary.projection)
+
+    def _encode_poses(self, motions: Sequence[Motion]) -> Tracks:
+        features, salience, lengths = describe(motions, self.vocabulary.settings)
+        vectors = self._project(features)
+        whole = np.rint(vectors * np.float32(UNIT)).astype(np.int8)
+        names = [motion.name for motion in motions]
+        tracks = Tracks(names, self._assign(vectors), whole, salience, offsets_of(lengths))
+        for track in () if salience.all() else tracks.split():
+            _blank_gaps(track)
+        return tracks
+
+
+def _blank_gaps(track: Track) -> None:
+    """A segment in which nobody was tracked gets no vector, and a neighbour's words, so that it adds none."""
+    if len(tracked := np.flatnonzero(track.weights)):
+        track.vectors[track.weights == 0] = 0
+        following = np.searchsorted(tracked, np.arange(len(track.words)))
+        track.words[:] = track.words[tracked.take(following, mode="clip")]
 
 
 @kernel

@@ -1,18 +1,25 @@
 """What a segment of two thirds of a second is described by."""
 
 import math
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from more_itertools import constrained_batches
 
 from mwes.compiled import kernel, variable
-from mwes.lanes import WIDTH, add_up, load, spread, store
-from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, Motion
+from mwes.lanes import WIDTH, add_up, aligned, load, spread, store
+from mwes.motion import JOINTS, SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, Motion, Recording
 from mwes.products import ROWS_AT_ONCE, multiply
 from mwes.words.channels import CHANNELS, EFFORT, POSTURE, VELOCITY, measure
-from mwes.words.normalising import FPS, normalised
+from mwes.words.normalising import FPS, Normalised, normalised
 from mwes.words.settings import Settings
-from mwes.words.track import DIMENSIONS
+from mwes.words.track import DIMENSIONS, offsets_of
 
+Grouped = TypeVar("Grouped", bound=Recording)
+
+_GROUP_SECONDS = 150
 SHIFT, LENGTH = round(SEGMENT_SHIFT * FPS), round(SEGMENT_LENGTH * FPS)  # frames
 RESTING_SPEED = 0.1  # metres a second, so that stillness weighs little, not nothing
 # A move done with the other hand is another move, but a close one: which side leads counts for less
@@ -33,37 +40,66 @@ _SIDED = np.flatnonzero(
 )
 
 
-def describe(motion: Motion, settings: Settings) -> tuple[Floats, Floats]:
-    """Features (segments, features), and salience (segments,) in 0..1, which is 0 where nobody is tracked.
+class Described(NamedTuple):
+    """The segments of some motions, end to end."""
 
-    The last pose is held to fill the last segment, so even a single frame makes one.
-    """
-    body = normalised(motion, settings)
-    last = len(body.tracked) - 1
-    segments = max(0, math.ceil((last + 1 - LENGTH) / SHIFT)) + 1
-    if settings.features == "plain":
-        frames = np.add.outer(np.arange(segments) * SHIFT, np.arange(0, LENGTH, 2)).clip(max=last)
-        return body.positions[frames].reshape(segments, -1), body.tracked[frames].mean(axis=1) ** 4
-    values, speeds = measure(body)
-    features = np.empty((segments, 2, len(CHANNELS) + len(_SIDED)), np.float32)
-    salience = np.empty(segments, np.float32)
-    _summarise(values, speeds, body.tracked, features, salience)
-    return features.reshape(segments, -1), salience / max(salience.max(), np.float32(1e-9))
+    features: Floats  # (segments, features)
+    salience: Floats  # (segments,) in 0..1 within each motion; 0 where nobody is tracked
+    lengths: list[int]  # each motion's segments
 
 
-def project(features: Floats, centre: Floats, projection: Floats) -> Floats:
-    """(segments, DIMENSIONS) of unit length. `projection` is (features, DIMENSIONS)."""
-    bank = np.ascontiguousarray(projection.reshape(len(centre), -1, WIDTH).swapaxes(0, 1)).reshape(-1)
-    vectors = np.empty((len(features) + ROWS_AT_ONCE) * DIMENSIONS, np.float32)
-    _project(features - centre, bank, vectors)
-    return vectors.reshape(-1, DIMENSIONS)[: len(features)]
+def in_groups(recordings: Iterable[Grouped]) -> list[Sequence[Grouped]]:
+    """So many at a time that each call has work to do, and so few that their arrays stay in the cache."""
+    return list(
+        constrained_batches(
+            recordings, _GROUP_SECONDS, get_len=lambda one: math.ceil(one.duration), strict=False
+        )
+    )
+
+
+def describe(motions: Sequence[Motion], settings: Settings) -> Described:
+    """The last pose is held to fill the last segment, so even a single frame makes one."""
+    bodies = [normalised(motion, settings) for motion in motions]
+    lengths = [max(0, math.ceil((len(body.tracked) - LENGTH) / SHIFT)) + 1 for body in bodies]
+    is_plain = settings.features == "plain"
+    shape = (LENGTH // 2, 3 * len(JOINTS)) if is_plain else (2, len(CHANNELS) + len(_SIDED))
+    features, salience = np.empty((sum(lengths), *shape), np.float32), np.empty(sum(lengths), np.float32)
+    for body, (first, stop) in zip(bodies, pairwise(offsets_of(lengths).tolist()), strict=True):
+        (_fill_plain if is_plain else _fill_rich)(body, features[first:stop], salience[first:stop])
+    return Described(features.reshape(len(features), -1), salience, lengths)
+
+
+def _fill_plain(body: Normalised, features: Floats, salience: Floats) -> None:
+    frames = np.add.outer(np.arange(len(features)) * SHIFT, np.arange(0, LENGTH, 2))
+    features[:] = body.positions.take(frames, axis=0, mode="clip").reshape(features.shape)
+    salience[:] = body.tracked.take(frames, mode="clip").mean(axis=1) ** 4
+
+
+def _fill_rich(body: Normalised, features: Floats, salience: Floats) -> None:
+    _summarise(*measure(body), body.tracked, features, salience)
+    salience /= max(salience.max(), np.float32(1e-9))
+
+
+class Projector:
+    """From features to unit vectors. `centre` is (features,), and `axes` is (features, DIMENSIONS)."""
+
+    def __init__(self, centre: Floats, axes: Floats) -> None:
+        self._offset = (centre[:, None] * axes).sum(axis=0)
+        self._bank = aligned(axes.size)
+        self._bank[:] = axes.reshape(len(axes), -1, WIDTH).swapaxes(0, 1).ravel()
+
+    def __call__(self, features: Floats) -> Floats:
+        """(segments, DIMENSIONS)"""
+        vectors = np.empty((len(features) + ROWS_AT_ONCE) * DIMENSIONS, np.float32)
+        _project(features, self._bank, self._offset, vectors)
+        return vectors.reshape(-1, DIMENSIONS)[: len(features)]
 
 
 @kernel
-def _project(centred: Floats, bank: Floats, vectors: Floats) -> None:
-    multiply(centred, variable(0), len(centred), bank, variable(DIMENSIONS // WIDTH), vectors)
-    for at in range(0, len(centred) * DIMENSIONS, DIMENSIONS):
-        low, high = load(vectors, at), load(vectors, at + WIDTH)
+def _project(features: Floats, bank: Floats, offset: Floats, vectors: Floats) -> None:
+    multiply(features, variable(0), len(features), bank, variable(DIMENSIONS // WIDTH), vectors)
+    for at in range(0, len(features) * DIMENSIONS, DIMENSIONS):
+        low, high = load(vectors, at) - load(offset, 0), load(vectors, at + WIDTH) - load(offset, WIDTH)
         scale = spread(1.0 / math.sqrt(add_up(low * low + high * high) + 1e-12))
         store(vectors, at, low * scale)
         store(vectors, at + WIDTH, high * scale)

@@ -7,7 +7,7 @@ import pytest
 
 import mwes
 from mwes import Settings
-from mwes.engine import arrivals, growth
+from mwes.engine import arrivals, growth, ingest
 from mwes.errors import MismatchError, NotFoundError, ReadError, UsageError
 from tests.samples import action, document, flat, library
 
@@ -164,6 +164,38 @@ def test_a_full_sample_is_replaced_only_when_the_words_drift(empty, monkeypatch)
     assert digest(empty) == first
     empty.add([document(f"c{n}", n, words=90) for n in range(400)])
     assert digest(empty) != first and empty.info().words == 90
+
+
+def test_a_large_folder_trains_once_on_a_fair_sample(empty, tmp_path, monkeypatch):
+    kinds, samples, train = ["bow", "kick", "wave"], [], growth.train
+    for number in range(60):
+        write(tmp_path / "takes", f"{kinds[number % 3]}/{number}.npz", kinds[number % 3], number)
+    for module in (growth, ingest):
+        monkeypatch.setattr(module, "SAMPLE_SECONDS", 50)
+    monkeypatch.setattr(growth, "_DRIFT", 1)  # So small a sample always drifts.
+    monkeypatch.setattr(growth, "train", lambda sample, *rest: samples.append(sample) or train(sample, *rest))
+    empty.add(tmp_path / "takes")
+    (sample,) = samples
+    assert len(sample) < 20 and {motion.name.split("/")[0] for motion in sample} == set(kinds)
+    fitting = growth.fitting_size(sum(entry.duration for entry in empty.entries()))
+    assert empty.info().words == pytest.approx(fitting, rel=0.1)
+
+
+def test_a_file_is_known_again_through_a_link(empty, tmp_path):
+    path = write(tmp_path, "takes/a.npz", "kick")
+    (tmp_path / "folder").symlink_to(path.parent)
+    (tmp_path / "file.npz").symlink_to(path)
+    empty.add(path.parent)
+    write(tmp_path, "takes/a.npz", "wave")
+    assert empty.add(tmp_path / "folder").replaced == 1
+    assert empty.add([tmp_path / "file.npz", tmp_path / "folder/../takes"]) == (0, 0, 1, [])
+
+
+def test_a_file_of_over_a_day_is_refused(empty, tmp_path):
+    slow = action("kick").positions.repeat(100, axis=0)[:9000]
+    mwes.write(mwes.Motion(slow, fps=0.1), tmp_path / "slow.npz")
+    with pytest.raises(ReadError, match="24 hours"):
+        empty.add(tmp_path / "slow.npz")
 
 
 def test_a_rebuild_needs_no_source_files_and_keeps_labels(location, tmp_path):

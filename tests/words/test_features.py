@@ -7,13 +7,17 @@ from mwes import Motion, Settings
 from mwes.engine.queries import mirror_image
 from mwes.words import features
 from mwes.words.channels import CHANNELS, measure
-from mwes.words.features import describe, project
+from mwes.words.features import Projector
 from mwes.words.normalising import BLUR, FPS, normalised
 from mwes.words.resampling import resample
 from tests.samples import action, flat, moved, routine, turned
 from tests.words import twins
 
 DEFAULTS = Settings()
+
+
+def describe(motion, settings):
+    return features.describe([motion], settings)[:2]
 
 
 @given(st.integers(1, 40), st.sampled_from([7.0, 15.0, 29.97, 120.0]), st.sampled_from([14.0, 30.0]))
@@ -92,4 +96,13 @@ def test_projection_is_a_product_made_unit():
     values, centre, axes = (random.normal(size=size).astype(np.float32) for size in ((7, 50), 50, (50, 32)))
     expected = (values - centre) @ axes
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
-    np.testing.assert_allclose(project(values, centre, axes), expected, atol=1e-5)
+    np.testing.assert_allclose(Projector(centre, axes)(values), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [DEFAULTS, Settings(features="plain")])
+def test_motions_described_together_are_as_each_is_alone(settings):
+    motions = [action("kick"), moved(action("bow"), action("bow").positions[:1]), action("wave")]
+    *together, lengths = features.describe(motions, settings)
+    alone = [describe(motion, settings) for motion in motions]
+    assert lengths == [len(salience) for _, salience in alone]
+    np.testing.assert_equal(together, list(map(np.concatenate, zip(*alone, strict=True))))

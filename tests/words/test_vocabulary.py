@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from mwes import Settings
 from mwes.errors import UsageError
 from mwes.words.assignment import Assigner
+from mwes.words.clustering import centres_of
 from mwes.words.encoding import Encoder
 from mwes.words.imported import embed, learn_word_vectors, novelty
 from mwes.words.track import UNIT, offsets_of
@@ -32,6 +33,14 @@ def test_each_segment_gets_the_word_of_greatest_cosine(overlays, words, segments
     cosines = centres @ vectors.T
     chosen = np.take_along_axis(cosines, Assigner(centres)(vectors).T[:, None], axis=1)[:, 0]
     np.testing.assert_allclose(chosen, cosines.max(axis=1), atol=1e-4)
+
+
+@given(st.integers(1, 6), st.integers(0, 9))
+def test_centres_are_the_means_of_their_points(count, seed):
+    random = np.random.default_rng(seed)
+    points = unit(np.tile(random.normal(size=(count, 32)), (20, 1)) + random.normal(0, 0.2, (20 * count, 32)))
+    expected = unit(points.reshape(20, count, 32).sum(axis=0))
+    np.testing.assert_allclose(centres_of(points, count), expected, atol=1e-4)
 
 
 @given(st.integers(1, 30))
