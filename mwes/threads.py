@@ -1,6 +1,7 @@
 """Spreading work over the cores. Kernels release the interpreter lock, so threads are enough."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -9,6 +10,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_blas_limit = threading.Lock()  # The limit is the whole process's, so overlapping ones would not restore it.
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -24,3 +26,13 @@ def in_shares(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[It
     size = max(1, -(-len(items) // CORES))
     shares = [items[start : start + size] for start in range(0, len(items), size)]
     return [result for share in in_parallel(work, shares) for result in share]
+
+
+def in_parallel_with_blas(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`in_parallel` for work that calls BLAS, whose own threads would make it several times as slow."""
+    if len(items) < 2:
+        return in_parallel(work, items)
+    from threadpoolctl import threadpool_limits
+
+    with _blas_limit, threadpool_limits(1, "blas"):
+        return in_parallel(work, items)

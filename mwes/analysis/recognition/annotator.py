@@ -8,13 +8,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from mwes.analysis.recognition import channels
 from mwes.analysis.recognition.examples import Examples, Take
+from mwes.analysis.recognition.memories import Memory, both_ways
 from mwes.analysis.recognition.parts import Part
 from mwes.analysis.recognition.protocol import UNDER_WAY, Options, watched_times
 from mwes.analysis.recognition.ridge import (
     Ridge,
-    RidgeFit,
     balanced_choice,
     equalising,
+    fit_ridge,
     principal_axes,
     spread_of,
 )
@@ -22,8 +23,6 @@ from mwes.analysis.recognition.series import FPS, FRAMES_A_STEP, Series, Times, 
 from mwes.motion import Floats, Motion
 
 _DIMENSIONS = 32
-# Steps in which each memory fades to 1/e. The first is the step itself.
-_MEMORIES = np.array([0.01, 2.5, 8, 30], np.float32)
 _LANDMARKS = 1500
 _ENOUGH_ROWS = 20_000
 _WIDEST_STRIDE = 4  # Neighbouring steps say much the same, so of many only every few are learnt from.
@@ -72,7 +71,7 @@ class KernelAnnotator(Part):
     ridge: Ridge
 
     def scores(self, series: Series) -> Floats:
-        scores = self.ridge.predict(_both_ways(self.projection.of_series(series)) * self.scale)
+        scores = self.ridge.predict(both_ways(self.projection.of_series(series)) * self.scale)
         around = sliding_window_view(np.pad(scores, ((2, 2), (0, 0)), "edge"), len(_SMOOTHING), axis=0)
         return around @ _SMOOTHING * np.float32(UNDER_WAY / _THRESHOLD)
 
@@ -84,7 +83,7 @@ class KernelWatcher(Part):
     ridge: Ridge
 
     def start(self) -> Callable[[Series], Floats]:
-        gauge, memory = _Gauge(), _Memory()
+        gauge, memory = _Gauge(), Memory()
 
         def advance(series: Series) -> Floats:
             steps = self.projection.apply(gauge.measure(series.values))
@@ -94,11 +93,11 @@ class KernelWatcher(Part):
 
 
 def fit_annotator(examples: Examples, options: Options) -> KernelAnnotator:
-    return KernelAnnotator(*_fit(examples, _both_ways, Series.step_middles))
+    return KernelAnnotator(*_fit(examples, both_ways, Series.step_middles))
 
 
 def fit_watcher(examples: Examples, options: Options) -> KernelWatcher:
-    return KernelWatcher(*_fit(examples, lambda steps: _Memory().add(steps), watched_times))
+    return KernelWatcher(*_fit(examples, lambda steps: Memory().add(steps), watched_times))
 
 
 def _fit(
@@ -116,7 +115,7 @@ def _fit(
     rows *= scale
     # A step counts towards the rarest of its classes, or towards "nothing".
     groups = np.where(truth.any(axis=1), (truth / (truth.sum(axis=0) + 1)).argmax(axis=1), -1)
-    return projection, scale, RidgeFit(rows, truth, rows[balanced_choice(groups, _LANDMARKS)], _PENALTY).ridge
+    return projection, scale, fit_ridge(rows, truth, balanced_choice(groups, _LANDMARKS), _PENALTY)
 
 
 def _runs(takes: list[Take]) -> tuple[StepProjection, list[tuple[list[Take], Floats]]]:
@@ -186,27 +185,3 @@ def _measured(series: Series) -> Iterator[list[Floats]]:
     return (
         gauge.measure(series.values[first : first + rows]) for first in range(0, len(series.values), rows)
     )
-
-
-class _Memory:
-    """Means of the steps so far, fading at several paces."""
-
-    def __init__(self) -> None:
-        self._means: Floats | None = None
-        self._uptake = 1 - np.exp(-1 / _MEMORIES[:, None])
-
-    def add(self, steps: Floats) -> Floats:
-        """(steps, memories * dimensions)."""
-        if self._means is None:
-            self._means = np.zeros((len(_MEMORIES), steps.shape[1]), np.float32)
-        means = self._means
-        history = np.empty((len(steps), *means.shape), np.float32)
-        for row, step in enumerate(steps):
-            means += self._uptake * (step - means)
-            history[row] = means
-        return history.reshape(len(steps), -1)
-
-
-def _both_ways(steps: Floats) -> Floats:
-    future = _Memory().add(steps[::-1])[::-1, steps.shape[1] :]
-    return np.hstack([_Memory().add(steps), future])

@@ -9,7 +9,7 @@ from mwes.analysis.recognition import descriptors
 from mwes.analysis.recognition.examples import Examples, Indices
 from mwes.analysis.recognition.parts import Part
 from mwes.analysis.recognition.protocol import Options
-from mwes.analysis.recognition.ridge import Ridge, RidgeFit, balanced_choice
+from mwes.analysis.recognition.ridge import Ridge, balanced_choice, fit_ridge_checked
 from mwes.analysis.recognition.series import Series
 from mwes.motion import Floats
 
@@ -49,10 +49,9 @@ def fit(examples: Examples, options: Options) -> KernelClassifier:
 
     def trained(features: Floats, either_side: bool) -> tuple[KernelClassifier, np.ndarray]:
         """The model, and each example's squared error when left out."""
-        fitted = RidgeFit(features, wanted, features[landmarks], _PENALTY)
-        scores = fitted.left_out()
+        ridge, scores = fit_ridge_checked(features, wanted, landmarks, _PENALTY)
         sharpness = _sharpness(scores[checkable], targets[checkable])
-        model = KernelClassifier(descriptor, fitted.ridge, sharpness, either_side)
+        model = KernelClassifier(descriptor, ridge, sharpness, either_side)
         return model, np.square(scores - wanted).sum(axis=1)
 
     features = descriptor.describe(clips)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ from mwes.analysis.recognition.protocol import Options
 from mwes.analysis.recognition.ridge import balanced_choice, equalising, principal_axes, spread_of
 from mwes.analysis.recognition.series import STEP, Series, interpolate
 from mwes.motion import JOINTS, Floats
-from mwes.threads import in_parallel
+from mwes.threads import in_parallel_with_blas
 
 Channels = dict[str, Floats]  # each (clips, samples, values)
 
@@ -70,9 +71,23 @@ class Covariance(Part):
         time = np.linspace(-1, 1, samples, dtype=np.float32)
         clock = np.stack([np.ones_like(time), 2 * time, 4 * (time**2 - 1 / 3)], axis=1)
         rows = np.concatenate([projected, np.broadcast_to(clock, (clips, samples, 3))], axis=2)
+        return logarithms(rows)[:, *_upper(rows.shape[2])]
+
+
+def logarithms(rows: Floats) -> Floats:
+    """(clips, n, n) from (clips, samples, n): the logarithm of each mean outer product, raised by _FLOOR."""
+    _, samples, n = rows.shape
+    if samples >= n:
         values, vectors = np.linalg.eigh(rows.mT @ rows / samples)
-        logarithms = (vectors * np.log(np.maximum(values, 0) + _FLOOR)[:, None]) @ vectors.mT
-        return logarithms[:, *np.triu_indices(rows.shape[2])]
+        return (vectors * np.log(np.maximum(values, 0) + _FLOOR)[:, None]) @ vectors.mT
+    # The smaller product has the same eigenvalues, less some zeros.
+    values, vectors = np.linalg.eigh(rows @ rows.mT / samples)
+    values, axes = np.maximum(values, 1e-9), rows.mT @ vectors
+    above_floor = (axes * (np.log1p(values / _FLOOR) / (values * samples))[:, None]) @ axes.mT
+    return above_floor + math.log(_FLOOR) * np.eye(n, dtype=np.float32)
+
+
+_upper = functools.cache(np.triu_indices)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -90,7 +105,7 @@ class Descriptor(Part):
             blocks = _blocks([clips[place] for place in places], self.covariances)
             features[places] = (np.concatenate(blocks, axis=1) - self.centre) * self.scale
 
-        in_parallel(fill, _batches(clips))
+        in_parallel_with_blas(fill, _batches(clips))
         return features
 
 
@@ -104,9 +119,9 @@ def _fit(examples: Examples) -> Descriptor:
     batches = [[clips[place] for place in places] for places in _batches(clips)]
     covariances = []
     if clips[0].words is None:
-        measured = [_pose_channels(_sampled(batch)) for batch in batches]
-        covariances = [Covariance.fit(measured, names, dimensions) for names, dimensions in _VIEWS]
-    described = in_parallel(lambda batch: _blocks(batch, covariances), batches)
+        measured = in_parallel_with_blas(lambda batch: _pose_channels(_sampled(batch)), batches)
+        covariances = in_parallel_with_blas(lambda view: Covariance.fit(measured, *view), _VIEWS)
+    described = in_parallel_with_blas(lambda batch: _blocks(batch, covariances), batches)
     *blocks, durations = map(np.concatenate, zip(*described, strict=True))
     scale = equalising(blocks) * np.sqrt(_APART / 2 / len(blocks))
     scale = np.concatenate([scale, [0 if covariances else _WORD_DURATION]], dtype=np.float32)
@@ -173,8 +188,12 @@ def _pose_channels(poses: Floats) -> Channels:
 def _changes(values: Floats) -> Floats:
     """From sample to sample of (clips, samples, ...), a little smoothed."""
     clips, samples = values.shape[:2]
-    slopes = np.gradient(_blur(samples, samples, 1.0), axis=0)
-    return (slopes @ values.reshape(clips, samples, -1)).reshape(values.shape)
+    return (_slopes(samples) @ values.reshape(clips, samples, -1)).reshape(values.shape)
+
+
+@functools.cache
+def _slopes(samples: int) -> Floats:
+    return np.gradient(_blur(samples, samples, 1.0), axis=0)
 
 
 def _paired(batch: Channels, names: list[str]) -> Floats:

@@ -1,7 +1,7 @@
 """Kernel ridge regression with a Gaussian kernel, on a bounded number of landmarks."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from mwes.analysis.recognition.parts import Part
 from mwes.motion import Floats
+
+Places = NDArray[np.intp]
 
 _ROWS = 1024  # At a time, which bounds the memory.
 _JITTER = 1e-3  # Keeps the equations solvable when landmarks coincide.
@@ -23,12 +25,13 @@ class Points(Part):
     @cached_property
     def _prepared(self) -> tuple[Floats, Floats]:
         points = self.stored.astype(np.float32)
-        return np.multiply(points.T, -2, order="C"), np.vecdot(points, points)
+        return points, np.vecdot(points, points)
 
     def squared_distances(self, features: Floats) -> Floats:
         """(len(features), points)."""
-        doubled, energies = self._prepared
-        squares = features @ doubled
+        points, energies = self._prepared
+        squares = features @ points.T
+        squares *= -2
         squares += energies
         squares += np.vecdot(features, features)[:, None]
         return np.maximum(squares, 0, out=squares)
@@ -53,41 +56,52 @@ class Ridge(Part):
         return np.concatenate([kernel @ self.weights for _, kernel in self.landmarks.likeness(features)])
 
 
-class RidgeFit:
+def fit_ridge(features: Floats, targets: Floats, chosen: Places, penalty: float) -> Ridge:
     """Minimises the squared error plus `penalty` times the function's squared norm.
 
-    With every row as a landmark this is exact. With fewer, the time grows only in line with the rows.
+    The landmarks are the ascending rows `chosen`. With every row chosen this is exact. With fewer, the time
+    grows only in line with the rows.
     """
+    landmarks = _landmarks(features, chosen)
+    return Ridge(landmarks, _solved(landmarks.likeness(features), targets, chosen, penalty)[0])
 
-    def __init__(self, features: Floats, targets: Floats, landmarks: Floats, penalty: float) -> None:
-        from scipy.linalg import cho_factor, cho_solve
 
-        points = Points(landmarks.astype(np.float16))
-        system = np.concatenate(
-            [k for _, k in points.likeness(points.stored.astype(np.float32))], dtype=float
-        )
-        system[np.diag_indices(len(system))] += _JITTER
-        system *= penalty
-        right = np.zeros((len(system), targets.shape[1]))
-        for rows, kernel in points.likeness(features):
-            precise = kernel.astype(float)
-            system += precise.T @ precise
-            right += precise.T @ targets[rows]
-        self._factor = cho_factor(system, lower=True, overwrite_a=True, check_finite=False)
-        self._features, self._targets = features, targets
-        self.ridge = Ridge(points, cho_solve(self._factor, right, check_finite=False).astype(np.float32))
+def fit_ridge_checked(
+    features: Floats, targets: Floats, chosen: Places, penalty: float
+) -> tuple[Ridge, Floats]:
+    """The same, and (rows, outputs): what each row would be predicted as, had it not been learnt from."""
+    from scipy.linalg import solve_triangular
 
-    def left_out(self) -> Floats:
-        """(rows, outputs): what each row would be predicted as, had it not been learnt from."""
-        from scipy.linalg import solve_triangular
+    landmarks = _landmarks(features, chosen)
+    kernels, left_out = list(landmarks.likeness(features)), np.empty_like(targets)
+    weights, factor = _solved(kernels, targets, chosen, penalty)
+    for rows, kernel in kernels:
+        leverage = np.square(solve_triangular(factor, kernel.T, lower=True, check_finite=False)).sum(axis=0)
+        errors = targets[rows] - kernel @ weights
+        left_out[rows] = targets[rows] - errors / np.maximum(1 - leverage[:, None], 1e-4)
+    return Ridge(landmarks, weights), left_out
 
-        predictions = np.empty_like(self._targets)
-        for rows, kernel in self.ridge.landmarks.likeness(self._features):
-            solved = solve_triangular(self._factor[0], kernel.T, lower=True, check_finite=False)
-            leverage = np.square(solved).sum(axis=0)[:, None]
-            errors = self._targets[rows] - kernel @ self.ridge.weights
-            predictions[rows] = self._targets[rows] - errors / np.maximum(1 - leverage, 1e-4)
-        return predictions
+
+def _landmarks(features: Floats, chosen: Places) -> Points:
+    """The chosen rows are rounded in place, so that their kernel is the landmarks' own."""
+    features[chosen] = rounded = features[chosen].astype(np.float16)
+    return Points(rounded)
+
+
+def _solved(
+    kernels: Iterable[tuple[slice, Floats]], targets: Floats, chosen: Places, penalty: float
+) -> tuple[Floats, NDArray[np.float64]]:
+    """The weights, and the Cholesky factor of the equations."""
+    from scipy.linalg import cho_solve, cholesky
+
+    system, right = penalty * _JITTER * np.eye(len(chosen)), np.zeros((len(chosen), targets.shape[1]))
+    for rows, kernel in kernels:
+        precise, own = kernel.astype(float), slice(*np.searchsorted(chosen, [rows.start, rows.stop]))
+        system += precise.T @ precise
+        system[own] += penalty * precise[chosen[own] - rows.start]
+        right += precise.T @ targets[rows]
+    factor = cholesky(system, lower=True, overwrite_a=True, check_finite=False)
+    return cho_solve((factor, True), right, check_finite=False).astype(np.float32), factor
 
 
 def balanced_choice(groups: NDArray[np.integer], count: int) -> NDArray[np.intp]:

@@ -5,13 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load
+from scipy.linalg import logm
 from scipy.spatial.transform import Rotation
 from sklearn.kernel_ridge import KernelRidge
 
 from mwes import Motion, demo
 from mwes.analysis.recognition import channels, descriptors, parts
 from mwes.analysis.recognition.examples import Examples, Take
-from mwes.analysis.recognition.ridge import Points, Ridge, RidgeFit, balanced_choice
+from mwes.analysis.recognition.memories import FADING, Memory
+from mwes.analysis.recognition.ridge import Points, Ridge, balanced_choice, fit_ridge, fit_ridge_checked
 from mwes.analysis.recognition.series import pose_series
 from mwes.motion import JOINTS
 from mwes.stores.protocol import Label
@@ -25,18 +27,36 @@ def regression(rows):
 
 def test_ridge_is_scikit_learns_when_every_row_is_a_landmark():
     features, targets = regression(60)
-    fitted = RidgeFit(features[:40], targets[:40], features[:40], 0.1)
+    ridge = fit_ridge(features[:40], targets[:40], np.arange(40), 0.1)
     peer = KernelRidge(0.1, kernel="rbf", gamma=1).fit(features[:40], targets[:40])
-    assert fitted.ridge.predict(features[40:]) == pytest.approx(peer.predict(features[40:]), abs=5e-3)
+    assert ridge.predict(features[40:]) == pytest.approx(peer.predict(features[40:]), abs=5e-3)
 
 
 def test_left_out_predictions_are_those_of_training_without_the_row():
     features, targets = regression(30)
-    left_out = RidgeFit(features, targets, features[:12], 0.1).left_out()
-    for row in (0, 29):
+    left_out = fit_ridge_checked(features, targets, np.arange(12), 0.1)[1]
+    for row in (12, 29):
         others = np.arange(30) != row
-        ridge = RidgeFit(features[others], targets[others], features[:12], 0.1).ridge
+        ridge = fit_ridge(features[others], targets[others], np.arange(12), 0.1)
         assert left_out[row] == pytest.approx(ridge.predict(features[[row]])[0], abs=1e-3)
+
+
+@given(st.integers(1, 12), st.integers(1, 12))
+def test_logarithms_are_scipys(samples, n):
+    rows = np.random.default_rng(n).normal(size=(1, samples, n)).astype(np.float32)
+    expected = logm(rows[0].T @ rows[0] / samples + 0.1 * np.eye(n))
+    np.testing.assert_allclose(descriptors.logarithms(rows)[0], expected, atol=1e-4)
+
+
+@given(st.lists(st.integers(1, 70), min_size=1, max_size=3))
+def test_memories_fade_step_by_step_however_the_steps_come(counts):
+    steps = np.random.default_rng(0).normal(size=(sum(counts), 3)).astype(np.float32)
+    means, expected, memory = np.zeros((len(FADING), 3)), [], Memory()
+    for step in steps:
+        means = means + (1 - np.exp(-1 / FADING[:, None])) * (step - means)
+        expected.append(means.ravel())
+    found = np.concatenate([memory.add(part) for part in np.split(steps, np.cumsum(counts)[:-1])])
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 @given(st.lists(st.integers(-1, 4), min_size=1, max_size=60), st.integers(6, 30))
