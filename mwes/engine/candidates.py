@@ -6,10 +6,11 @@ from numpy.typing import NDArray
 from mwes.engine.snapshot import Snapshot
 from mwes.motion import Floats
 from mwes.stores.protocol import EVERYTHING, MAX_QUERY_WORDS, Filter, Terms
-from mwes.words.track import Track
+from mwes.words.track import Offsets, Track
+
+Presence = NDArray[np.float64]  # (words,)
 
 _ENOUGH_WORDS = 24  # A query with fewer distinct words borrows their neighbours in the vocabulary.
-_BORROWED_SHARPNESS = 4
 # The paper's query reduction: where posting lists are long, the words that tell least for their length go.
 _POSTINGS_FREE, _POSTINGS_A_RECORDING, _FEWEST_WORDS = 400_000, 4, 12
 
@@ -29,14 +30,7 @@ def terms_of(snapshot: Snapshot, track: Track) -> Terms:
     words = carried.nonzero()[0]
     presence = np.sqrt(np.sqrt(carried[words]))
     if len(words) < _ENOUGH_WORDS:
-        vectors = snapshot.vocabulary.word_vectors[0]
-        known = words < len(vectors)
-        likeness = (vectors @ vectors[words[known]].T).clip(min=0) ** _BORROWED_SHARPNESS
-        spread = np.zeros(max(len(vectors), len(carried)))
-        spread[: len(vectors)] = (likeness * presence[known]).max(axis=1, initial=0)
-        spread[words] = presence
-        words = np.argsort(-spread, kind="stable")[: min(_ENOUGH_WORDS, np.count_nonzero(spread))]
-        presence = spread[words]
+        words, presence = _with_neighbours(snapshot.vocabulary.word_vectors[0], words, presence)
     weights = presence * snapshot.idf[words]
     if snapshot.state.size * len(words) > _POSTINGS_FREE:
         postings = snapshot.frequencies[words]
@@ -45,6 +39,17 @@ def terms_of(snapshot: Snapshot, track: Track) -> Terms:
         kept = worthiest[: max(_FEWEST_WORDS, int(np.searchsorted(postings[worthiest].cumsum(), budget)))]
         words, weights = words[kept], weights[kept]
     return reduced(words, weights)
+
+
+def _with_neighbours(vectors: Floats, words: Offsets, presence: Presence) -> tuple[Offsets, Presence]:
+    """The `words` and those most like them, each present by the fourth power of its cosine."""
+    known = words < len(vectors)
+    likeness = np.square(np.square(np.maximum(vectors[words[known]] @ vectors.T, 0)))
+    spread = np.zeros(max(len(vectors), words[-1] + 1, _ENOUGH_WORDS))
+    spread[: len(vectors)] = (likeness * presence[known, None]).max(axis=0, initial=0)
+    spread[words] = presence
+    kept = (spread >= max(np.partition(spread, -_ENOUGH_WORDS)[-_ENOUGH_WORDS], 1e-30)).nonzero()[0]
+    return kept, spread[kept]
 
 
 def retrieve(snapshot: Snapshot, queries: list[Terms], count: int, least: int, where: Filter) -> list[str]:

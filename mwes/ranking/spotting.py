@@ -14,6 +14,7 @@ from mwes.lanes import WIDTH, aligned, load, maximum, spread, store, where_great
 from mwes.motion import Floats
 from mwes.products import ROWS_AT_ONCE, multiply
 from mwes.shorts import LONGEST, Shorts, shortened, shorts_of, turn_blocks
+from mwes.threads import CORES, in_parallel
 from mwes.words.track import DIMENSIONS, UNIT, Offsets, Vectors
 
 STRIDE = 2  # segments from one row of a move to the next
@@ -21,6 +22,7 @@ MARGIN = 2  # A segment is centred this many columns after its start.
 BARRED = -1e4  # what a column gains that no match may use
 _GAP = 2 * STRIDE  # barred columns after each track, which no match can step over
 _TILE = 256  # columns at a time, so that their gains stay in the cache
+_LEAST_SHARE = 1 << 17  # Fewer columns are not worth a thread.
 _FIRST_TRY = 4
 _OVERLAP = 0.2  # of a match may lie in better ones
 
@@ -36,7 +38,7 @@ class Tape(NamedTuple):
     def of(cls, vectors: Vectors, offsets: Offsets) -> "Tape":
         """From the vectors of tracks that stand end to end."""
         origins = offsets + (2 * MARGIN + _GAP) * np.arange(len(offsets))
-        columns = int(origins[-1] + -origins[-1] % _TILE)
+        columns = _whole_tiles(int(origins[-1]))
         tape = cls(aligned(columns * WIDTH, np.int32), np.full(columns, BARRED, np.float32), origins)
         tape.bank[origins[-1] * WIDTH :] = 0
         _wind(vectors, offsets, origins, tape.bank, tape.bars)
@@ -49,12 +51,23 @@ def sweep(rows: Floats, tolls: Floats, bank: Shorts, bars: Floats) -> tuple[Floa
 
     rows: (n, DIMENSIONS), which gain their dot product with a unit column. tolls: (4,), by advance.
     """
-    gains = aligned((len(rows) + ROWS_AT_ONCE) * _TILE)
-    table = aligned(2 * len(rows) * (WIDTH + _TILE))
     scores, lengths = np.empty_like(bars), np.empty_like(bars)
     scale = LONGEST / (float(np.abs(rows).max()) + 1e-12)
-    _sweep(shorts_of(rows, scale), 1 / (scale * UNIT), tolls, bank, bars, gains, table, scores, lengths)
+    move, run_up = (shorts_of(rows, scale), 1 / (scale * UNIT), tolls), _whole_tiles(_GAP * len(rows))
+    share = max(_LEAST_SHARE, _whole_tiles(-(-len(bars) // CORES)))
+
+    def fill(first: int) -> None:
+        """A share starts early enough for the longest match that ends in it."""
+        start, own = max(0, first - run_up), slice(first, first + share)
+        gains, table = aligned((len(rows) + ROWS_AT_ONCE) * _TILE), aligned(2 * len(rows) * (WIDTH + _TILE))
+        _sweep(*move, bank[start * WIDTH :], bars[start : own.stop], gains, table, scores[own], lengths[own])
+
+    in_parallel(fill, range(0, len(bars), share))
     return scores, lengths
+
+
+def _whole_tiles(columns: int) -> int:
+    return columns + -columns % _TILE
 
 
 def peaks(scores: Floats, lengths: Floats, count: int) -> Offsets:
@@ -123,8 +136,11 @@ def _sweep(
     scores: Floats,
     lengths: Floats,
 ) -> None:
-    """`table` has a line of gains and one of lengths for each row. A line opens with the last tile's end."""
-    n, line = len(rows), WIDTH + _TILE
+    """`table` has a line of gains and one of lengths for each row. A line opens with the last tile's end.
+
+    `scores` and `lengths` are those of the last columns of `bars`.
+    """
+    n, line, skipped = len(rows), WIDTH + _TILE, len(bars) - len(scores)
     for at in range(2 * n):
         store(table, at * line + _TILE, spread(BARRED))
     for tile in range(0, len(bars), _TILE):
@@ -143,6 +159,6 @@ def _sweep(
                 gain = load(gains, row * _TILE + column) * spread(scale) + load(bars, tile + column)
                 store(table, here, best + gain)
                 store(table, here + line, length)
-        for column in range(0, _TILE, WIDTH):
-            store(scores, tile + column, load(table, (2 * n - 2) * line + WIDTH + column))
-            store(lengths, tile + column, load(table, (2 * n - 1) * line + WIDTH + column))
+        for column in range(0, _TILE if tile >= skipped else 0, WIDTH):
+            store(scores, tile - skipped + column, load(table, (2 * n - 2) * line + WIDTH + column))
+            store(lengths, tile - skipped + column, load(table, (2 * n - 1) * line + WIDTH + column))

@@ -1,12 +1,14 @@
 """The kernels of `find` beside their slow twins."""
 
 import itertools
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mwes.ranking import spotting
 from mwes.ranking.coverage import MAX_WINDOW, count_covered
 from mwes.ranking.evidence import SAMPLES, share_words
 from mwes.ranking.levels import levels
@@ -65,6 +67,19 @@ def test_a_sweep_tells_where_a_match_starts_across_tiles(advance):
     rows = segments[248::advance][:10] / np.float32(UNIT)
     scores, spans = sweep(rows, np.zeros(4, np.float32), tape.bank, tape.bars)
     assert (scores.argmax(), spans[scores.argmax()]) == (250 + 9 * advance, 9 * advance)
+
+
+@given(seeds, st.integers(1, 150), st.integers(2, 5))
+def test_a_sweep_in_shares_is_the_same(seed, count, cores):
+    random = np.random.default_rng(seed)
+    tape = Tape.of(vectors(random, 2000), offsets_of([1700, 300]))
+    arguments = vectors(random, count) / np.float32(UNIT), np.zeros(4, np.float32), tape.bank, tape.bars
+    scores, spans = sweep(*arguments)
+    with mock.patch.multiple(spotting, _LEAST_SHARE=0, CORES=cores):
+        shared = np.array(sweep(*arguments))
+    reached = scores > BARRED / 2
+    np.testing.assert_array_equal(shared[:, reached], [scores[reached], spans[reached]])
+    assert reached.any() and (shared[0, ~reached] < BARRED / 2).all()
 
 
 @given(seeds, st.integers(1, 40), st.integers(0, 30))

@@ -18,7 +18,7 @@ from mwes.progress import progress
 from mwes.ranking.spotting import STRIDE
 from mwes.stores.protocol import EVERYTHING, Document, Filter, Terms
 
-WHOLE_SECONDS = 16 * 3600.0
+WHOLE_SECONDS = 48 * 3600.0
 WHOLE_RECORDINGS = 20_000
 LONG_SECONDS = 90.0  # A longer recording holds so many words that the store's index cannot single it out.
 _CANDIDATES = (750, 4000)  # An eighth of the recordings are taken from the index, within these bounds.
