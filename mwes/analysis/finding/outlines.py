@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from more_itertools import chunked
+from more_itertools import chunked, interleave
 from numpy.typing import NDArray
 
 from mwes.analysis.finding.elastic import aligned
@@ -27,6 +27,7 @@ _COVERED = 4 / 64  # what each covered word adds to a promise
 _BLUR = 0.01  # of a cosine that half of the words give
 _AT_ONCE = 32  # recordings
 _ALIGNED_AT_ONCE = 2048  # blocks, whose vectors then stay in the cache
+_SAMPLED = 61  # one count in so many
 _SHARE = 1 << 18  # Fewer blocks are not worth a thread.
 
 
@@ -44,9 +45,10 @@ class Outline:
         content, sizes, size = bytearray(), [], 2 * vocabulary.overlays  # bytes a segment
         for batch in chunked(documents, _AT_ONCE):
             stored = [document.word_bytes for document in batch]
-            filled = [words + words[-size:] * (-(len(words) // size) % _BLOCK) for words in stored]
-            content += np.frombuffer(b"".join(filled), (np.void, size))[::STRIDE].copy().data
-            sizes += [len(words) // (size * _BLOCK) for words in filled]
+            pads = [words[-size:] * (-(len(words) // size) % _BLOCK) for words in stored]
+            filled = b"".join(interleave(stored, pads))
+            content += np.frombuffer(filled, (np.void, size))[::STRIDE].copy().data
+            sizes += [-(-len(words) // (size * _BLOCK)) for words in stored]
             self.names += [document.name for document in batch]
         self.offsets = offsets_of(sizes)  # of each recording's blocks
         self._blocks = np.frombuffer(content, "<u2").reshape(-1, _ROWS * vocabulary.overlays)
@@ -60,7 +62,8 @@ class Outline:
             return []
         move = move.weightiest(_MOVE_ROWS)
         window = 2 + len(move.segments) // _ROWS
-        counts = self._covered(move, window) + np.uint8(1)
+        counts = self._covered(move, window)
+        counts += 1
         if only is not None:
             counts *= np.array([name in only for name in self.names]).repeat(np.diff(self.offsets))
         best = _greatest(counts, _BLOCKS_A_PLACE * count)
@@ -103,10 +106,9 @@ class Outline:
 
 
 def _greatest(counts: NDArray[np.uint8], wanted: int) -> Offsets:
-    """The positions of up to `wanted` greatest positive counts. They are small, so bisection is quickest."""
-    floor = 1
-    for step in (32, 16, 8, 4, 2, 1):
-        if np.count_nonzero(counts >= floor + step) >= wanted:
-            floor += step
-    found = np.flatnonzero(counts >= floor)
+    """The positions of up to `wanted` greatest positive counts. A sample tells about how great they are."""
+    from_the_top = np.bincount(counts[::_SAMPLED], minlength=2)[:0:-1].cumsum() * _SAMPLED
+    floor = max(1, len(from_the_top) - int(np.searchsorted(from_the_top, wanted)))
+    while len(found := np.flatnonzero(counts >= floor)) < wanted and floor > 1:
+        floor -= 1
     return found[np.argsort(~counts[found], kind="stable")[:wanted]]

@@ -44,11 +44,12 @@ def documents_at(view: View, slots: Sequence[int]) -> dict[int, Document]:
     return {row[0]: Document._make(row[1:]) for row in found}
 
 
-def documents_named(view: View, names: Sequence[str], slots: Mapping[str, int]) -> list[Document]:
-    """In the order of `names`. It is on the path of every search, so it touches no other table."""
+def documents_named(view: View, names: Sequence[str], slots: Sequence[int | None]) -> list[Document]:
+    """Those of `names` that have `slots`. It is on the path of every search, so it touches no other table."""
     query = f"SELECT slot, overlays, words, vectors FROM documents_{view.side} WHERE slot IN ({{}})"
-    found = {row[0]: row for row in view.matching(query, list(slots.values()))}
-    return [Document(name, row[1], row[2], row[3]) for name in names if (row := found.get(slots.get(name)))]
+    found = {row[0]: row for row in view.matching(query, slots)}
+    rows = zip(names, map(found.get, slots), strict=True)
+    return [Document(name, row[1], row[2], row[3]) for name, row in rows if row]
 
 
 def records_at(view: View, slots: Sequence[int]) -> dict[int, Record]:

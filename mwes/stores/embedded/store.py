@@ -74,8 +74,10 @@ class EmbeddedStore:
             self._expect_pinned(view)
             searcher = self._searcher
             known = searcher.slots if searcher and searcher.revision == view.revision else {}
-            slots = rows.slots_of(view, [name for name in names if name not in known])
-            slots.update((name, known[name]) for name in names if name in known)
+            slots = list(map(known.get, names))
+            if None in slots:
+                found = rows.slots_of(view, [name for name in names if name not in known])
+                slots = list(map(found.get, names, slots))
             return rows.documents_named(view, names, slots)
 
     def records(self, names: Sequence[str]) -> list[Record]:
