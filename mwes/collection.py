@@ -16,6 +16,7 @@ from mwes.motion import JOINTS, Motion, Recording
 from mwes.results import (
     Added,
     Cluster,
+    Copied,
     Correspondence,
     Event,
     Guess,
@@ -94,9 +95,9 @@ class Collection:
     def clip(self, query: Query, start: float | None = None, end: float | None = None) -> Motion:
         """The poses of a stretch, at up to 30 frames a second. `mwes.write` saves them."""
         from mwes.engine.clips import clip
-        from mwes.engine.queries import recording_for
 
-        return self._ask(query, lambda view, asked: clip(recording_for(view, asked), start, end))
+        asked = self.resolve(query)
+        return clip(self.recording(asked) if isinstance(asked, str) else asked, start, end)
 
     def info(self) -> Info:
         from mwes.engine.inspection import describe
@@ -115,6 +116,14 @@ class Collection:
         from mwes.engine.inspection import check
 
         return self.engine.read(check)
+
+    def copy(self, target: Path) -> Copied:
+        """Copy it, with its labels and models, to a file or URL that holds nothing that this one lacks."""
+        from mwes.stores.copying import copy
+
+        with open(target) as other:
+            gained = copy(self.engine.store, other.engine.store)
+            return Copied(other.engine.store.location, gained, len(other))
 
     # Changing it
 
@@ -341,10 +350,9 @@ class Collection:
                 return query
             if os.path.isdir(path) and query in self:  # noqa: PTH112
                 return query
-        from mwes.body.reading import read
-        from mwes.engine.intake import admit, slowed
+        from mwes.engine.intake import recording_in
 
-        return slowed(admit(read(query, **reading) if isinstance(query, str | os.PathLike) else query))
+        return recording_in(query, **reading)
 
     def _ask(self, query: Query, work: Callable[[Snapshot, Recording | str], Result]) -> Result:
         asked = self.resolve(query)

@@ -69,10 +69,10 @@ def rounded(builder: Any, lanes: Any) -> Any:
     return builder.fptosi(builder.call(nearest, [lanes]), SHORTS.vector)
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, WIDTH), ir.Undefined)
+def repeated(builder: Any, value: Any, count: int = WIDTH) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, count), ir.Undefined)
     first = builder.insert_element(empty, value, cgutils.int32_t(0))
-    return shuffled(builder, first, first, [0] * WIDTH)
+    return shuffled(builder, first, first, [0] * count)
 
 
 @intrinsic
@@ -93,7 +93,7 @@ def load_one(typing: Any, array: Any, at: Any) -> Any:
     """The float32 or int32 at flat position `at`, in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _spread(builder, builder.load(address(context, builder, signature, arguments)))
+        return repeated(builder, builder.load(address(context, builder, signature, arguments)))
 
     return (kind(array, types.intp), emit) if (kind := loaded_as(array)) else None
 
@@ -118,7 +118,7 @@ def store(typing: Any, array: Any, at: Any, values: Any) -> Any:
 @intrinsic
 def spread(typing: Any, value: Any) -> Any:
     """A number in every lane."""
-    return LANES(types.float32), lambda context, builder, signature, values: _spread(builder, values[0])
+    return LANES(types.float32), lambda context, builder, signature, values: repeated(builder, values[0])
 
 
 @intrinsic

@@ -105,6 +105,14 @@ class Labelled(NamedTuple):
     unknown: list[str]
 
 
+class Copied(NamedTuple):
+    """What `copy` did: where it went, how many recordings that gained, and how many it holds."""
+
+    collection: str
+    copied: int
+    recordings: int
+
+
 class Info(NamedTuple):
     """A collection in a few figures."""
 

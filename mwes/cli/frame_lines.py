@@ -48,7 +48,8 @@ class FrameLines:
             chunk = self._stream.read1(_CHUNK)
             if not chunk and not self._rest:
                 return False
-            *lines, rest = (self._rest + (chunk or b"\n")).split(b"\n")
+            text = self._rest + (chunk or b"\n")
+            *lines, rest = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
             self._lines += (pair for pair in enumerate(lines, self._count + 1) if pair[1].strip())
             self._rest, self._count = rest[: _LONGEST_LINE + 1], self._count + len(lines)
         return True
@@ -61,8 +62,11 @@ class FrameLines:
         header = {key: first[key] for key in ("joints", "fps") if key in first}
         if not isinstance(header.get("joints", []), list):
             raise ReadError('the first line\'s "joints" must be a list of names')
-        if not isinstance(header.get("fps", 0), int | float):
-            raise ReadError('the first line\'s "fps" must be a number')
+        if "fps" in header:
+            try:
+                header["fps"] = float(header["fps"])
+            except (TypeError, ValueError, OverflowError):
+                raise ReadError('the first line\'s "fps" must be a number') from None
         if header and "positions" not in first:
             self._lines.popleft()
         return header
@@ -77,4 +81,4 @@ def _value(line: bytes, number: int) -> Any:
         try:
             return json.loads(line)  # Slower, but it takes the NaN that Python programs write.
         except (ValueError, RecursionError):
-            return ReadError(f"line {number} is not JSON in UTF-8")
+            return ReadError(f"line {number} is not JSON in UTF-8; each frame must be one line")

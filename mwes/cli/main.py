@@ -1,6 +1,7 @@
 """The `mwes` command: finds the verb, and turns failures into one line and an exit status."""
 
 import importlib
+import io
 import logging
 import pkgutil
 import sys
@@ -33,6 +34,8 @@ class _Verbs(click.Group):
         log, handler = logging.getLogger("mwes"), _StandardError()
         log.addHandler(handler)
         log.setLevel(logging.INFO)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack a name's letters.
+            sys.stdout.reconfigure(errors="backslashreplace")
         progress.shown.set(sys.stderr.isatty())
         try:
             return super().invoke(ctx)

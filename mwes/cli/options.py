@@ -8,6 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+import mwes
 from mwes.errors import Error
 
 Command = Callable[..., Any]
@@ -22,6 +23,8 @@ collection_option = click.option(
     metavar="FILE|URL",
     help="A collection file, or an OpenSearch URL such as http://localhost:9200/motions.",
 )
+# Every verb takes the collection, so that a script may always give it.
+unused_collection_option = click.option("-c", "--collection", hidden=True, expose_value=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines instead of a table.")
 k_option = click.option("-k", "--k", "k", type=click.IntRange(min=1), default=10, help="How many results.")
 order_option = click.option(
@@ -76,9 +79,11 @@ def filter_options(command: Command) -> Command:
     """Add the options that choose recordings, and pass them to the command as one `Filter`, `where`."""
 
     def gather(**given: Any) -> Any:
-        from mwes.stores.protocol import Filter
+        from mwes.cli.idle_filters import warn_of_idle_parts
 
-        return Filter(**given)
+        where = mwes.Filter(**given)
+        warn_of_idle_parts(where, click.get_current_context().params["location"])
+        return where
 
     many = functools.partial(click.option, multiple=True)
     options = {

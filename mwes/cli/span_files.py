@@ -7,9 +7,9 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-Rows = Sequence[Mapping[str, Any]]  # with name, label, start and end
+from mwes.formats.text import to_cell
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+Rows = Sequence[Mapping[str, Any]]  # with name, label, start and end
 
 
 def as_json_lines(rows: Rows) -> str:
@@ -17,12 +17,12 @@ def as_json_lines(rows: Rows) -> str:
 
 
 def as_csv(rows: Rows) -> str:
-    """A table that `mwes label` reads. A cell that a spreadsheet would run gets an apostrophe first."""
+    """A table that `mwes label` reads."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(["name", "label", "start", "end"])
     for row in rows:
-        words = ("'" * row[key].startswith(_FORMULA_STARTS) + row[key] for key in ("name", "label"))
+        words = to_cell(row["name"]), to_cell(row["label"])
         writer.writerow([*words, f"{row['start']:.3f}", f"{row['end']:.3f}"])
     return text.getvalue()
 

@@ -1,10 +1,12 @@
 """Checks on a recording that a program hands over, and the form in which it is kept."""
 
 import hashlib
+import os
+from typing import Any
 
 import numpy as np
 
-from mwes.body.reading import to_body
+from mwes.body.reading import read, to_body
 from mwes.errors import ReadError, UsageError
 from mwes.motion import JOINTS, Motion, Recording, WordDocument
 from mwes.packing import MAX_FPS
@@ -12,6 +14,11 @@ from mwes.words.resampling import resample
 from mwes.words.settings import MAX_OVERLAYS
 
 MAX_SECONDS = 24 * 3600.0
+
+
+def recording_in(query: str | os.PathLike[str] | Recording, **reading: Any) -> Recording:
+    """A file's or a program's recording as a query. `reading` takes the keywords of `read`."""
+    return slowed(admit(read(query, **reading) if isinstance(query, str | os.PathLike) else query))
 
 
 def admit(recording: object) -> Recording:
@@ -33,7 +40,8 @@ def within_limit(recording: Recording) -> Recording:
 def slowed(recording: Recording) -> Recording:
     """At no more frames a second than a collection keeps."""
     if isinstance(recording, Motion) and recording.fps > MAX_FPS:
-        return Motion(resample(recording, MAX_FPS), JOINTS, MAX_FPS, recording.name)
+        frames = max(1, int(recording.duration * MAX_FPS + 1e-6))  # so that no answer ends after it does
+        return Motion(resample(recording, MAX_FPS)[:frames], JOINTS, MAX_FPS, recording.name)
     return recording
 
 

@@ -1,9 +1,11 @@
 """Label tables: which recording, or which stretch of it, shows what."""
 
+import logging
 import math
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import NamedTuple
 
 from mwes.errors import NotFoundError, ReadError
 from mwes.formats.capture import check_bytes
-from mwes.formats.text import SEPARATORS, cells, decode, plain
+from mwes.formats.text import SEPARATORS, cells, decode, from_cell, plain
 
 _HEADINGS = {
     "name": "name recording recordingname filename file path filepath clip key id",
@@ -37,7 +39,8 @@ class LabelRow(NamedTuple):
 
 def parse_seconds(text: str) -> float:
     """Seconds from `62.5`, `62,5`, `62.5 s`, `1:02.5` or `0:01:02.5`."""
-    clock = _CLOCK.fullmatch(text.strip().lower().replace(",", ".").removeprefix("+"))
+    plainly = unicodedata.normalize("NFKC", text).strip().lower()
+    clock = _CLOCK.fullmatch(plainly.replace(",", ".").removeprefix("+"))
     if clock:
         hours, minutes, seconds = (float(part or 0) for part in clock.groups()[:3])
         total = (hours * 3600 + minutes * 60 + seconds) / (1000 if clock[4] == "ms" else 1)
@@ -62,7 +65,16 @@ def read_labels(path: str | os.PathLike[str]) -> list[LabelRow]:
         raise ReadError(f"{path}: {error.strerror}") from error
     except ReadError as error:
         raise ReadError(f"{path}: {error}") from error
-    return rows
+    return _in_one_case(rows, path)
+
+
+def _in_one_case(rows: list[LabelRow], path: Path) -> list[LabelRow]:
+    """Labels that differ only in letter case are one, spelled as most of their rows have it."""
+    usual: dict[str, str] = {}
+    for label, _ in Counter(row.label for row in rows).most_common():
+        if (kept := usual.setdefault(label.casefold(), label)) != label:
+            logging.getLogger("mwes").warning("%s: the label %r is taken as %r", path, label, kept)
+    return [row._replace(label=usual[row.label.casefold()]) for row in rows]
 
 
 def _rows(text: str) -> Iterator[LabelRow]:
@@ -80,7 +92,8 @@ def _rows(text: str) -> Iterator[LabelRow]:
                 f"line {line} has more cells than the header: put quotes around a cell with a comma"
             )
         row += [""] * (len(headings) - len(row))
-        name, label = row[columns["name"]], " ".join(row[columns["label"]].split())
+        name, label = (from_cell(row[columns[role]]) for role in ("name", "label"))
+        label = " ".join(label.split())
         if not label:
             continue
         try:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from mwes.errors import ReadError
 
 SEPARATORS = ",;\t|"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def decode(content: bytes) -> str:
@@ -40,6 +41,15 @@ def cells(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
                 yield reader.line_num, stripped
     except csv.Error as error:
         raise ReadError(f"line {reader.line_num}: {error}") from error
+
+
+def to_cell(text: str) -> str:
+    """What a spreadsheet would run as a formula gets an apostrophe first."""
+    return "'" * text.startswith(_FORMULA_STARTS) + text
+
+
+def from_cell(cell: str) -> str:
+    return cell[1:] if cell == to_cell(cell[1:]) else cell
 
 
 def plain(heading: str) -> str:

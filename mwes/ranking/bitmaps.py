@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from mwes.compiled import kernel
-from mwes.lanes import intrinsic
-from mwes.motion import Floats, Words
+from mwes.lanes import intrinsic, repeated
+from mwes.motion import Words
 
 LANES = 64  # slots in one element of a bitmap
 _TILE = 128  # elements at a time, so that the sums stay in the fastest cache
@@ -25,20 +26,39 @@ def _add_where(typing: Any, sums: Any, start: Any, bits: Any, weights: Any) -> A
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, first, masks, amounts = arguments
         vector = ir.VectorType(ir.IntType(16), LANES)
-        lane_zero = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
         data = context.make_array(signature.args[0])(context, builder, array).data
         address = builder.bitcast(builder.gep(data, [first]), vector.as_pointer())
         total = builder.load(address, align=2)
         for term in range(len(bits)):
             chosen = builder.bitcast(builder.extract_value(masks, term), ir.VectorType(ir.IntType(1), LANES))
-            amount = builder.extract_value(amounts, term)
-            lead = builder.insert_element(ir.Constant(vector, None), amount, ir.IntType(32)(0))
-            raised = builder.add(total, builder.shuffle_vector(lead, lead, lane_zero))
+            raised = builder.add(total, repeated(builder, builder.extract_value(amounts, term), LANES))
             total = builder.select(chosen, raised, total)
         builder.store(total, address, align=2)
         return context.get_dummy_value()
 
     return types.void(sums, types.intp, bits, weights), generate
+
+
+@intrinsic
+def _above(typing: Any, sums: Any, first: Any, sizes: Any, start: Any, offset: Any, floor: Any) -> Any:
+    """Bit i of a uint64: `sums[first + i] > floor * (offset + sizes[start + i])`, of a size above 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole, real = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(ir.FloatType(), LANES)
+
+        def loaded(place: int) -> Any:
+            data = context.make_array(signature.args[place])(context, builder, arguments[place]).data
+            address = builder.bitcast(builder.gep(data, [arguments[place + 1]]), whole.as_pointer())
+            return builder.load(address, align=2)
+
+        gained, held = loaded(0), loaded(2)
+        offset, floor = (repeated(builder, value, LANES) for value in arguments[4:])
+        least = builder.fmul(floor, builder.fadd(offset, builder.uitofp(held, real)))
+        passes = builder.fcmp_ordered(">", builder.uitofp(gained, real), least)
+        counts = builder.icmp_unsigned("!=", held, ir.Constant(whole, None))
+        return builder.bitcast(builder.and_(passes, counts), ir.IntType(LANES))
+
+    return types.uint64(sums, types.intp, sizes, types.intp, types.float32, types.float32), generate
 
 
 @kernel
@@ -61,14 +81,14 @@ def _rank(
     rows: NDArray[np.intp],
     weights: Words,
     offset: float,
-    sizes: Floats,
+    sizes: Words,
     tiebreaks: NDArray[np.uint32],
     sums: Words,
     heap: NDArray[np.int64],
 ) -> int:
     """Fill `heap` with (key, slot), best first. A key is a score's bits, which sort as it does, and then
     the tiebreak. Returns how many rows were filled."""
-    floor = np.float32(1e-30)  # a little below the least score kept
+    floor = np.float32(0.0)  # a little below the least score kept
     for first in range(0, bitmaps.shape[1], _TILE):
         elements = _TILE if first + _TILE < bitmaps.shape[1] else bitmaps.shape[1] - first
         for place in range(elements * LANES):
@@ -83,19 +103,15 @@ def _rank(
                 _add_where(sums, element * LANES, bits, four)
         for element in range(elements):
             here, start = element * LANES, (first + element) * LANES
-            contenders = 0
-            for lane in range(LANES):  # Unsigned indices need no test for wrapping, so this is vectorised.
-                divisor = np.float32(offset) + sizes[np.uintp(start + lane)]
-                contenders |= sums[np.uintp(here + lane)] > floor * divisor
-            if not contenders:
-                continue
-            for lane in range(LANES):
-                score = np.float32(sums[here + lane]) / (np.float32(offset) + sizes[start + lane])
-                if score > floor:
-                    key = np.int64(np.float32(score).view(np.int32)) << 32
-                    key |= 0xFFFFFFFF - np.int64(tiebreaks[start + lane])
-                    if key > heap[0, 0]:
-                        _replace_least(heap, len(heap), key, start + lane)
+            contenders = _above(sums, here, sizes, start, offset, floor)
+            while contenders:
+                lane = np.intp(trailing_zeros(contenders))  # type: ignore[call-arg]
+                contenders &= contenders - np.uint64(1)
+                score = np.float32(sums[here + lane]) / (np.float32(offset) + np.float32(sizes[start + lane]))
+                key = np.int64(np.float32(score).view(np.int32)) << 32
+                key |= 0xFFFFFFFF - np.int64(tiebreaks[start + lane])
+                if key > heap[0, 0]:
+                    _replace_least(heap, len(heap), key, start + lane)
             if heap[0, 0]:
                 floor = np.int32(heap[0, 0] >> 32).view(np.float32) * np.float32(0.9999)
     found = 0
@@ -116,12 +132,12 @@ class Scorer:
         self._sums = spare[-spare.ctypes.data % 64 // 2 :]  # starts on a cache line
 
     def best(
-        self, rows: NDArray[np.intp], weights: Words, offset: int, sizes: Floats, count: int
+        self, rows: NDArray[np.intp], weights: Words, offset: int, sizes: Words, count: int
     ) -> list[int]:
         """The slots with the `count` highest positive scores, best first. `count` is at least 1.
 
         A slot scores the `weights` of the bitmaps `rows` that hold it, over `offset` plus its size.
-        `sizes` is (slots,); an infinite one rules its slot out.
+        `sizes` is (slots,); 0 rules its slot out.
         """
         padded, heap = np.zeros(len(rows) + 3, np.uint16), np.zeros((count, 2), np.int64)
         padded[: len(rows)] = weights  # Zeros fill the last four.

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mwes.body.reading import ReadOptions, recordings
-from mwes.engine.intake import admit, digest_of, slowed
+from mwes.engine.intake import digest_of, recording_in
 from mwes.errors import Error, NotFoundError, ReadError, UsageError
 from mwes.formats.sources import find_sources
 from mwes.motion import Motion, Recording
@@ -61,7 +61,7 @@ def read_drop(files: Iterable[tuple[str, BinaryIO]]) -> tuple[Recording, list[st
                 shutil.copyfileobj(content, file)
         try:
             first, *others = _first_two(folder, warnings)
-            recording = slowed(admit(first))
+            recording = recording_in(first)
         except Error as error:
             raise ReadError(without_folder(error)) from error
         if others:

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -83,6 +84,31 @@ def test_search_takes_many_queries_filters_and_a_least_score(demo):
     assert {row["name"][:7] for row in rows("list", "--label", "workout", "--min-duration", "0:01")} == {
         "workout"
     }
+
+
+def test_a_filter_that_names_nothing_is_pointed_out(demo):
+    result = run("list", "--outside", "mwes-demo", "--without-label", "Boxing", "--label", "workout")
+    assert "mwes-demo/" in result.stderr and "'Boxing'" in result.stderr and "workout" not in result.stderr
+
+
+def test_a_file_is_clipped_without_a_collection(demo):
+    run("clip", "mwes-demo/boxing_01.bvh", "cut.npz", "--end", 2, "-c", "absent.mwes")
+    assert mwes.read("cut.npz").duration == pytest.approx(2)
+
+
+def test_every_verb_takes_the_collection(demo):
+    assert rows("inspect", "mwes-demo/boxing_01.bvh", "-c", "motions.mwes")[0]["name"] == "boxing_01"
+    assert rows("copy", "a.mwes") == [{"collection": "a.mwes", "copied": 36, "recordings": 36}]
+    assert rows("copy", "a.mwes", "-c", "motions.mwes")[0]["copied"] == 0
+    assert rows("copy", "a.mwes", "b.mwes", "-c", "absent.mwes")[0]["copied"] == 36
+
+
+def test_a_name_that_the_output_cannot_encode_is_spelled_out(tmp_path):
+    with mwes.open(tmp_path / "a.mwes") as collection:
+        collection.add(document("\u8df3", 0))
+    command = [sys.executable, "-m", "mwes", "list", "-c", tmp_path / "a.mwes"]
+    environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    assert b"\\u8df3" in subprocess.run(command, capture_output=True, env=environment, check=True).stdout
 
 
 def test_explain_gives_pythons_stretches(demo):

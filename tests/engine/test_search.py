@@ -179,6 +179,12 @@ def test_a_wrong_question_names_its_fault(routines, ask, error, cause):
         ask(routines)
 
 
+@pytest.mark.parametrize("frames", [339, 340, 343])
+def test_a_fast_query_is_kept_no_longer_than_it_is(routines, frames):
+    fast = Motion(routine("workout", 0).positions[:60].repeat(6, axis=0)[:frames], fps=200)
+    assert fast.duration - 1 / 30 < routines.resolve(fast).duration <= fast.duration
+
+
 def test_an_empty_collection_has_no_results(empty):
     assert empty.search(action("bow")) == []
     with pytest.raises(NotFoundError):

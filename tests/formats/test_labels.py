@@ -1,6 +1,7 @@
 import pytest
 
 from mwes import Error
+from mwes.cli.span_files import as_csv
 from mwes.formats.labels import LabelRow, parse_seconds, read_labels, resolve_names
 from tests.formats.files import saved
 
@@ -65,3 +66,21 @@ def test_names_resolve_where_they_mean_one_recording():
     expected = ["day1/walk", "day2/Run", "day2/Run", "v1.2", "duet#person1", "Jump", "Jump"]
     unknown = ["walk", "JUMP", "swim", "day3/run"]
     assert resolve_names(given + unknown, known) == dict(zip(given, expected, strict=True))
+
+
+def test_labels_that_differ_in_letter_case_are_one(tmp_path, caplog):
+    rows = read_labels(saved(tmp_path / "labels.csv", "name,label\na,Walk\nb,walk\nc,walk\nd,RUN\n"))
+    assert [row.label for row in rows] == ["walk", "walk", "walk", "RUN"]
+    assert "'Walk' is taken as 'walk'" in caplog.text
+
+
+def test_spans_written_for_a_spreadsheet_read_back(tmp_path):
+    spans = [
+        {"name": name, "label": label, "start": 1, "end": 2} for name, label in (("-a", "=b"), ("'c", "+"))
+    ]
+    rows = read_labels(saved(tmp_path / "labels.csv", as_csv(spans)))
+    assert [row[:4] for row in rows] == [tuple(span.values()) for span in spans]
+
+
+def test_a_time_may_have_wide_digits():
+    assert parse_seconds("\uff11\uff1a\uff10\uff12\uff0e\uff15") == 62.5

@@ -136,8 +136,8 @@ class _Index:
         self._bitmaps = np.zeros((words, slots // LANES), np.uint64)
         for slot, own in enumerate(held):
             self._bitmaps[own, slot // LANES] |= np.uint64(1 << slot % LANES)
-        self._sizes = np.full(slots, np.inf, np.float32)
-        self._sizes[: len(held)] = list(map(len, held))
+        self._sizes = np.zeros(slots, np.uint16)
+        self._sizes[: len(held)] = [min(len(own), 0xFFFF) for own in held]
 
     def candidates(self, members: Offsets, count: int) -> Iterator[Offsets]:
         """For each member, `count` others or all. Where few share a word with it, any others will do."""

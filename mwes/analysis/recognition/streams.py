@@ -129,7 +129,7 @@ def _checked(frames: Iterable[Any], convert: Callable[[Any], Frame | None]) -> I
                 raise frame
             converted = None if frame is None else convert(frame)
         except Error as error:
-            converted, fault, in_a_row = None, error, in_a_row + 1
+            converted, fault, in_a_row = None, fault or error, in_a_row + 1
             if in_a_row <= _MOST_REPORTS:
                 more = "; bad frames that follow it are not reported" * (in_a_row == _MOST_REPORTS)
                 _log.warning("frame %d is left out: %s%s", number, error, more)

@@ -39,7 +39,10 @@ def command(
     reading: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Say which labelled action is where in each QUERY, a file or a stored name."""
+    """Say which labelled action is where.
+
+    Each QUERY is a file or a stored name.
+    """
     if output is not None:
         form = form or ("jsonl" if as_json else output.suffix.lower().removeprefix("."))
         if form not in WRITERS:

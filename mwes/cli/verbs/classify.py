@@ -22,7 +22,10 @@ def command(
     reading: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Say which labelled action each QUERY, a file or a stored name, shows."""
+    """Say which labelled action a recording shows.
+
+    Each QUERY is a file or a stored name.
+    """
     rows = []
     with mwes.open(location, create=False) as collection:
         for query in queries:

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,20 @@ def command(
     reading: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Save a stretch of QUERY, a stored name or a file, as OUTPUT: a .bvh or an .npz file."""
+    """Save a stretch of a recording.
+
+    QUERY is a file or a stored name. OUTPUT is a .bvh or an .npz file.
+    """
     if output.exists() and not force:
         raise mwes.Error(f"{output} exists: choose another name, or give --force")
-    with mwes.open(location, create=False) as collection:
-        motion = collection.clip(collection.resolve(query, **reading), start, end)
+    if os.path.isfile(query):  # noqa: PTH113 (it never raises, whatever the text)
+        from mwes.engine.clips import clip
+        from mwes.engine.intake import recording_in
+
+        motion = clip(recording_in(query, **reading), start, end)
+    else:
+        with mwes.open(location, create=False) as collection:
+            motion = collection.clip(collection.resolve(query, **reading), start, end)
     mwes.write(motion, output)
     frames = len(motion.positions)
     sentence = f"Wrote {plural(frames, 'frame')} at {motion.fps:g} a second to {output}."

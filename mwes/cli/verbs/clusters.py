@@ -16,7 +16,7 @@ from mwes.cli.output import show
 @filter_options
 @json_option
 def command(location: str, as_json: bool, **options: Any) -> None:
-    """Group like recordings, and name a representative of each group."""
+    """Group like recordings, each group with its most typical."""
     with mwes.open(location, create=False) as collection:
         clusters = collection.clusters(**options)
     if as_json:

@@ -19,7 +19,7 @@ from mwes.errors import UsageError
 @click.option("--print", "only_print", is_flag=True, help="Print the saved objects, to import by hand.")
 @json_option
 def command(location: str, url: str, only_print: bool, as_json: bool) -> None:
-    """Import charts and a table of a collection into OpenSearch Dashboards."""
+    """Import a collection's charts into OpenSearch Dashboards."""
     if "://" not in location:
         raise UsageError(
             f"Dashboards cannot show a file. Move it first: mwes copy {location} http://localhost:9200/motions"

@@ -15,7 +15,7 @@ from mwes.errors import UsageError
 @collection_option
 @json_option
 def command(folder: Path, location: str, as_json: bool) -> None:
-    """Write a small library of synthetic routines to FOLDER, index it and search it."""
+    """Write, index and search a FOLDER of synthetic routines."""
     from mwes.demo import ROUTINES, write_library
 
     def say(text: str) -> None:

@@ -43,8 +43,9 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Find where the move in QUERY, a file or a stored name, occurs in the collection.
+    """Find where a move occurs.
 
+    QUERY is a file or a stored name.
     With --min-score and no -k, every place that reaches the score is listed.
     """
     count = wanted(k, options["min_score"])

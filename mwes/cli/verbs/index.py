@@ -24,7 +24,7 @@ def command(
     changes: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Add files and folders to a collection: only what is new or changed."""
+    """Add the files that are new or changed to a collection."""
     from mwes.engine.arrivals import sources_in
 
     mwes.Settings(**changes)

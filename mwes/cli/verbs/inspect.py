@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mwes.cli.options import json_option, reading_options
+from mwes.cli.options import json_option, reading_options, unused_collection_option
 from mwes.cli.output import printable
 from mwes.errors import Error, ReadError
 
@@ -31,12 +31,13 @@ _MOST_PLOTTED = 16
     metavar="[PICTURE]",
     help="Draw joints by time, with position as colour, to motion-image.png or to this file.",
 )
+@unused_collection_option
 @reading_options
 @json_option
 def command(
     path: Path, plot: Path | None, motion_image: Path | None, reading: dict[str, Any], as_json: bool
 ) -> None:
-    """Show how a file or folder is read: joints, axis, units, rate, gaps and people."""
+    """Show how files are read: joints, axis, units, rate, gaps."""
     from mwes.body.options import ReadOptions
     from mwes.body.reading import fits
     from mwes.body.report import describe, lines

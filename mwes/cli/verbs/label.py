@@ -11,7 +11,10 @@ from mwes.cli.output import plural, report
 @click.option("--append", is_flag=True, help="Keep the labels that these recordings already have.")
 @json_option
 def command(table: str, location: str, append: bool, as_json: bool) -> None:
-    """Label recordings from a TABLE with the columns name, label and, for stretches, start and end."""
+    """Label recordings from a table.
+
+    TABLE has the columns name and label and, for stretches, start and end.
+    """
     with mwes.open(location, create=False) as collection:
         done = collection.label(table, append=append)
     report(

@@ -51,8 +51,9 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Find the recordings most like each QUERY, a file or a stored name.
+    """Find the recordings most like an example.
 
+    Each QUERY is a file or a stored name.
     With --min-score and no -k, every recording that reaches the score is listed.
     """
     count = wanted(k, options["min_score"])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mwes.cli.options import json_option
+from mwes.cli.options import json_option, unused_collection_option
 from mwes.cli.output import show
 from mwes.errors import Error, MissingExtraError
 from mwes.server import DEFAULT_HEAP_MB, DEFAULT_PORT, DEFAULT_VERSION
@@ -35,6 +35,7 @@ def command() -> None:
     "--heap", type=click.IntRange(min=256), default=DEFAULT_HEAP_MB, metavar="MB", help="Java's heap."
 )
 @_folder_option
+@unused_collection_option
 @json_option
 def start(port: int, version: str, heap: int, folder: Path | None, as_json: bool) -> None:
     """Start the server and wait until it is ready. The first start downloads it."""
@@ -50,6 +51,7 @@ def start(port: int, version: str, heap: int, folder: Path | None, as_json: bool
 
 @command.command()
 @_folder_option
+@unused_collection_option
 def stop(folder: Path | None) -> None:
     """Stop the server. Its collections stay."""
     click.echo("Stopped." if _server(folder).stop() else "No server is running.", err=True)
@@ -57,6 +59,7 @@ def stop(folder: Path | None) -> None:
 
 @command.command()
 @_folder_option
+@unused_collection_option
 @json_option
 def status(folder: Path | None, as_json: bool) -> None:
     """Say where the server listens. The exit status is 1 if it is not running."""

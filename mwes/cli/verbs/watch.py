@@ -28,7 +28,7 @@ def command(
     up: str | None,
     as_json: bool,
 ) -> None:
-    """Name actions as they happen, in a stream of poses on standard input.
+    """Name actions live, in poses on standard input.
 
     Each line is one frame in JSON, [[x, y, z], ...], or null if nobody is seen. A first line such as
     {"joints": ["Hips", ...], "fps": 30} may describe the stream.

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.motion import Floats
+from mwes.motion import Words
 from mwes.ranking.bitmaps import LANES, Scorer
 from mwes.stores.embedded import postings
 from mwes.stores.embedded.database import View
@@ -25,13 +25,13 @@ class Searcher:
         self.revision = view.revision
         width = -(-view.slots // LANES)
         norms = postings.read_norms(view)[: width * LANES]
-        self._sizes = np.where(norms["size"], norms["size"].astype(np.float32), np.float32(np.inf))
+        self._sizes = norms["size"].clip(max=0xFFFF).astype(np.uint16)
         capacity = min(max(_BITMAP_BUDGET // (8 * width), MAX_QUERY_WORDS), 1 << 16)
         self._bitmaps = np.empty((capacity, width), np.uint64)  # Rows take memory only once they are used.
         self._scorer = Scorer(self._bitmaps, np.ascontiguousarray(norms["tiebreak"], np.uint32))
         self._rows_used = 0
         self._row_of_word = np.full(1 << 16, -1, np.intp)
-        self._filtered_sizes: dict[Filter, Floats] = {}  # infinite where a recording is ruled out
+        self._filtered_sizes: dict[Filter, Words] = {}  # 0 where a recording is ruled out
         self._names: dict[int, str] = {}
         self.slots: dict[str, int] = {}  # of recent candidates, whose documents are asked for next
 
@@ -67,7 +67,7 @@ class Searcher:
 
     def _keep_filter(self, view: View, where: Filter) -> None:
         slots = _admitted(view, where)
-        sizes = np.full_like(self._sizes, np.inf)
+        sizes = np.zeros_like(self._sizes)
         sizes[slots] = self._sizes[slots]
         if len(self._filtered_sizes) == _FILTERS_KEPT:
             del self._filtered_sizes[next(iter(self._filtered_sizes))]
@@ -98,7 +98,7 @@ def _admitted(view: View, where: Filter, among: list[int] | None = None) -> NDAr
 
 def _compile() -> None:
     scorer = Scorer(np.zeros((1, 1), np.uint64), np.zeros(LANES, np.uint32))
-    scorer.best(np.zeros(1, np.intp), np.zeros(1, np.uint16), 0, np.ones(LANES, np.float32), 1)
+    scorer.best(np.zeros(1, np.intp), np.zeros(1, np.uint16), 0, np.ones(LANES, np.uint16), 1)
 
 
 _compile()  # on import, which is before any transaction, so that no writer has to wait for the compiler

@@ -72,6 +72,9 @@ def test_watch_reports_bad_lines_and_goes_on(run, routine):
     clean = [json.dumps(frame) for frame in routine.positions.tolist()]
     expected = rows_of(run("watch", "--json", "--fps", routine.fps, lines="\n".join(clean)))
     assert [event["label"] for event in expected[::2]] == ["walk", "kick", "wave", "squat"]
+    assert (
+        rows_of(run("watch", "--json", lines="\r".join([f'{{"fps": "{routine.fps}"}}', *clean]))) == expected
+    )
     lines = [json.dumps({"positions": frame[::-1]}) for frame in routine.positions.tolist()]
     lines[40], lines[60], lines[80] = "{broken", '{"time": 3}', "9" * 2**21
     lines[70] = json.dumps([[float("nan")] * 3] * 15)

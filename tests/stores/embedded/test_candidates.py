@@ -10,7 +10,8 @@ from tests.stores.embedded.samples import filled, record, terms
 
 
 def plain_best(holds, weights, offset, sizes, tiebreaks, count):
-    scores = (weights.astype(int) @ holds).astype(np.float32) / (np.float32(offset) + sizes)
+    shared = (weights.astype(int) @ holds * (sizes > 0)).astype(np.float32)
+    scores = shared / (np.float32(offset) + sizes.clip(1))
     return sorted(scores.nonzero()[0], key=lambda slot: (-scores[slot], tiebreaks[slot]))[:count]
 
 
@@ -28,7 +29,7 @@ def test_the_kernel_ranks_as_its_plain_twin(seed, elements, words, density, ligh
     slots = elements * LANES
     holds = random.random((words, slots), np.float32) < density
     weights = random.integers(lightest, 256, words).astype(np.uint16)
-    sizes = random.choice(np.float32([1, 2, 3, 50, 51, np.inf]), slots)
+    sizes = random.choice(np.uint16([1, 2, 3, 50, 51, 65535, 0]), slots)
     tiebreaks = (random.permutation(slots) * (2**31 // slots)).astype(np.uint32)
     rows = random.permutation(words)
     scorer = Scorer(np.packbits(holds, axis=1, bitorder="little").view(np.uint64), tiebreaks)
