@@ -22,9 +22,10 @@ from more_itertools import chunked
 import mwes
 from benchmarks.common import DATA, collection_of, median_ms, print_table
 from mwes.analysis.evaluation.find import evaluate
-from mwes.analysis.finding import elastic, moves_of, settled
+from mwes.analysis.finding import elastic
 from mwes.analysis.finding.choosing import matches_of
 from mwes.analysis.finding.reels import Reel
+from mwes.analysis.finding.scanning import moves_of, settled
 from mwes.engine.snapshot import Snapshot
 from mwes.formats.labels import read_labels
 from mwes.motion import SEGMENT_SHIFT

@@ -84,7 +84,7 @@ def classifying(name: str) -> Iterator[list[object]]:
 
 def annotating(recordings: str, table: str, *more: str) -> Iterator[list[object]]:
     yield from compared(recordings, table, "annotate", [*LSTM[:2], *more], f1_of(spans_in))
-    yield from compared(recordings, table, "watch", LSTM[:2], f1_of(annotate._watched))
+    yield from compared(recordings, table, "watch", LSTM[:2], f1_of(annotate.spans_watched))
 
 
 def learn_from(collection: mwes.Collection, rows: Sequence[LabelRow], method: str) -> list[float]:

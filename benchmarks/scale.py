@@ -5,7 +5,6 @@ a query once, after a warm-up on other queries. The file goes into TMPDIR, and t
 """
 
 import argparse
-import csv
 import itertools
 import multiprocessing
 import resource
@@ -25,6 +24,7 @@ import numpy as np
 
 import mwes
 from benchmarks.common import DATA, collection_of, median_ms, print_table
+from benchmarks.precision import labels_in, precision
 from benchmarks.splicing import Splices, bm25s_index
 
 WORDS = DATA / "hdm05-words"
@@ -63,14 +63,12 @@ def measure_search(location: str, size: int) -> Row:
     real = real_episodes()
     names = [episode.name for episode in real]
     if "://" not in location:
-        with Path(location).open(
-            "rb", buffering=0
-        ) as file:  # into the system's cache, which may have let it go
+        with Path(location).open("rb", buffering=0) as file:  # The system's cache may have let it go.
             while file.read(1 << 20):
                 pass
     with warmed(location, real) as collection:
         whole = milliseconds(collection.search, names)
-        precision = precision_at_k_star(collection)
+        at_k_star, _ = precision(collection, labels_in(WORDS / "original.csv"), "free", "default")
     memory = peak_memory()
     with warmed(location, real) as collection, collection.engine.store.reading():
         queries = collection.engine.read(
@@ -95,7 +93,7 @@ def measure_search(location: str, size: int) -> Row:
         "That / whole search": f"{all_words / np.median(whole):.3g}",
         "`mwes search`, s": f"{one_off_seconds(location, names[0]):.2f}",
         "Peak memory searching, MB": memory,
-        "Precision at k*, %": f"{precision:.1f}",
+        "Precision at k*, %": f"{at_k_star:.1f}",
     }
 
 
@@ -105,18 +103,6 @@ def warmed(location: str, real: list[Any]) -> mwes.Collection:
     for query in Splices(real, _WARM_UP_QUERIES, seed=1):
         collection.search(query)
     return collection
-
-
-def precision_at_k_star(collection: Any) -> float:
-    """Percent, where only a real episode of the query's class is right: every splice counts as wrong."""
-    with (WORDS / "original.csv").open(newline="") as table:
-        classes = {row["name"]: row["label"] for row in csv.DictReader(table)}
-    shares = []
-    for name, label in classes.items():
-        if classmates := list(classes.values()).count(label) - 1:
-            hits = collection.search(name, k=classmates)
-            shares.append(sum(classes.get(hit.name) == label for hit in hits) / classmates)
-    return 100 * float(np.mean(shares))
 
 
 def one_off_seconds(location: str, name: str) -> float:

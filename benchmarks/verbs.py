@@ -1,7 +1,7 @@
 """Every verb through Python, the command line and the web API, on both stores, at a size and ten times it.
 
-Python and the web API are timed warm, in a process that has run the verb before; a command is timed from
-start to exit. The figures are for the large input, and in brackets is their ratio to the small one's.
+A command is timed from start to exit. Python and the web API are timed in a process that stays open, and warm
+if a call is brief. The figures are for the large input, and in brackets is their ratio to the small one's.
 """
 
 import argparse
@@ -12,7 +12,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, chdir, closing
+from contextlib import ExitStack, chdir
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,8 +24,6 @@ from benchmarks import inputs
 from benchmarks.common import print_table
 from benchmarks.scale import local_server, scratch_collection
 from benchmarks.viewer import server
-from mwes.stores import open_store
-from mwes.stores.copying import copy
 
 INPUTS = {
     "clips": "1,000 and 10,000 one-second clips",
@@ -47,12 +46,12 @@ class Verb(NamedTuple):
     parameters: dict[str, Any] | None = None
 
 
+_REMEMBERED = ("pairs", "clusters", "outliers")  # by the viewer, so only their first request does the work
+
+
 def _copy(collection: mwes.Collection) -> None:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        closing(open_store(f"{folder}/c.mwes", create=True)) as target,
-    ):
-        copy(collection.engine.store, target)
+    with tempfile.TemporaryDirectory() as folder:
+        collection.copy(f"{folder}/c.mwes")
 
 
 def _stream() -> np.ndarray:
@@ -71,7 +70,7 @@ VERBS = {
         "clip 0 clip.npz --end 1 --force", lambda c: c.clip("0", 0, 1), "poses", {"name": "0", **_STRETCH}
     ),
     "label": Verb("label labels.csv", lambda c: c.label("labels.csv")),
-    "train": Verb("train"),
+    "train": Verb("train", lambda c: c.train()),
     "classify": Verb("classify 0", lambda c: c.classify("0"), "classify", {"name": "0"}),
     "annotate": Verb("annotate 0", lambda c: c.annotate("0"), "annotate", {"name": "0"}),
     "watch, 10 minutes": Verb("watch --fps 15", lambda c: list(c.watch(_stream(), fps=15))),
@@ -79,10 +78,10 @@ VERBS = {
     "clusters": Verb("clusters", lambda c: c.clusters(), "clusters"),
     "outliers": Verb("outliers", lambda c: c.outliers(), "outliers"),
     "patterns": Verb("patterns --seconds 0.8", lambda c: c.patterns(seconds=0.8)),
-    "evaluate": Verb("evaluate labels.csv --job find"),
+    "evaluate": Verb("evaluate labels.csv --job find", lambda c: c.evaluate("labels.csv", "find")),
     "check": Verb("check", lambda c: c.check()),
     "copy": Verb("copy {} copy.mwes", _copy),
-    "rebuild": Verb("rebuild"),
+    "rebuild": Verb("rebuild", lambda c: c.rebuild()),
     "remove": Verb("remove 1", lambda c: c.remove("2")),
 }
 Figures = dict[tuple[str, str], float]  # by verb and measure
@@ -103,23 +102,25 @@ def command(words: list[str], location: str) -> tuple[float, float]:
 
 
 def milliseconds(work: Callable[[], object], repeat: bool) -> float:
-    """The median of three more runs, unless the first takes over a third of a second."""
+    """The median of five more runs; of fewer, or the first itself, once they have taken two seconds."""
     times: list[float] = []
-    while not times or (repeat and len(times) < 4 and times[-1] < 0.33):
+    while not times or (repeat and len(times) < 6 and sum(times) < 2):
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
     return 1000 * float(np.median(times[1:] or times))
 
 
-def measure(location: str, verbs: list[str]) -> Figures:
-    """In the folder of an input."""
+def measure(location: str, spare: str, verbs: list[str]) -> Figures:
+    """In the folder of an input. Both locations are of new collections."""
     figures: Figures = {}
     Path("copy.mwes").unlink(missing_ok=True)
     Path("stream.jsonl").write_text(
         "".join(json.dumps(frame.tolist()).replace("NaN", "null") + "\n" for frame in _stream())
     )
     figures["index", "command"], figures["index", "memory"] = command(["index", "recordings"], location)
+    with mwes.open(spare) as collection:
+        figures["index", "python"] = milliseconds(partial(collection.add, "recordings"), repeat=False)
     with mwes.open(location) as collection, server(collection) as client:
         for name in verbs:
             words, python, route, parameters = VERBS[name]
@@ -127,9 +128,10 @@ def measure(location: str, verbs: list[str]) -> Figures:
                 words.format(location).split(), location
             )
             if python:
-                figures[name, "python"] = milliseconds(lambda: python(collection), name != "remove")  # noqa: B023
+                figures[name, "python"] = milliseconds(partial(python, collection), name != "remove")
             if route:
-                figures[name, "web"] = milliseconds(lambda: client.get(route, **parameters or {}), True)  # noqa: B023
+                request = partial(client.get, route, **parameters or {})
+                figures[name, "web"] = milliseconds(request, name not in _REMEMBERED)
     return figures
 
 
@@ -166,8 +168,9 @@ def main() -> None:
                 with tempfile.TemporaryDirectory() as folder, chdir(folder):
                     inputs.write(getattr(inputs, kind)(scale), Path(folder))
                     for store in arguments.stores:
-                        with scratch_collection(urls[store]) as location:
-                            figures[store].append(measure(location, arguments.verbs))
+                        new = partial(scratch_collection, urls[store])
+                        with new() as location, new() as spare:
+                            figures[store].append(measure(location, spare, arguments.verbs))
             ways = ("Python, ms", "web, ms", "command, s", "command, MB")
             headings = [f"{store}: {way}" if way == ways[0] else way for store in figures for way in ways]
             print_table(

@@ -4,7 +4,7 @@ import functools
 import importlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from types import TracebackType
+from types import ModuleType, TracebackType
 from typing import Any, Self, TypeVar
 
 from mwes.engine import Engine
@@ -205,14 +205,12 @@ class Collection:
     def search_many(
         self, queries: Iterable[Query], k: int | None = 10, order: str = "free", **options: Any
     ) -> list[list[Hit]]:
-        """`search` for each query, on all cores."""
-        from mwes.threads import in_shares
+        """`search` for each query; on all cores, where that is quicker."""
+        from mwes.threads import in_parallel_where_slow
 
         if isinstance(queries, str | os.PathLike):
             raise UsageError("search_many takes a list of queries")
-        return in_shares(
-            lambda share: [self.search(query, k, order, **options) for query in share], list(queries)
-        )
+        return in_parallel_where_slow(lambda query: self.search(query, k, order, **options), list(queries))
 
     def explain(
         self, query: Query, name: str, order: str = "free", *, mirror: bool = False
@@ -246,10 +244,14 @@ class Collection:
 
         Of a stored name, only the queried stretch is left out. `k=None` gives all that reach `min_score`.
         """
-        from mwes.analysis.finding import find
+        from mwes.analysis.finding.methods import FindMethod
 
-        request = Request(k, where=where, min_score=min_score, mirror=mirror)
-        return Table(self._ask(query, lambda view, asked: find(view, asked, start, end, method, request)))
+        chosen, request = (
+            FindMethod.parse(method),
+            Request(k, where=where, min_score=min_score, mirror=mirror),
+        )
+        find = _imported("learn.finding" if chosen.features else "analysis.finding.scanning").find
+        return Table(self._ask(query, lambda view, asked: find(view, asked, start, end, chosen, request)))
 
     # What is in here?
 
@@ -366,10 +368,10 @@ class Collection:
 def _search(snapshot: Snapshot, query: Recording | str, request: Request) -> list[Hit]:
     if not snapshot.state.size and not isinstance(query, str):
         return []
-    return _searcher(request.method.name)(snapshot, query, request)
+    home = {"default": "engine.search", "lstm": "learn.search"}.get(request.method.name, "engine.baselines")
+    return _imported(home).search(snapshot, query, request)
 
 
 @functools.cache
-def _searcher(method: str) -> Callable[[Snapshot, Recording | str, Request], list[Hit]]:
-    module = {"default": "engine.search", "lstm": "learn.search"}.get(method, "engine.baselines")
-    return importlib.import_module(f"mwes.{module}").search
+def _imported(module: str) -> ModuleType:
+    return importlib.import_module(f"mwes.{module}")

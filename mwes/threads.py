@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -10,6 +11,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_BRIEF_SECONDS = 0.001
+_ROUND = 32  # items a core
 _blas_limit = threading.Lock()  # The limit is the whole process's, so overlapping ones would not restore it.
 
 
@@ -26,6 +29,20 @@ def in_shares(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[It
     size = max(1, -(-len(items) // CORES))
     shares = [items[start : start + size] for start in range(0, len(items), size)]
     return [result for share in in_parallel(work, shares) for result in share]
+
+
+def in_parallel_where_slow(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`in_parallel` for work that may be so brief that handing over the interpreter would cost more.
+
+    An item is timed alone. If it was slow, the next few go to threads.
+    """
+    results: list[Result] = []
+    while len(results) < len(items):
+        started = time.perf_counter()
+        results.append(work(items[len(results)]))
+        if time.perf_counter() - started > _BRIEF_SECONDS:
+            results += in_parallel(work, items[len(results) : len(results) + _ROUND * CORES])
+    return results
 
 
 def in_parallel_with_blas(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

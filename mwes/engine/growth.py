@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
-from more_itertools import chunked, flatten
+from more_itertools import chunked
 
 from mwes.engine import Engine
 from mwes.engine.snapshot import Snapshot, recording_of
@@ -17,7 +17,7 @@ from mwes.errors import NotFoundError
 from mwes.motion import Recording
 from mwes.progress import counter
 from mwes.stores.protocol import GROWTH_ASSET, Document, Record, Store
-from mwes.threads import in_parallel
+from mwes.threads import in_shares
 from mwes.words.encoding import Encoder
 from mwes.words.features import in_groups
 from mwes.words.settings import Settings
@@ -31,8 +31,10 @@ _DRIFT = 0.2  # and this share of the postings may lie elsewhere than in its sam
 
 
 def documents_of(encoder: Encoder, names: Sequence[str], recordings: Sequence[Recording]) -> list[Document]:
-    groups = in_groups(recordings)
-    stored = flatten(in_parallel(lambda group: encoder.to_stored(encoder.encode(group)), groups))
+    def encode(groups: Sequence[Sequence[Recording]]) -> list[tuple[bytes, bytes]]:
+        return [stored for group in groups for stored in encoder.to_stored(encoder.encode(group))]
+
+    stored = in_shares(encode, in_groups(recordings))
     overlays = encoder.vocabulary.overlays
     return [Document(name, overlays, *content) for name, content in zip(names, stored, strict=True)]
 

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mwes.analysis.finding import settled
+from mwes.analysis.finding.methods import FindMethod
 from mwes.analysis.finding.moves import stretch_of
 from mwes.analysis.finding.multilevel import SHORTEST
+from mwes.analysis.finding.scanning import settled
 from mwes.analysis.recognition.models import trained_for
 from mwes.analysis.recognition.protocol import Extractor
 from mwes.analysis.recognition.series import STEP, Series
@@ -35,11 +36,11 @@ def find(
     query: Query,
     start: float | None,
     end: float | None,
+    method: FindMethod,
     request: Request,
-    features: str,
-    elasticity: float,
 ) -> list[Match]:
     """A level's segments are described when first needed, and reused until the collection changes."""
+    _, elasticity, features = method
     if features not in METHODS:
         raise UsageError(f"features must be {' or '.join(METHODS)}, not {features!r}")
     extractor = trained_for(snapshot, "describe", features).model

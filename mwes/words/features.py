@@ -19,7 +19,7 @@ from mwes.words.track import DIMENSIONS, offsets_of
 
 Grouped = TypeVar("Grouped", bound=Recording)
 
-_GROUP_SECONDS = 150
+_GROUP_SECONDS = 500
 SHIFT, LENGTH = round(SEGMENT_SHIFT * FPS), round(SEGMENT_LENGTH * FPS)  # frames
 RESTING_SPEED = 0.1  # metres a second, so that stillness weighs little, not nothing
 # A move done with the other hand is another move, but a close one: which side leads counts for less

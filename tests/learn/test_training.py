@@ -82,10 +82,10 @@ def test_scores_stand_for_the_promised_moments_and_classes_overlap(job):
 
     def take(seed):
         random = np.random.default_rng(seed)
-        vectors, labels = np.zeros((400, 32), np.float32), []
+        vectors, labels = np.zeros((400, 32), np.int8), []
         for column, label in enumerate("ab"):
             for first, stop in random.integers(4, 12, 32).cumsum().reshape(-1, 2).tolist():
-                vectors[first:stop, column] = 1
+                vectors[first:stop, column] = 127
                 labels.append(Label(label, (first + 2) * STEP, (stop + 2) * STEP))
         return Take(word_series(np.zeros((400, 1), np.uint16), vectors), labels)
 

@@ -30,7 +30,7 @@ def evaluate(
 
     With `live`, each recording is played to the method's watcher, a step at a time.
     """
-    job, answer = ("watch", _watched) if live else ("annotate", spans_in)
+    job, answer = ("watch", spans_watched) if live else ("annotate", spans_in)
     choices = [choose(method) for method in methods]
     for choice in choices:
         choice.require(job)
@@ -71,6 +71,6 @@ def agreement(found: Sequence[Sequence[Span]], takes: Sequence[Take]) -> tuple[f
     return 200 * right / max(said + true, 1), 100 * right / max(said, 1), 100 * right / max(true, 1)
 
 
-def _watched(series: Series, trained: Trained) -> list[Span]:
+def spans_watched(series: Series, trained: Trained) -> list[Span]:
     events = events_in(replayed(series), trained)
     return [Span(label, start, end) for label, start, end, _ in events if end is not None]

@@ -11,10 +11,10 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from mwes.analysis.finding import scanned, settled
 from mwes.analysis.finding.methods import FindMethod
 from mwes.analysis.finding.moves import Move, stretch_of
 from mwes.analysis.finding.reels import Reel
+from mwes.analysis.finding.scanning import scanned, settled
 from mwes.analysis.finding.sources import durations
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError

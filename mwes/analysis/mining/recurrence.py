@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mwes.analysis.finding import settled
 from mwes.analysis.finding.choosing import matches_of
 from mwes.analysis.finding.elastic import aligned, judged
 from mwes.analysis.finding.moves import Move, segments_at
 from mwes.analysis.finding.reels import Reel
+from mwes.analysis.finding.scanning import settled
 from mwes.engine.request import Request
 from mwes.engine.snapshot import Snapshot
 from mwes.errors import UsageError

@@ -19,7 +19,7 @@ from mwes.motion import (
     Words,
     seconds_of,
 )
-from mwes.words.track import UNIT, Tracks
+from mwes.words.track import UNIT, Vectors
 
 FPS = 30.0
 STEP = SEGMENT_SHIFT  # Seconds between an annotator's decisions.
@@ -98,20 +98,19 @@ def series_of(snapshot: Snapshot, recording: Recording) -> Series:
     snapshot.vocabulary.require(recording)
     if isinstance(recording, Motion):
         return pose_series(recording)
-    return word_series(snapshot.encoder.encode([recording]))
+    return word_series(recording.words, snapshot.encode(recording).vectors)
 
 
-def word_series(track: Tracks) -> Series:
-    """Of a single track."""
-    vectors, segments = np.divide(track.vectors, UNIT, dtype=np.float32), len(track.words)
-    return Series(vectors, track.words, np.ones(segments, bool), seconds_of(segments), SEGMENT_LENGTH / 2)
+def word_series(words: Words, vectors: Vectors) -> Series:
+    values, segments = np.divide(vectors, UNIT, dtype=np.float32), len(words)
+    return Series(values, words, np.ones(segments, bool), seconds_of(segments), SEGMENT_LENGTH / 2)
 
 
 def pose_series(motion: Motion) -> Series:
     from mwes.words.resampling import resample  # It loads numba, which a live stream does without.
 
     poses = np.array(resample(motion, FPS), np.float32)
-    present = np.asarray(np.isfinite(poses).all(axis=2))
+    present = np.isfinite(np.einsum("fjc->fj", poses))
     if not present.all():
         _fill(poses, present)
     return Series(poses, None, is_tracked(present), motion.duration)
@@ -124,14 +123,13 @@ def is_tracked(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 def _fill(poses: Floats, present: NDArray[np.bool_]) -> None:
     """In place: a missing joint moves with its parent, and sits on it if it was never seen."""
-    frames = np.arange(len(poses))
-
-    def bridged(values: Floats, known: NDArray[np.bool_]) -> Floats:
-        if not known.any():
-            return np.zeros_like(values)
-        return interpolate(values[known], np.interp(frames, frames[known], np.arange(known.sum())))
-
     root = int(present.any(axis=0).argmax())  # The pelvis, unless that was never seen.
-    poses[:, 0] = bridged(poses[:, root], present[:, root])
-    for joint, parent in list(enumerate(PARENTS))[1:]:
-        poses[:, joint] = poses[:, parent] + bridged(poses[:, joint] - poses[:, parent], present[:, joint])
+    poses[:, 0] = poses[:, root]
+    for joint, parent in enumerate(PARENTS):
+        seen = present[:, joint or root]
+        anchor, gaps = poses[:, parent] if joint else np.zeros_like(poses[:, 0]), np.flatnonzero(~seen)
+        poses[gaps, joint] = anchor[gaps]
+        turns = np.flatnonzero(seen[1:] != seen[:-1])
+        if len(rims := np.unique(turns + seen[turns + 1])):  # the frames beside a gap
+            offsets = poses[rims, joint] - anchor[rims]
+            poses[gaps, joint] += interpolate(offsets, np.interp(gaps, rims, np.arange(len(rims))))

@@ -164,7 +164,8 @@ def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Steps:
             words = np.array([frame])
         except ValueError:
             raise ReadError("a frame must be one segment's words") from None
-        return word_series(encoder.encode([admit(WordDocument(words))]))
+        track = encoder.encode([admit(WordDocument(words))])
+        return word_series(track.words, track.vectors)
 
     for number, step in enumerate(_checked(frames, segment)):
         if step is not None:

@@ -190,5 +190,5 @@ def _counted(rows: Iterable[Row], counts: NDArray[np.int64]) -> Iterator[Action]
     """The actions that write the rows. Their hard words are added to `counts` on the way."""
     for row in rows:
         source = to_source(row)
-        counts[source["words"]] += 1
+        np.add.at(counts, source["words"], 1)
         yield row.entry.name, source

@@ -15,7 +15,7 @@ from mwes.analysis.recognition.examples import Examples, Take
 from mwes.analysis.recognition.memories import FADING, Memory
 from mwes.analysis.recognition.ridge import Points, Ridge, balanced_choice, fit_ridge, fit_ridge_checked
 from mwes.analysis.recognition.series import pose_series
-from mwes.motion import JOINTS
+from mwes.motion import JOINTS, PARENTS
 from mwes.stores.protocol import Label
 
 
@@ -118,3 +118,19 @@ def test_a_routines_name_is_no_action():
     examples = Examples([Take(series, own) for own in labels])
     assert examples.classes == ["boxing", "kick", "wave"]
     assert [[span.label for span in take.spans()] for take in examples.timelines] == [["kick"], ["wave"]]
+
+
+@given(st.integers(0, 99), st.sampled_from([0.05, 0.5, 0.9]))
+def test_any_gaps_are_bridged_along_the_parent(seed, missing):
+    random = np.random.default_rng(seed)
+    poses, frames = random.normal(size=(12, len(JOINTS), 3)).astype(np.float32), np.arange(12)
+    present = random.random((12, len(JOINTS))) > missing
+    present[5, 0] = True
+    filled = pose_series(Motion(np.where(present[..., None], poses, np.nan))).values
+    for joint, parent in enumerate(PARENTS):
+        anchor, seen = filled[:, parent] * (parent >= 0), present[:, joint]
+        offsets = (poses[:, joint] - anchor)[seen].T
+        bridged = (
+            np.transpose([np.interp(frames, frames[seen], axis) for axis in offsets]) if seen.any() else 0
+        )
+        np.testing.assert_allclose(filled[:, joint], anchor + bridged, atol=1e-5)

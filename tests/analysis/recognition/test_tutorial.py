@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from mwes.analysis.recognition import confusion, neighbours, segments
 from mwes.analysis.recognition.neighbours import Neighbours
-from mwes.analysis.recognition.series import word_series
+from mwes.analysis.recognition.series import Series
+from mwes.motion import seconds_of
 
 JUMP, KICK, PUNCH = range(3)
 FOUR = Neighbours(np.array([8.7, 10.9, 13.2, 14.3], np.float32), np.array([JUMP, KICK, KICK, KICK]))
@@ -72,7 +73,7 @@ def test_reranking_turns_the_tutorials_kick_into_a_jump():
 
 
 def test_the_three_simple_features():
-    clip = word_series(np.zeros((3, 1), np.uint16), np.array([[0, 5], [2, 4], [1, 4]], np.float32))
+    clip = Series(np.float32([[0, 5], [2, 4], [1, 4]]), np.zeros((3, 1)), np.ones(3, bool), seconds_of(3))
     travelled, speed, greatest = confusion.simple_features(clip)
     assert (travelled.tolist(), greatest.tolist()) == ([3, 1], [2, 5])
     assert speed == pytest.approx(travelled / clip.duration)
