@@ -1,9 +1,12 @@
 """Clusters: merge recordings whose random walks meet, and stop where the groups stand out most."""
 
 import math
+from collections.abc import Iterator
+from itertools import chain
 from numbers import Integral
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
 from mwes.analysis.mining.graph import ALL_PAIRS, Crowd, read_in_batches, spread_over
@@ -13,7 +16,8 @@ from mwes.motion import Floats
 from mwes.ranking.steps import Stretches
 from mwes.results import Cluster
 from mwes.stores.protocol import Filter
-from mwes.words.track import Offsets
+from mwes.threads import CORES, in_parallel
+from mwes.words.track import Offsets, Tracks
 
 MAX_COUNT = 1000
 _FEW = 8  # Fewer recordings have no neighbourhoods, so their scores decide:
@@ -44,9 +48,13 @@ def clusters(snapshot: Snapshot, count: int | None, in_order: bool, where: Filte
         each = max(1, _DELEGATES // len(groups))
         delegates = np.concatenate([group[:: -(-len(group) // each)] for group in groups])
         steps, homes = crowd.steps.only(delegates), np.unique(labels, return_inverse=True)[1][delegates]
-        for tracks in read_in_batches(snapshot, rest):
+
+        def homes_of(tracks: Tracks) -> Iterator[tuple[str, int]]:
             nearest = crowd.grading.scores(crowd.grading.steps(Stretches.of(tracks)), steps).argmax(axis=1)
-            for name, home in zip(tracks.names, homes[nearest].tolist(), strict=True):
+            return zip(tracks.names, homes[nearest].tolist(), strict=True)
+
+        for batch in chunked(read_in_batches(snapshot, rest), CORES):
+            for name, home in chain(*in_parallel(homes_of, batch)):
                 members[home].append(name)
     return sorted((Cluster(own[0], own) for own in members), key=lambda own: (-len(own.members), own))
 

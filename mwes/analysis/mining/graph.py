@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from more_itertools import chunked
+from more_itertools import chunked, take
 from numpy.typing import NDArray
 
 from mwes.engine.candidates import terms_of
@@ -23,7 +23,8 @@ from mwes.words.track import Offsets, Tracks
 ALL_PAIRS = 1500  # Up to so many recordings, each is aligned with every other.
 _CANDIDATES = 32  # at least, from the index
 _MEASURED = 64  # recordings, whose median length sets the grading
-_READ_AT_ONCE = 32
+_READ_AT_ONCE = (32, 512)  # recordings: at least, at most
+_SEGMENTS_AT_ONCE = 1 << 16
 _SHARE = 128  # recordings that a thread takes at a time
 
 
@@ -49,8 +50,12 @@ def spread_over(names: Sequence[str], count: int) -> list[str]:
 
 
 def read_in_batches(snapshot: Snapshot, names: Sequence[str]) -> Iterator[Tracks]:
-    for batch in chunked(progress(names, "Reading", "recordings"), _READ_AT_ONCE):
-        yield snapshot.tracks(batch)
+    """Short recordings are read many at a time, since each request to a server costs milliseconds."""
+    unread, count = iter(progress(names, "Reading", "recordings")), _READ_AT_ONCE[0]
+    while batch := take(count, unread):
+        tracks = snapshot.tracks(batch)
+        yield tracks
+        count = int(np.clip(count * _SEGMENTS_AT_ONCE // (1 + len(tracks.weights)), *_READ_AT_ONCE))
 
 
 def _with_progress(work: Callable[[Item], None], items: Sequence[Item]) -> None:

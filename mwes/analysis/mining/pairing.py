@@ -1,6 +1,5 @@
 """The closest pairs. Neighbours are looked at again, finely and in order, so that copies come first."""
 
-import heapq
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -27,6 +26,7 @@ _FINE = 0.9  # the share of the score that says how well the shorter fits inside
 _EMPHASIS = 4  # on movement, since at rest a copy's noise is all there is
 _MOST_ROWS = 512  # of the shorter: over two minutes
 _SEGMENTS_AT_ONCE = 1 << 15  # that a thread reads, on each side of its pairs
+_LINKS_AT_ONCE = 256  # at most. The likeliest come first, and their scores often rule out the rest.
 
 Link = tuple[int, int]  # positions in a crowd, the lower first
 
@@ -38,21 +38,27 @@ def pairs(snapshot: Snapshot, request: Request) -> list[Pair]:
         _require_few(min(request.k or math.inf, math.comb(len(names), 2)))
     crowd, scores = Crowd(snapshot, names), dict[Link, float]()
     names, members = crowd.names, np.arange(len(crowd.names))
-    count = max(2, _FIRST_PAIRS // max(1, len(names)))
+    count, best = max(2, _FIRST_PAIRS // max(1, len(names))), list[float]()
     while len(members) and len(names) > 1:
         nearest, coarse = crowd.nearest(members, count)
         links = np.sort(np.stack(np.broadcast_arrays(members[:, None], nearest), axis=-1))
         alike = {
             (a, b): float(s) for (a, b), s in zip(links.reshape(-1, 2).tolist(), coarse.flat, strict=True)
         }
-        for link, fit in _checked(snapshot, crowd, sorted(alike.keys() - scores.keys())):
-            scores[link] = _FINE * fit + (1 - _FINE) * alike[link]
-        if request.k is not None and len(scores) >= request.k:
-            least = max(least, heapq.nlargest(request.k, scores.values())[-1] + 1e-6)  # Ties add nothing.
+        waiting = sorted(alike.keys() - scores.keys(), key=lambda link: (-alike[link], link))
+        for batch in chunked(progress(waiting, "Checking", "pairs"), CORES * _links_at_once(crowd)):
+            hopeful = sorted(link for link in batch if _score(1.0, alike[link]) >= least)
+            checked = {link: _score(fit, alike[link]) for link, fit in _checked(snapshot, crowd, hopeful)}
+            scores |= checked
+            best = sorted([*best, *checked.values()], reverse=True)[: request.k or 0]
+            if len(best) == request.k:
+                least = max(least, best[-1] + 1e-6)  # Ties add nothing.
         _require_few(sum(score >= least for score in scores.values()))
         if count >= len(names) - 1:
             break
-        passing = [any(scores[a, b] >= least for a, b in own[count // 2 :]) for own in links.tolist()]
+        passing = [
+            any(scores.get((a, b), 0) >= least for a, b in own[count // 2 :]) for own in links.tolist()
+        ]
         members, count = members[passing], 2 * count
     found = sorted((-score, a, b) for (a, b), score in scores.items() if score >= request.min_score)
     return [Pair(names[a], names[b], -score) for score, a, b in found[: request.k]]
@@ -63,11 +69,18 @@ def _require_few(count: float) -> None:
         raise UsageError(f"over {MAX_PAIRS:,} pairs would be listed: ask for a higher score or a lower k")
 
 
+def _score(fit: float, alike: float) -> float:
+    return _FINE * fit + (1 - _FINE) * alike
+
+
+def _links_at_once(crowd: Crowd) -> int:
+    return min(_LINKS_AT_ONCE, 1 + int(_SEGMENTS_AT_ONCE / crowd.segments.mean()))
+
+
 def _checked(snapshot: Snapshot, crowd: Crowd, links: Sequence[Link]) -> Iterator[tuple[Link, float]]:
-    parts = chunked(progress(links, "Checking", "pairs"), 1 + int(_SEGMENTS_AT_ONCE / crowd.segments.mean()))
-    for batch in chunked(parts, 8 * CORES):
-        fits = snapshot.in_parallel(lambda part: _fits(snapshot, crowd.names, part), batch)
-        yield from zip(itertools.chain(*batch), itertools.chain(*fits), strict=True)
+    parts = list(chunked(links, _links_at_once(crowd)))
+    fits = snapshot.in_parallel(lambda part: _fits(snapshot, crowd.names, part), parts)
+    return zip(links, itertools.chain(*fits), strict=True)
 
 
 def _fits(snapshot: Snapshot, names: Sequence[str], links: Sequence[Link]) -> list[float]:

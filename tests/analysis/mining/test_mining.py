@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -69,6 +70,20 @@ def test_copies_are_the_closest_pairs_on_each_store(location, either_way):
         }
         assert collection.pairs(None, min_score=(found[2].score + found[3].score) / 2) == found[:3]
         assert not any("copy" in a + b for a, b, _ in collection.pairs(where=mwes.Filter(outside="copy")))
+
+
+def test_pairs_that_cannot_be_listed_are_spared_the_second_look(tmp_path, monkeypatch):
+    monkeypatch.setattr(pairing, "_LINKS_AT_ONCE", 1)
+    monkeypatch.setattr(pairing, "_fit", fit := Mock(wraps=pairing._fit))
+    with mwes.open(tmp_path / "poses.mwes") as collection:
+        collection.add(library(2) + copies())
+        everything = collection.pairs(None)
+        assert fit.call_count == len(everything)
+        for k in (1, 3, 8):
+            assert collection.pairs(k) == everything[:k]
+        fit.reset_mock()
+        collection.pairs(2)
+        assert fit.call_count < len(everything) / 2
 
 
 def test_every_pair_of_a_large_group_of_copies_is_listed(tmp_path, monkeypatch, either_way):
