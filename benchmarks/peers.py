@@ -44,6 +44,11 @@ def warm_ms(work: Any, items: Any) -> float:
     return median_ms(work, items)
 
 
+def in_turns(*measures: Any) -> list[float]:
+    """The median of each over nine rounds, so that a slow spell of the machine falls on all alike."""
+    return np.median([[measure() for measure in measures] for _ in range(9)], axis=0).tolist()
+
+
 def episode_search() -> Iterator[Row]:
     episodes = {each.name: each for each in mwes.read_all(DATA / "hdm05-words/original.data")}
     with collection_of(episodes.values()) as collection:
@@ -53,11 +58,26 @@ def episode_search() -> Iterator[Row]:
             for hit in candidates[name]:
                 plain_word_dtw(episodes[name].words, episodes[hit.name].words)
 
-        peer, theirs = "plain word DTW, 22 candidates", warm_ms(refine, episodes)
-        yield row("Search 241 episodes, by name", peer, warm_ms(collection.search, episodes), theirs)
-        yield row("The same, by document", peer, warm_ms(collection.search, episodes.values()), theirs)
-        batch = warm_ms(collection.search_many, [list(episodes)] * 3) / len(episodes)
+        theirs, by_name, by_document, batch = in_turns(
+            lambda: median_ms(refine, episodes),
+            lambda: median_ms(collection.search, episodes),
+            lambda: median_ms(collection.search, episodes.values()),
+            lambda: median_ms(collection.search_many, [episodes]) / len(episodes),
+        )
+        peer = "plain word DTW, 22 candidates"
+        yield row("Search 241 episodes, by name", peer, by_name, theirs)
+        yield row("The same, by document", peer, by_document, theirs)
         yield row("The same, 241 in one call, each", peer, batch, theirs)
+
+
+def pose_search() -> Iterator[Row]:
+    with collection_of(DATA / "msrc12/recordings") as collection:
+        names = collection.names()
+        batch, single = in_turns(
+            lambda: median_ms(collection.search_many, [names]) / len(names),
+            lambda: median_ms(collection.search, names),
+        )
+        yield row("Search msrc12, 297 in one call, each", "mwes, one at a time", batch, single)
 
 
 def pose_dtw() -> Iterator[Row]:
@@ -100,7 +120,7 @@ def assignment() -> Iterator[Row]:
 
 
 def main() -> None:
-    rows = (row for job in (episode_search, pose_dtw, assignment) for row in job())
+    rows = (row for job in (episode_search, pose_search, pose_dtw, assignment) for row in job())
     print_table(["Job", "Peer", "mwes, ms", "Peer, ms", "Peer / mwes"], rows)
 
 

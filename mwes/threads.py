@@ -12,7 +12,8 @@ Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _BRIEF_SECONDS = 0.001
-_ROUND = 32  # items a core
+_SLOW_RUN = 3  # One slow item proves little: after a round on threads, the caches are cold.
+_ROUND = 64  # items a core
 _blas_limit = threading.Lock()  # The limit is the whole process's, so overlapping ones would not restore it.
 
 
@@ -34,14 +35,17 @@ def in_shares(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[It
 def in_parallel_where_slow(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`in_parallel` for work that may be so brief that handing over the interpreter would cost more.
 
-    An item is timed alone. If it was slow, the next few go to threads.
+    Items are timed alone. After a run of slow ones, the next few go to threads.
     """
     results: list[Result] = []
+    slow = 0
     while len(results) < len(items):
         started = time.perf_counter()
         results.append(work(items[len(results)]))
-        if time.perf_counter() - started > _BRIEF_SECONDS:
+        slow = slow + 1 if time.perf_counter() - started > _BRIEF_SECONDS else 0
+        if slow == _SLOW_RUN:
             results += in_parallel(work, items[len(results) : len(results) + _ROUND * CORES])
+            slow = 0
     return results
 
 

@@ -1,5 +1,6 @@
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from threadpoolctl import threadpool_info
@@ -16,6 +17,18 @@ def test_only_slow_work_goes_to_threads_and_keeps_its_order(monkeypatch, seconds
     )
     assert [number for number, _ in done] == list(range(150))
     assert (len({thread for _, thread in done}) > 1) == is_spread
+
+
+def test_a_stray_slow_item_sends_nothing_to_threads(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(threads, "CORES", 2)
+    monkeypatch.setattr(threads, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+
+    def work(number):
+        clock[0] += number % 5 == 0
+        return threading.get_ident()
+
+    assert set(threads.in_parallel_where_slow(work, range(50))) == {threading.get_ident()}
 
 
 def test_blas_has_one_thread_beside_ours_and_gets_its_own_back():
