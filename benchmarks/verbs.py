@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,13 +24,13 @@ from benchmarks import inputs
 from benchmarks.common import print_table
 from benchmarks.scale import local_server, scratch_collection
 from benchmarks.viewer import server
+from tests.viewer.harness import Client
 
 INPUTS = {
     "clips": "1,000 and 10,000 one-second clips",
     "episodes": "300 and 3,000 recordings of 37 s",
     "takes": "Three takes of 6 minutes and of an hour",
 }
-_STRETCH = {"start": 0, "end": 1}
 _STREAM_FRAMES = 9000
 # A child's peak memory starts from its parent's, so a small parent stands between.
 _MEASURER = """import resource, subprocess, sys, time
@@ -42,8 +42,7 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 class Verb(NamedTuple):
     words: str  # of the command
     python: Callable[[mwes.Collection], object] | None = None
-    route: str = ""
-    parameters: dict[str, Any] | None = None
+    web: Callable[[Client], object] | None = None
 
 
 _REMEMBERED = ("pairs", "clusters", "outliers")  # by the viewer, so only their first request does the work
@@ -54,29 +53,46 @@ def _copy(collection: mwes.Collection) -> None:
         collection.copy(f"{folder}/c.mwes")
 
 
+def _get(route: str, **parameters: object) -> Callable[[Client], object]:
+    return lambda client: client.get(route, **parameters)
+
+
+def _upload_and_search(client: Client) -> None:
+    client.get("search", upload=client.upload({"query.npz": Path("query.npz").read_bytes()}).json["upload"])
+
+
+def _label_and_unlabel(client: Client) -> None:
+    for method in ("POST", "DELETE"):
+        assert client.send(method, "api/labels", {"name": "0", "label": "passing"}).status == 200
+
+
 def _stream() -> np.ndarray:
     return np.resize(mwes.read("query.npz").positions, (_STREAM_FRAMES, len(mwes.JOINTS), 3))
 
 
 VERBS = {
     "index, nothing new": Verb("index recordings", lambda c: c.add("recordings")),
-    "info": Verb("info", lambda c: c.info(), "info"),
-    "list": Verb("list", lambda c: c.entries(), "recordings"),
+    "info": Verb("info", lambda c: c.info(), _get("info")),
+    "list": Verb("list", lambda c: c.entries(), _get("recordings")),
     "inspect": Verb("inspect query.npz", lambda c: mwes.read("query.npz")),
-    "search, by name": Verb("search 0", lambda c: c.search("0"), "search", {"name": "0"}),
-    "search, by file": Verb("search query.npz", lambda c: c.search("query.npz")),
-    "find": Verb("find 0 --start 0 --end 1", lambda c: c.find("0", 0, 1), "find", {"name": "0", **_STRETCH}),
-    "clip": Verb(
-        "clip 0 clip.npz --end 1 --force", lambda c: c.clip("0", 0, 1), "poses", {"name": "0", **_STRETCH}
+    "search, by name": Verb("search 0", lambda c: c.search("0"), _get("search", name="0")),
+    "search, by file": Verb("search query.npz", lambda c: c.search("query.npz"), _upload_and_search),
+    "find": Verb(
+        "find 0 --start 0 --end 1", lambda c: c.find("0", 0, 1), _get("find", name="0", start=0, end=1)
     ),
-    "label": Verb("label labels.csv", lambda c: c.label("labels.csv")),
+    "clip": Verb(
+        "clip 0 clip.npz --end 1 --force",
+        lambda c: c.clip("0", 0, 1),
+        _get("poses", name="0", start=0, end=1),
+    ),
+    "label": Verb("label labels.csv", lambda c: c.label("labels.csv"), _label_and_unlabel),
     "train": Verb("train", lambda c: c.train()),
-    "classify": Verb("classify 0", lambda c: c.classify("0"), "classify", {"name": "0"}),
-    "annotate": Verb("annotate 0", lambda c: c.annotate("0"), "annotate", {"name": "0"}),
+    "classify": Verb("classify 0", lambda c: c.classify("0"), _get("classify", name="0")),
+    "annotate": Verb("annotate 0", lambda c: c.annotate("0"), _get("annotate", name="0")),
     "watch, 10 minutes": Verb("watch --fps 15", lambda c: list(c.watch(_stream(), fps=15))),
-    "pairs": Verb("pairs", lambda c: c.pairs(), "pairs"),
-    "clusters": Verb("clusters", lambda c: c.clusters(), "clusters"),
-    "outliers": Verb("outliers", lambda c: c.outliers(), "outliers"),
+    "pairs": Verb("pairs", lambda c: c.pairs(), _get("pairs")),
+    "clusters": Verb("clusters", lambda c: c.clusters(), _get("clusters")),
+    "outliers": Verb("outliers", lambda c: c.outliers(), _get("outliers")),
     "patterns": Verb("patterns --seconds 0.8", lambda c: c.patterns(seconds=0.8)),
     "evaluate": Verb("evaluate labels.csv --job find", lambda c: c.evaluate("labels.csv", "find")),
     "check": Verb("check", lambda c: c.check()),
@@ -123,15 +139,14 @@ def measure(location: str, spare: str, verbs: list[str]) -> Figures:
         figures["index", "python"] = milliseconds(partial(collection.add, "recordings"), repeat=False)
     with mwes.open(location) as collection, server(collection) as client:
         for name in verbs:
-            words, python, route, parameters = VERBS[name]
+            words, python, web = VERBS[name]
             figures[name, "command"], figures[name, "memory"] = command(
                 words.format(location).split(), location
             )
             if python:
                 figures[name, "python"] = milliseconds(partial(python, collection), name != "remove")
-            if route:
-                request = partial(client.get, route, **parameters or {})
-                figures[name, "web"] = milliseconds(request, name not in _REMEMBERED)
+            if web:
+                figures[name, "web"] = milliseconds(partial(web, client), name not in _REMEMBERED)
     return figures
 
 
