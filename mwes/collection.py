@@ -246,10 +246,8 @@ class Collection:
         """
         from mwes.analysis.finding.methods import FindMethod
 
-        chosen, request = (
-            FindMethod.parse(method),
-            Request(k, where=where, min_score=min_score, mirror=mirror),
-        )
+        chosen = FindMethod.parse(method)
+        request = Request(k, where=where, min_score=min_score, mirror=mirror)
         find = _imported("learn.finding" if chosen.features else "analysis.finding.scanning").find
         return Table(self._ask(query, lambda view, asked: find(view, asked, start, end, chosen, request)))
 

@@ -103,6 +103,10 @@ def test_every_verb_takes_the_collection(demo):
     assert rows("copy", "a.mwes", "b.mwes", "-c", "absent.mwes")[0]["copied"] == 36
 
 
+def test_a_copy_with_its_target_forgotten_does_not_pass_for_a_backup(demo):
+    assert "the collection itself" in run("copy", "./motions.mwes", status=2).stderr
+
+
 def test_a_name_that_the_output_cannot_encode_is_spelled_out(tmp_path):
     with mwes.open(tmp_path / "a.mwes") as collection:
         collection.add(document("\u8df3", 0))

@@ -121,9 +121,8 @@ class Crowd:
         def fill(first: int) -> None:
             share = members[first : first + _SHARE]
             for row, others in enumerate(index.candidates(share, max(_CANDIDATES, 3 * count)), first):
-                found = self.grading.scores(self.steps.only(members[row : row + 1]), self.steps.only(others))[
-                    0
-                ]
+                own = self.steps.only(members[row : row + 1])
+                found = self.grading.scores(own, self.steps.only(others))[0]
                 best = np.argsort(-found, kind="stable")[:count]
                 nearest[row], scores[row] = others[best], found[best]
 

@@ -1,3 +1,5 @@
+import os
+
 import click
 
 import mwes
@@ -18,5 +20,7 @@ def command(locations: tuple[str, ...], location: str, as_json: bool) -> None:
     if len(locations) > 2:
         raise click.UsageError("give one collection to copy from, and one to copy to")
     source, target = (location, *locations)[-2:]
+    if len(locations) == 1 and os.path.realpath(source) == os.path.realpath(target):
+        raise click.UsageError("that is the collection itself: name another to copy it to")
     with mwes.open(source, create=False) as collection:
         show([collection.copy(target)._asdict()], as_json)
