@@ -46,9 +46,11 @@ def pairs(snapshot: Snapshot, request: Request) -> list[Pair]:
             (a, b): float(s) for (a, b), s in zip(links.reshape(-1, 2).tolist(), coarse.flat, strict=True)
         }
         waiting = sorted(alike.keys() - scores.keys(), key=lambda link: (-alike[link], link))
-        for batch in chunked(progress(waiting, "Checking", "pairs"), CORES * _links_at_once(crowd)):
+        at_once = min(_LINKS_AT_ONCE, 1 + int(_SEGMENTS_AT_ONCE / crowd.segments.mean()))
+        for batch in chunked(progress(waiting, "Checking", "pairs"), CORES * at_once):
             hopeful = sorted(link for link in batch if _score(1.0, alike[link]) >= least)
-            checked = {link: _score(fit, alike[link]) for link, fit in _checked(snapshot, crowd, hopeful)}
+            fits = _checked(snapshot, names, hopeful, at_once)
+            checked = {link: _score(fit, alike[link]) for link, fit in zip(hopeful, fits, strict=True)}
             scores |= checked
             best = sorted([*best, *checked.values()], reverse=True)[: request.k or 0]
             if len(best) == request.k:
@@ -73,14 +75,11 @@ def _score(fit: float, alike: float) -> float:
     return _FINE * fit + (1 - _FINE) * alike
 
 
-def _links_at_once(crowd: Crowd) -> int:
-    return min(_LINKS_AT_ONCE, 1 + int(_SEGMENTS_AT_ONCE / crowd.segments.mean()))
-
-
-def _checked(snapshot: Snapshot, crowd: Crowd, links: Sequence[Link]) -> Iterator[tuple[Link, float]]:
-    parts = list(chunked(links, _links_at_once(crowd)))
-    fits = snapshot.in_parallel(lambda part: _fits(snapshot, crowd.names, part), parts)
-    return zip(links, itertools.chain(*fits), strict=True)
+def _checked(
+    snapshot: Snapshot, names: Sequence[str], links: Sequence[Link], at_once: int
+) -> Iterator[float]:
+    parts = list(chunked(links, at_once))
+    return itertools.chain(*snapshot.in_parallel(lambda part: _fits(snapshot, names, part), parts))
 
 
 def _fits(snapshot: Snapshot, names: Sequence[str], links: Sequence[Link]) -> list[float]:
