@@ -31,6 +31,12 @@ def median_ms(work: Callable[[Any], object], items: Iterable[Any]) -> float:
     return 1000 * statistics.median(times)
 
 
+def in_turns(*measures: Callable[[], float]) -> list[float]:
+    """The median of each over nine rounds, so that a slow spell of the machine falls on all alike."""
+    rounds = [[measure() for measure in measures] for _ in range(9)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """In Markdown, a row at a time, so that a long run shows its progress."""
     print(f"\n| {' | '.join(headings)} |\n|---|{'--:|' * (len(headings) - 1)}")

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 import mwes
-from benchmarks.common import DATA, collection_of, median_ms, print_table
+from benchmarks.common import DATA, collection_of, in_turns, median_ms, print_table
 from mwes.ranking.warping import warp_poses
 from mwes.words.assignment import Assigner
 from mwes.words.track import UNIT
@@ -42,11 +42,6 @@ def row(job: str, peer: str, ours: float, theirs: float) -> Row:
 def warm_ms(work: Any, items: Any) -> float:
     median_ms(work, items)
     return median_ms(work, items)
-
-
-def in_turns(*measures: Any) -> list[float]:
-    """The median of each over nine rounds, so that a slow spell of the machine falls on all alike."""
-    return np.median([[measure() for measure in measures] for _ in range(9)], axis=0).tolist()
 
 
 def episode_search() -> Iterator[Row]:

@@ -1,15 +1,13 @@
 """What a command costs before it does anything: the first run's compiling, and every run's imports."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
-from benchmarks.common import DATA, print_table
-
-_ROUNDS = 7
+from benchmarks.common import DATA, in_turns, print_table
 
 
 def main() -> None:
@@ -30,8 +28,7 @@ def main() -> None:
             "`mwes list`": ["-m", "mwes", "list"],
             "`mwes --help`": ["-m", "mwes", "--help"],
         }
-        rounds = [[seconds(*words) for words in commands.values()] for _ in range(_ROUNDS)]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
+        medians = in_turns(*(partial(seconds, *words) for words in commands.values()))
     rows = [[title, median, median / medians[0]] for title, median in zip(commands, medians, strict=True)]
     rows += [
         ["The first `mwes demo`, which compiles", first, None],
