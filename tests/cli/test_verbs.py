@@ -79,7 +79,7 @@ def test_search_takes_many_queries_filters_and_a_least_score(demo):
     found = rows("search", "boxing_01", "mwes-demo/workout_01.bvh", "-k", 2, "--without-label", "boxing")
     assert [row["query"] for row in found] == ["boxing_01"] * 2 + ["mwes-demo/workout_01.bvh"] * 2
     assert found[2]["name"] == "workout_01" and not found[0]["name"].startswith("boxing")
-    assert len(rows("search", "boxing_01", "--min-score", 0.001)) == 35
+    assert len(rows("search", "boxing_01", "--min-score", 0.01)) == 35
     assert len(rows("search", "boxing_01", "--min-score", 0.01, "-k", 10)) == 10
     assert {row["name"][:7] for row in rows("list", "--label", "workout", "--min-duration", "0:01")} == {
         "workout"

@@ -113,7 +113,7 @@ def halves_swapped():
 
 def test_only_the_order_free_score_forgives_swapped_halves():
     steps = steps_of(halves_swapped())
-    assert compare(steps, steps, 2.5)[0, 1] > 0.86 > 0.5 > compare(steps, steps, IN_ORDER)[0, 1]
+    assert compare(steps, steps, 2.5)[0, 1] > 0.93**2 > 0.7**2 > compare(steps, steps, IN_ORDER)[0, 1]
 
 
 def test_the_explanation_names_the_swapped_halves():

@@ -41,6 +41,15 @@ def test_left_out_predictions_are_those_of_training_without_the_row():
         assert left_out[row] == pytest.approx(ridge.predict(features[[row]])[0], abs=1e-3)
 
 
+def test_a_landmarks_own_row_is_left_out_too():
+    features, targets = regression(30)
+    left_out = fit_ridge_checked(features, targets, np.arange(12), 0.1)[1]
+    kernel = np.exp(-np.square(features[:, None] - features[:12].astype(float)).sum(axis=2))
+    system = kernel[1:].T @ kernel[1:] + 0.1 * (kernel[:12] + 1e-3 * np.eye(12))
+    weights = np.linalg.solve(system, kernel[1:].T @ targets[1:])
+    assert left_out[0] == pytest.approx(kernel[0] @ weights, abs=1e-3)
+
+
 @given(st.integers(1, 12), st.integers(1, 12))
 def test_logarithms_are_scipys(samples, n):
     rows = np.random.default_rng(n).normal(size=(1, samples, n)).astype(np.float32)
