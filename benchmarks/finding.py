@@ -21,13 +21,12 @@ from more_itertools import chunked
 
 import mwes
 from benchmarks.common import DATA, collection_of, median_ms, print_table
-from mwes.analysis.evaluation.find import evaluate
-from mwes.analysis.finding import elastic
-from mwes.analysis.finding.choosing import matches_of
-from mwes.analysis.finding.reels import Reel
-from mwes.analysis.finding.scanning import moves_of, settled
-from mwes.engine.snapshot import Snapshot
+from mwes.evaluation.find import evaluate
+from mwes.find import scoring
+from mwes.find.corpus import Corpus
+from mwes.find.matching import matches_of, moves_of, settled
 from mwes.formats.labels import read_labels
+from mwes.index.snapshot import Snapshot
 from mwes.motion import SEGMENT_SHIFT
 
 WORDS = DATA / "hdm05-words"
@@ -44,7 +43,7 @@ def precision_rows() -> Iterator[list[object]]:
         ("precog, from poses", DATA / "precog" / "recordings", DATA / "precog" / "actions.csv"),
     ):
         with collection_of(items) as collection:
-            for row in collection.engine.read(lambda view, t=table: evaluate(view, read_labels(t), METHODS)):
+            for row in collection.index.read(lambda view, t=table: evaluate(view, read_labels(t), METHODS)):
                 yield [title, row["method"], row["precision"], row["precision_by_label"], row["query_ms"]]
 
 
@@ -58,11 +57,11 @@ def hour_rows() -> Iterator[list[object]]:
     with collection_of(
         [each for each in mwes.read_all(WORDS / "original.data") if each.name in names]
     ) as held:
-        series = held.engine.read(lambda snapshot: snapshot.tracks(names)).vectors.astype(np.float64)
+        series = held.index.read(lambda snapshot: snapshot.tracks(names)).vectors.astype(np.float64)
         columns = np.ascontiguousarray(series.T)
 
         def vectors(row: Any) -> Any:
-            move = held.engine.read(lambda view: moves_of(view, row.name, row.start, row.end, False))[0]
+            move = held.index.read(lambda view: moves_of(view, row.name, row.start, row.end, False))[0]
             return move.track.vectors[move.segments[0] : move.segments[-1] + 1].astype(np.float64)
 
         def warped(query: Any) -> None:
@@ -107,14 +106,14 @@ def full_scan(snapshot: Snapshot, queries: Sequence[Stretch], at_once: int) -> l
     moves = [moves_of(snapshot, *query, mirror=False)[0] for query in queries]
     pools: list[list[tuple[float, mwes.Match]]] = [[] for _ in moves]
     for names in chunked(snapshot.names(), at_once):
-        reel = Reel(snapshot.tracks(names))
+        corpus = Corpus(snapshot.tracks(names))
         for move, pool in zip(moves, pools, strict=True):
-            found = elastic.aligned(reel.tape, move, reel.tape.bars, elastic.POOL)
-            better = found[-1] > (pool[-1][0] if len(pool) == elastic.POOL else -np.inf)
+            found = scoring.aligned(corpus.buffer, move, corpus.buffer.mask, scoring.POOL)
+            better = found[-1] > (pool[-1][0] if len(pool) == scoring.POOL else -np.inf)
             if better.any():
-                places = elastic.judged(reel, move, *(each[better] for each in found))
-                pool += zip(found[-1][better].tolist(), matches_of(reel, places), strict=True)
-                pool[:] = sorted(pool, key=lambda item: -item[0])[: elastic.POOL]
+                places = scoring.judged(corpus, move, *(each[better] for each in found))
+                pool += zip(found[-1][better].tolist(), matches_of(corpus, places), strict=True)
+                pool[:] = sorted(pool, key=lambda item: -item[0])[: scoring.POOL]
     return [settled(snapshot, [match for _, match in pool], 10, 0.0, None) for pool in pools]
 
 
@@ -135,7 +134,7 @@ def scale_row(days: float, seconds: float) -> list[object]:
         started = time.process_time()
         milliseconds = median_ms(lambda query: found.append(collection.find(*query)), queries)
         busy = 1000 * (time.process_time() - started) / len(queries)
-        scanned = collection.engine.read(lambda view: full_scan(view, queries, max(1, _CHUNK // segments)))
+        scanned = collection.index.read(lambda view: full_scan(view, queries, max(1, _CHUNK // segments)))
     pairs = [(match, best) for matches, best in zip(found, scanned, strict=True) for match in matches]
     as_good = sum(match.score >= best[-1].score - 1e-4 for match, best in pairs)
     same = sum(

@@ -15,14 +15,14 @@ from threadpoolctl import threadpool_limits
 
 import mwes
 from benchmarks.common import DATA, collection_of, print_table
-from mwes.analysis.evaluation import annotate
-from mwes.analysis.evaluation.find import is_right
-from mwes.analysis.evaluation.folds import prepared, rounds_of, takes_of
-from mwes.analysis.recognition.answers import spans_in
-from mwes.analysis.recognition.examples import Examples
-from mwes.analysis.recognition.methods import choose
-from mwes.analysis.recognition.models import Trained
+from mwes.evaluation import annotate
+from mwes.evaluation.find import is_right
+from mwes.evaluation.folds import prepared, rounds_of, takes_of
 from mwes.formats.labels import LabelRow, read_labels
+from mwes.recognition.answers import spans_in
+from mwes.recognition.examples import Examples
+from mwes.recognition.methods import choose
+from mwes.recognition.models import Trained
 from mwes.stores.protocol import Filter
 
 EPISODES = "hdm05-words/original.data"
@@ -50,7 +50,7 @@ def compared(
 ) -> Iterator[list[object]]:
     """A row a method, each figure the mean of the table's rounds."""
     with collection_of(DATA / recordings) as collection:
-        series, rounds = collection.engine.read(lambda view: prepared(view, read_labels(DATA / table)))
+        series, rounds = collection.index.read(lambda view: prepared(view, read_labels(DATA / table)))
     parts = [[Examples(takes_of(rows, series)) for rows in one] for one in rounds]
     for method in methods:
         figures = []

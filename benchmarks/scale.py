@@ -48,7 +48,7 @@ def measure_indexing(location: str, size: int) -> Row:
         collection.add(itertools.chain(real, splices))
         seconds = time.perf_counter() - start
         assert len(collection) == size
-        megabytes = collection.engine.store.size_on_disk() / 1e6
+        megabytes = collection.index.store.size_on_disk() / 1e6
     return {
         "Indexing, s": f"{seconds:.1f}",
         "Episodes a second": f"{size / seconds:,.0f}",
@@ -58,7 +58,7 @@ def measure_indexing(location: str, size: int) -> Row:
 
 
 def measure_search(location: str, size: int) -> Row:
-    from mwes.engine.candidates import terms_of
+    from mwes.search.candidates import terms_of
 
     real = real_episodes()
     names = [episode.name for episode in real]
@@ -70,11 +70,11 @@ def measure_search(location: str, size: int) -> Row:
         whole = milliseconds(collection.search, names)
         at_k_star, _ = precision(collection, labels_in(WORDS / "original.csv"), "free", "default")
     memory = peak_memory()
-    with warmed(location, real) as collection, collection.engine.store.reading():
-        queries = collection.engine.read(
+    with warmed(location, real) as collection, collection.index.store.reading():
+        queries = collection.index.read(
             lambda view: [terms_of(view, track) for track in view.tracks(names).split()]
         )
-        candidates = median_ms(lambda terms: collection.engine.store.candidates(terms, CANDIDATES), queries)
+        candidates = median_ms(lambda terms: collection.index.store.candidates(terms, CANDIDATES), queries)
 
     retriever = bm25s_index(real, Splices(real, size - len(real)))
 
@@ -136,7 +136,7 @@ def in_new_process(measure: Callable[[str, int], Row], location: str, size: int)
 
 @contextmanager
 def local_server(heap_mb: int) -> Iterator[str]:
-    from mwes.server.launcher import Server
+    from mwes.stores.opensearch.launcher import Server
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]

@@ -42,7 +42,7 @@ _CLICK = """card => new Promise((done) => {
 @contextmanager
 def server(collection: mwes.Collection) -> Iterator[Client]:
     """`mwes serve`, in a process of its own."""
-    location = collection.engine.store.location
+    location = collection.index.store.location
     command = [sys.executable, "-m", "mwes", "serve", "--port", "0", "--json", "-c", location]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
@@ -147,7 +147,7 @@ def crowd(motions: Sequence[mwes.Motion], clients: int, seconds: float) -> Tally
         processes = multiprocessing.get_context("spawn")
         ready = processes.Event()
         indexer = processes.Process(
-            target=index_without_end, args=(collection.engine.store.location, motions, ready)
+            target=index_without_end, args=(collection.index.store.location, motions, ready)
         )
         indexer.start()
         try:

@@ -8,12 +8,12 @@ from mwes.errors import Error
 if TYPE_CHECKING:
     from mwes.body.reading import read, read_all
     from mwes.collection import Collection, open
+    from mwes.encoding.settings import Settings
     from mwes.formats.writing import write
     from mwes.methods import Method
     from mwes.motion import JOINTS, Motion, WordDocument
     from mwes.results import Guess, Hit, Match, Span
     from mwes.stores.protocol import Filter
-    from mwes.words.settings import Settings
 
 __all__ = [
     "JOINTS", "Collection", "Error", "Filter", "Guess", "Hit", "Match", "Method", "Motion", "Settings",
@@ -29,7 +29,7 @@ _HOMES = {
     "motion": ("JOINTS", "Motion", "WordDocument"),
     "results": ("Guess", "Hit", "Match", "Span"),
     "stores.protocol": ("Filter",),
-    "words.settings": ("Settings",),
+    "encoding.settings": ("Settings",),
 }
 
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import ModuleType, TracebackType
 from typing import Any, Self, TypeVar
 
-from mwes.engine import Engine
-from mwes.engine.request import Request
-from mwes.engine.snapshot import Snapshot
+from mwes.encoding.settings import Settings
 from mwes.errors import NotFoundError, UsageError
+from mwes.index.queries import Request
+from mwes.index.snapshot import Index, Snapshot
 from mwes.methods import Method, is_in_order
 from mwes.motion import JOINTS, Motion, Recording
 from mwes.results import (
@@ -33,7 +33,6 @@ from mwes.results import (
 )
 from mwes.stores import open_store
 from mwes.stores.protocol import EVERYTHING, Entry, Filter
-from mwes.words.settings import Settings
 
 Path = str | os.PathLike[str]
 Query = Path | Recording  # a file, a recording in memory, or a stored name
@@ -43,14 +42,14 @@ Result = TypeVar("Result")
 
 def open(location: Path = "motions.mwes", *, create: bool = True) -> "Collection":
     """Open a collection file or an OpenSearch URL. A missing one is created, unless `create` is false."""
-    return Collection(Engine(open_store(location, create=create)))
+    return Collection(Index(open_store(location, create=create)))
 
 
 class Collection:
     """Several threads may share one. Each method imports what it needs, so that a short job starts fast."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, index: Index) -> None:
+        self.index = index
 
     def __enter__(self) -> Self:
         return self
@@ -59,71 +58,69 @@ class Collection:
         self.close()
 
     def __repr__(self) -> str:
-        return f"mwes.open({self.engine.store.location!r})"
+        return f"mwes.open({self.index.store.location!r})"
 
     def close(self) -> None:
-        self.engine.store.close()
+        self.index.store.close()
 
     # What it holds
 
     def __len__(self) -> int:
-        return self.engine.read(lambda snapshot: snapshot.state.size)
+        return self.index.read(lambda snapshot: snapshot.state.size)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and bool(self.engine.read(lambda view: view.store.entries([name])))
+        return isinstance(name, str) and bool(self.index.read(lambda view: view.store.entries([name])))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names())
 
     def names(self, where: Filter = EVERYTHING) -> list[str]:
         """In order."""
-        return self.engine.read(lambda snapshot: snapshot.names(where))
+        return self.index.read(lambda snapshot: snapshot.names(where))
 
     def count(self, where: Filter = EVERYTHING) -> int:
-        return self.engine.read(lambda snapshot: snapshot.store.count(where))
+        return self.index.read(lambda snapshot: snapshot.store.count(where))
 
     def entries(self, where: Filter = EVERYTHING, skip: int = 0, limit: int | None = None) -> list[Entry]:
         """Each recording's name, format, duration, time added and labels, in the order of the names."""
-        return self.engine.read(lambda snapshot: Table(snapshot.store.catalogue(where, skip, limit)))
+        return self.index.read(lambda snapshot: Table(snapshot.store.catalogue(where, skip, limit)))
 
     def recording(self, name: str) -> Recording:
         """The stored poses, at up to 30 frames a second; or the words, where there are no poses."""
-        from mwes.engine.queries import recording_for
+        from mwes.index.queries import recording_for
 
-        return self.engine.read(lambda snapshot: recording_for(snapshot, name))
+        return self.index.read(lambda snapshot: recording_for(snapshot, name))
 
     def clip(self, query: Query, start: float | None = None, end: float | None = None) -> Motion:
         """The poses of a stretch, at up to 30 frames a second. `mwes.write` saves them."""
-        from mwes.engine.clips import clip
+        from mwes.index.validation import clip
 
         asked = self.resolve(query)
         return clip(self.recording(asked) if isinstance(asked, str) else asked, start, end)
 
     def info(self) -> Info:
-        from mwes.engine.inspection import describe
+        from mwes.index.checking import describe
 
-        return self.engine.read(describe)
+        return self.index.read(describe)
 
     @property
     def settings(self) -> Settings:
         """How poses become words here."""
-        return self.engine.read(
-            lambda view: view.vocabulary.settings if view.state.generation else Settings()
-        )
+        return self.index.read(lambda view: view.vocabulary.settings if view.state.generation else Settings())
 
     def check(self) -> list[str]:
         """Verify everything that is stored. Returns a line for each fault."""
-        from mwes.engine.inspection import check
+        from mwes.index.checking import check
 
-        return self.engine.read(check)
+        return self.index.read(check)
 
     def copy(self, target: Path) -> Copied:
         """Copy it, with its labels and models, to a file or URL that holds nothing that this one lacks."""
         from mwes.stores.copying import copy
 
         with open(target) as other:
-            gained = copy(self.engine.store, other.engine.store)
-            return Copied(other.engine.store.location, gained, len(other))
+            gained = copy(self.index.store, other.index.store)
+            return Copied(other.index.store.location, gained, len(other))
 
     # Changing it
 
@@ -142,9 +139,9 @@ class Collection:
         of getting a longer name. `reading` takes the keywords of `mwes.read`.
         """
         from mwes.body.reading import ReadOptions
-        from mwes.engine.ingest import add
+        from mwes.index.ingest import add
 
-        return add(self.engine, items, ReadOptions(**reading), settings, replace)
+        return add(self.index, items, ReadOptions(**reading), settings, replace)
 
     def remove(self, names: str | Iterable[str]) -> None:
         """If a name is unknown, nothing is removed."""
@@ -161,7 +158,7 @@ class Collection:
 
     def rebuild(self, settings: Settings | None = None) -> None:
         """Train the vocabulary anew on what is stored. Searches go on meanwhile."""
-        from mwes.engine.growth import rebuild
+        from mwes.index.retraining import rebuild
 
         self._write(lambda snapshot: rebuild(snapshot, settings))
 
@@ -170,14 +167,14 @@ class Collection:
 
         They replace the named recordings' labels of the same sort, whole or stretch, unless `append`.
         """
-        from mwes.engine.labelling import label, rows_of
+        from mwes.index.labels import label, rows_of
 
         rows = rows_of(labels)
         return self._write(lambda snapshot: label(snapshot, rows, append))
 
     def unlabel(self, name: str, label: str | None = None, start: float | None = None) -> None:
         """Take off a recording's labels: all, those with this text, or those with this start too."""
-        from mwes.engine.labelling import unlabel
+        from mwes.index.labels import unlabel
 
         self._write(lambda snapshot: unlabel(snapshot, name, label, start))
 
@@ -206,7 +203,7 @@ class Collection:
         self, queries: Iterable[Query], k: int | None = 10, order: str = "free", **options: Any
     ) -> list[list[Hit]]:
         """`search` for each query; on all cores, where that is quicker."""
-        from mwes.threads import in_parallel_where_slow
+        from mwes._util.threads import in_parallel_where_slow
 
         if isinstance(queries, str | os.PathLike):
             raise UsageError("search_many takes a list of queries")
@@ -216,7 +213,7 @@ class Collection:
         self, query: Query, name: str, order: str = "free", *, mirror: bool = False
     ) -> list[Correspondence]:
         """Why the stored recording `name` matches: the stretches that the default ranking pairs."""
-        from mwes.engine.search import explain
+        from mwes.search.explaining import explain
 
         def stretches(snapshot: Snapshot, asked: Recording | str) -> list[Correspondence]:
             found = explain(snapshot, asked, [name], is_in_order(order), mirror)
@@ -244,61 +241,61 @@ class Collection:
 
         Of a stored name, only the queried stretch is left out. `k=None` gives all that reach `min_score`.
         """
-        from mwes.analysis.finding.methods import FindMethod
+        from mwes.find.methods import FindMethod
 
         chosen = FindMethod.parse(method)
         request = Request(k, where=where, min_score=min_score, mirror=mirror)
-        find = _imported("learn.finding" if chosen.features else "analysis.finding.scanning").find
+        find = _imported("neural.finding" if chosen.features else "find.matching").find
         return Table(self._ask(query, lambda view, asked: find(view, asked, start, end, chosen, request)))
 
     # What is in here?
 
     def pairs(self, k: int | None = 10, *, min_score: float = 0.0, where: Filter = EVERYTHING) -> list[Pair]:
         """The `k` closest pairs of recordings, copies first. `k=None` gives all that reach `min_score`."""
-        from mwes.analysis.mining import pairs
+        from mwes.mining import pairs
 
-        return self.engine.read(lambda view: Table(pairs(view, Request(k, where=where, min_score=min_score))))
+        return self.index.read(lambda view: Table(pairs(view, Request(k, where=where, min_score=min_score))))
 
     def clusters(
         self, count: int | None = None, *, order: str = "free", where: Filter = EVERYTHING
     ) -> list[Cluster]:
         """Groups of like recordings, the largest first. Without `count`, as many as stand out."""
-        from mwes.analysis.mining import clusters
+        from mwes.mining import clusters
 
-        return self.engine.read(lambda view: Table(clusters(view, count, is_in_order(order), where)))
+        return self.index.read(lambda view: Table(clusters(view, count, is_in_order(order), where)))
 
     def outliers(self, k: int | None = 10, *, where: Filter = EVERYTHING) -> list[Outlier]:
         """The `k` recordings least like any others, strangest first."""
-        from mwes.analysis.mining import outliers
+        from mwes.mining import outliers
 
-        return self.engine.read(lambda view: Table(outliers(view, Request(k, where=where))))
+        return self.index.read(lambda view: Table(outliers(view, Request(k, where=where))))
 
     def patterns(self, k: int = 10, *, seconds: float = 2.0, where: Filter = EVERYTHING) -> list[Pattern]:
         """Up to `k` different moves of about `seconds` that recur, each with where it occurs."""
-        from mwes.analysis.mining import patterns
+        from mwes.mining import patterns
 
-        return self.engine.read(lambda view: Table(patterns(view, seconds, Request(k, where=where))))
+        return self.index.read(lambda view: Table(patterns(view, seconds, Request(k, where=where))))
 
     # What is being done here?
 
     def train(self, method: str = "default", **options: Any) -> Training:
         """Learn from the labels. The model is kept in the collection."""
-        from mwes.analysis.recognition import train
+        from mwes.recognition import train
 
-        return train(self.engine, method, **options)
+        return train(self.index, method, **options)
 
     def classify(self, query: Query, *, method: str | None = None) -> list[Guess]:
         """Each class with its probability, best first. By default, with the model trained last."""
-        from mwes.analysis.recognition import classify
-        from mwes.engine.queries import recording_for
+        from mwes.index.queries import recording_for
+        from mwes.recognition import classify
 
         guesses = self._ask(query, lambda view, asked: classify(view, [recording_for(view, asked)], method))
         return Table(guesses[0])
 
     def annotate(self, query: Query, *, method: str | None = None) -> list[Span]:
         """Which labelled action is where in a long recording."""
-        from mwes.analysis.recognition import annotate
-        from mwes.engine.queries import recording_for
+        from mwes.index.queries import recording_for
+        from mwes.recognition import annotate
 
         return Table(self._ask(query, lambda view, asked: annotate(view, recording_for(view, asked), method)))
 
@@ -312,9 +309,9 @@ class Collection:
         method: str | None = None,
     ) -> Iterator[Event]:
         """The same on a live stream of poses, each (joints, 3 or 2): events as actions start and end."""
-        from mwes.analysis.recognition import watch
+        from mwes.recognition import watch
 
-        return watch(self.engine, frames, fps=fps, joints=joints, up=up, method=method)
+        return watch(self.index, frames, fps=fps, joints=joints, up=up, method=method)
 
     def evaluate(
         self,
@@ -329,14 +326,14 @@ class Collection:
 
         Without `job` it is search, or find where the labels mark stretches. Nothing is written.
         """
-        from mwes.analysis.evaluation.jobs import evaluate
+        from mwes.evaluation.jobs import evaluate
 
         def search(name: str, count: int, method: str) -> list[Hit]:
             request = Request(count, is_in_order(order), Method.parse(method))
-            return self.engine.read(lambda snapshot: _search(snapshot, name, request))
+            return self.index.read(lambda snapshot: _search(snapshot, name, request))
 
         return evaluate(
-            self.engine, search, labels, job, [methods] if isinstance(methods, str) else methods, k
+            self.index, search, labels, job, [methods] if isinstance(methods, str) else methods, k
         )
 
     def resolve(self, query: Query, **reading: Any) -> Recording | str:
@@ -345,28 +342,28 @@ class Collection:
             path = os.path.expanduser(query)  # noqa: PTH111 (these never raise, whatever the text)
             if not os.path.exists(path):  # noqa: PTH110
                 if query.rpartition(".")[2].isalpha() and "." in query and query not in self:
-                    unknown = self.engine.read(lambda snapshot: snapshot.missing(query))
+                    unknown = self.index.read(lambda snapshot: snapshot.missing(query))
                     raise NotFoundError(f"there is no such file, and {unknown}")
                 return query
             if os.path.isdir(path) and query in self:  # noqa: PTH112
                 return query
-        from mwes.engine.intake import recording_in
+        from mwes.index.validation import recording_in
 
         return recording_in(query, **reading)
 
     def _ask(self, query: Query, work: Callable[[Snapshot, Recording | str], Result]) -> Result:
         asked = self.resolve(query)
-        return self.engine.read(lambda snapshot: work(snapshot, asked))
+        return self.index.read(lambda snapshot: work(snapshot, asked))
 
     def _write(self, work: Callable[[Snapshot], Result]) -> Result:
-        with self.engine.store.writing():
-            return self.engine.read(work)
+        with self.index.store.writing():
+            return self.index.read(work)
 
 
 def _search(snapshot: Snapshot, query: Recording | str, request: Request) -> list[Hit]:
     if not snapshot.state.size and not isinstance(query, str):
         return []
-    home = {"default": "engine.search", "lstm": "learn.search"}.get(request.method.name, "engine.baselines")
+    home = {"default": "search.ranking", "lstm": "neural.search"}.get(request.method.name, "baselines.paper")
     return _imported(home).search(snapshot, query, request)
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import mwes
 from mwes import demo
+from tests.samples import library
 
 pytest_plugins = ["tests.opensearch_fixtures"]
 
@@ -30,3 +32,18 @@ def demo_library(tmp_path_factory):
     folder = tmp_path_factory.mktemp("library")
     demo.write_library(folder)
     return folder
+
+
+@pytest.fixture
+def empty(tmp_path):
+    with mwes.open(tmp_path / "empty.mwes") as collection:
+        yield collection
+
+
+@pytest.fixture(scope="module")
+def routines(tmp_path_factory):
+    """Three of each synthetic routine, labelled. Tests must not change it."""
+    with mwes.open(tmp_path_factory.mktemp("routines") / "routines.mwes") as collection:
+        collection.add(library())
+        collection.label({name: name.split("/")[0] for name in collection})
+        yield collection

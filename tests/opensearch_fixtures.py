@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from mwes.errors import Error, NotFoundError
-from mwes.server import DEFAULT_VERSION
 from mwes.stores import open_store
+from mwes.stores.opensearch.launcher import DEFAULT_VERSION
 
 VERSION = os.environ.get("MWES_TEST_OPENSEARCH_VERSION", DEFAULT_VERSION)
 _FOLDER = "MWES_TEST_SERVER_FOLDER"
@@ -34,7 +34,7 @@ def server_folder():
 
 def discard_server(folder):
     if any(folder.iterdir()):
-        from mwes.server.launcher import Server
+        from mwes.stores.opensearch.launcher import Server
 
         Server(folder).stop()
     shutil.rmtree(folder)
@@ -71,7 +71,7 @@ def opensearch_url():
 
 
 def _launched():
-    from mwes.server.launcher import Server
+    from mwes.stores.opensearch.launcher import Server
 
     try:
         return Server(Path(os.environ[_FOLDER])).start(free_port(), VERSION)

@@ -3,18 +3,9 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "mwes"
 LAYERS = [
-    "formats",
-    "body",
-    "words",
-    "ranking",
-    "stores",
-    "engine",
-    "analysis",
-    "learn",
-    "collection",
-    "viewer",
-    "cli",
-]
+    "formats", "body", "encoding", "stores", "index", "search", "find", "mining", "recognition",
+    "baselines", "neural", "evaluation", "collection", "viewer", "cli",
+]  # fmt: skip
 
 
 def test_imports_run_one_way():

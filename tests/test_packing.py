@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mwes.packing import pack, unpack
+from mwes.encoding.packing import pack, unpack
 from tests.samples import action, flat, moved
 
 

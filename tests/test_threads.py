@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from threadpoolctl import threadpool_info
 
-from mwes import threads
+from mwes._util import threads
 
 
 @pytest.mark.parametrize(("seconds", "is_spread"), [(0.0, True), (60.0, False)])

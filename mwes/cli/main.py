@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from mwes import progress
+from mwes._util import progress
 from mwes.cli import verbs
 from mwes.cli.output import printable
 from mwes.errors import Error, UsageError

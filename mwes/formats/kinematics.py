@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.compiled import kernel
+from mwes._simd.compiling import kernel
 from mwes.motion import Floats
 
 MOVE, TURN = 0, 3  # plus the axis: 0, 1 or 2

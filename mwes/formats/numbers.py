@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.compiled import kernel
+from mwes._simd.compiling import kernel
 from mwes.errors import ReadError
 
 BLOCK_BYTES = 2**21

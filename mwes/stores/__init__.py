@@ -17,6 +17,6 @@ def open_store(location: str | PathLike[str], *, create: bool) -> Store:
         return OpenSearchStore(text, create=create)
     if re.match(r"[\w.-]{2,}:\d+/", text):
         raise UsageError(f"{text} looks like a server: write http://{text}")
-    from mwes.stores.embedded import EmbeddedStore
+    from mwes.stores.sqlite import SqliteStore
 
-    return EmbeddedStore(Path(text).expanduser(), create=create)
+    return SqliteStore(Path(text).expanduser(), create=create)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from more_itertools import chunked
 
+from mwes._util.progress import progress
 from mwes.errors import StoreError
-from mwes.progress import progress
 from mwes.stores.protocol import GROWTH_ASSET, Entry, Record, Store
 
 _ENTRIES_AT_ONCE = 2000

@@ -12,10 +12,10 @@ from typing import BinaryIO, NamedTuple, TypeVar
 from starlette.datastructures import QueryParams
 
 from mwes.collection import Collection
-from mwes.engine.queries import Query
-from mwes.engine.snapshot import Snapshot
 from mwes.errors import Error, UsageError
 from mwes.formats.writing import write
+from mwes.index.queries import Query
+from mwes.index.snapshot import Snapshot
 from mwes.motion import Recording
 from mwes.stores.protocol import Filter
 from mwes.viewer import playback
@@ -38,8 +38,8 @@ class Download(NamedTuple):
 
 class Api:
     def __init__(self, collection: Collection) -> None:
-        self._collection = playback.NamesOnly(collection.engine)
-        self._read = collection.engine.read
+        self._collection = playback.NamesOnly(collection.index)
+        self._read = collection.index.read
         self._uploads = Uploads()
         self._unpacked = functools.lru_cache(_UNPACKED)(lambda name, digest: collection.recording(name))
         self._locks: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
@@ -185,7 +185,7 @@ class Api:
     def _once(self, key: str, work: Callable[[Snapshot], Result]) -> Result:
         """Slow work, done once until the collection changes, however many ask at the same time."""
         with self._locks[key]:
-            return self._read(lambda snapshot: snapshot.remember(f"viewer {key}", lambda: work(snapshot)))
+            return self._read(lambda snapshot: snapshot.memoize(f"viewer {key}", lambda: work(snapshot)))
 
     def _summarised(self, found: Iterable[NamedTuple], *fields: str) -> list[Json]:
         """Each row gets `recordings`: the summaries of the names in these fields."""

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mwes.hosts import is_loopback
+from mwes._util.hosts import is_loopback
 
 MAX_BODY_BYTES = 512 * 2**20
 

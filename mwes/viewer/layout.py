@@ -6,8 +6,8 @@ from scipy.sparse import csr_matrix
 from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
-from mwes.analysis.mining import Graph, neighbours
-from mwes.engine.snapshot import Snapshot
+from mwes.index.snapshot import Snapshot
+from mwes.mining import Graph, neighbours
 
 MAX_POINTS = 1500  # More would crowd a screen, and take long to place.
 _PERPLEXITY = 10

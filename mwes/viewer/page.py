@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mwes.collection import Collection
-from mwes.engine.queries import Query
+from mwes.index.queries import Query
 from mwes.motion import Motion
 from mwes.results import Hit, Match
 from mwes.viewer import STATIC, playback
@@ -32,7 +32,7 @@ def save_hits(
     path: Path, collection: Collection, query: Query, hits: Sequence[Hit], order: str, mirror: bool
 ) -> None:
     """The page of a search. `query` is a stored name, or a recording from `Collection.resolve`."""
-    stored = playback.NamesOnly(collection.engine)
+    stored = playback.NamesOnly(collection.index)
     rows = playback.explained(stored, query, playback.results(stored, _best(hits)), order, mirror)
     _save(path, stored, query, rows, None, "Recordings like {}")
 
@@ -46,8 +46,8 @@ def save_matches(
     end: float | None,
 ) -> None:
     """The page of a find."""
-    stored = playback.NamesOnly(collection.engine)
-    duration = collection.engine.read(lambda snapshot: playback.entry_for(snapshot, query)).duration
+    stored = playback.NamesOnly(collection.index)
+    duration = collection.index.read(lambda snapshot: playback.entry_for(snapshot, query)).duration
     stretch = {"start": start or 0.0, "end": min(duration, end or duration)}
     rows = playback.results(stored, _best(matches))
     _save(path, stored, query, rows, stretch, "Where a move of {} occurs")
@@ -70,7 +70,7 @@ def _save(
         shown.setdefault(row["name"], []).extend((each["start"], each["end"]) for each in stretches)
     recordings = [_packed(collection, *item, _MAX_PIECES // len(shown)) for item in shown.items()]
     content = {
-        "coordinates": collection.engine.read(lambda snapshot: snapshot.vocabulary.coordinates),
+        "coordinates": collection.index.read(lambda snapshot: snapshot.vocabulary.coordinates),
         "stretch": stretch,
         "recordings": recordings,
         "results": [{**row, "index": list(shown).index(row["name"])} for row in rows],

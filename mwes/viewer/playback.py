@@ -7,17 +7,16 @@ import numpy as np
 import orjson
 
 from mwes.collection import Collection
-from mwes.engine.intake import digest_of
-from mwes.engine.queries import Query, track_for
-from mwes.engine.search import explain
-from mwes.engine.snapshot import Snapshot
+from mwes.encoding.track import UNIT
 from mwes.errors import MismatchError
+from mwes.index.queries import Query, track_for
+from mwes.index.snapshot import Snapshot
+from mwes.index.validation import digest_of
 from mwes.methods import is_in_order
 from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, Motion, Recording
-from mwes.ranking.explaining import Run
 from mwes.results import Hit, Match
+from mwes.search.explaining import Run, explain
 from mwes.stores.protocol import Entry
-from mwes.words.track import UNIT
 
 Json = dict[str, Any]
 
@@ -45,7 +44,7 @@ def summary(entry: Entry) -> Json:
 
 def summaries(collection: Collection, names: Sequence[str]) -> dict[str, Json]:
     """By name. A name that is no longer stored is left out."""
-    entries = collection.engine.read(lambda snapshot: snapshot.store.entries(list(dict.fromkeys(names))))
+    entries = collection.index.read(lambda snapshot: snapshot.store.entries(list(dict.fromkeys(names))))
     return {entry.name: summary(entry) for entry in entries}
 
 
@@ -59,7 +58,7 @@ def entry_for(snapshot: Snapshot, query: Query) -> Entry:
 
 def details(collection: Collection, query: Query) -> Json:
     """A summary with the strip of its timeline."""
-    return collection.engine.read(
+    return collection.index.read(
         lambda snapshot: {**summary(entry_for(snapshot, query)), "strip": _strip(snapshot, query)}
     )
 
@@ -83,7 +82,7 @@ def results(collection: Collection, found: Sequence[Hit] | Sequence[Match]) -> l
 def explained(collection: Collection, query: Query, rows: list[Json], order: str, mirror: bool) -> list[Json]:
     """The results of a search with their matched stretches."""
     names, in_order = [row["name"] for row in rows], is_in_order(order)
-    found = collection.engine.read(lambda snapshot: explain(snapshot, query, names, in_order, mirror))
+    found = collection.index.read(lambda snapshot: explain(snapshot, query, names, in_order, mirror))
     return [
         {**row, "stretches": list(map(_playable, found[row["name"]]))} for row in rows if row["name"] in found
     ]
@@ -104,7 +103,7 @@ def _strip(snapshot: Snapshot, query: Query) -> Json:
     """Like movement gets like hues, in every recording of the collection; busy movement stands tall."""
     track = track_for(snapshot, query)
     stride = -(-len(track.weights) // _MAX_COLUMNS)
-    centre, plane = snapshot.remember("viewer hues", lambda: _hue_plane(snapshot))
+    centre, plane = snapshot.memoize("viewer hues", lambda: _hue_plane(snapshot))
     across, along = plane @ (track.vectors[::stride] / np.float32(UNIT) - centre).T
     weights = track.weights[::stride] * track.vectors[::stride].any(axis=1)
     return {

@@ -10,9 +10,9 @@ from urllib.parse import quote
 
 import uvicorn
 
+from mwes._util.hosts import is_loopback
 from mwes.collection import Collection
 from mwes.errors import Error, UsageError
-from mwes.hosts import is_loopback
 from mwes.viewer.api import Api
 from mwes.viewer.app import application
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mwes.body.reading import ReadOptions, recordings
-from mwes.engine.intake import digest_of, recording_in
 from mwes.errors import Error, NotFoundError, ReadError, UsageError
 from mwes.formats.sources import find_sources
+from mwes.index.validation import digest_of, recording_in
 from mwes.motion import Motion, Recording
 
 _HELD_BYTES = 512 * 2**20

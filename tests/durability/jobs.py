@@ -8,7 +8,7 @@ import numpy as np
 
 import mwes
 from mwes import demo
-from mwes.engine import ingest
+from mwes.index import ingest
 
 FOLDERS, FILES = 6, 4
 

@@ -9,13 +9,13 @@ from contextlib import closing, contextmanager, suppress
 import pytest
 
 from mwes.errors import BusyError, StaleError
-from mwes.stores.embedded import EmbeddedStore, locking
-from tests.stores.embedded.samples import filled, record, terms, unchanged
+from mwes.stores.sqlite import SqliteStore, locking
+from tests.stores.sqlite.samples import filled, record, terms, unchanged
 
 PREAMBLE = """
 import itertools, sys
-from tests.stores.embedded.samples import *
-store = EmbeddedStore(sys.argv[1], create=True)
+from tests.stores.sqlite.samples import *
+store = SqliteStore(sys.argv[1], create=True)
 """
 
 
@@ -47,7 +47,7 @@ def test_a_link_to_the_file_shares_its_lock(tmp_path, monkeypatch):
     (tmp_path / "link.mwes").symlink_to("c.mwes")
     monkeypatch.setattr(locking, "WRITER_WAIT", 0.1)
     with store.writing(), pytest.raises(BusyError):
-        EmbeddedStore(tmp_path / "link.mwes", create=False).remove(["a"])
+        SqliteStore(tmp_path / "link.mwes", create=False).remove(["a"])
 
 
 def count_up(store, times):
@@ -61,7 +61,7 @@ def test_writers_that_start_together_take_turns(tmp_path):
     script = "from tests.durability.test_concurrency import count_up; print(flush=True); count_up(store, 20)"
     with process(script, path) as first, process(script, path) as second, ThreadPoolExecutor() as threads:
         first.stdout.readline()
-        store = EmbeddedStore(path, create=True)
+        store = SqliteStore(path, create=True)
         list(threads.map(count_up, [store, store], [20, 20]))
         assert (first.wait(), second.wait()) == (0, 0)
     assert len(store.asset("count")) == 80
@@ -70,7 +70,7 @@ def test_writers_that_start_together_take_turns(tmp_path):
 def test_jobs_may_create_the_same_collection_at_once(tmp_path):
     with ThreadPoolExecutor(4) as threads:
         for number in range(5):
-            stores = threads.map(lambda path: EmbeddedStore(path, create=True), [tmp_path / str(number)] * 4)
+            stores = threads.map(lambda path: SqliteStore(path, create=True), [tmp_path / str(number)] * 4)
             assert [store.count() for store in stores] == [0] * 4
 
 
@@ -94,7 +94,7 @@ def test_searches_go_on_in_the_old_generation_during_a_rebuild(tmp_path):
 
 def test_a_read_that_a_rebuild_overtakes_is_stale(tmp_path):
     store = filled(tmp_path / "c.mwes", [record("a", [1])])
-    with store.reading(), closing(EmbeddedStore(tmp_path / "c.mwes", create=False)) as other:
+    with store.reading(), closing(SqliteStore(tmp_path / "c.mwes", create=False)) as other:
         other.rebuild(b"next", unchanged)
         with pytest.raises(StaleError):
             store.documents(["a"])

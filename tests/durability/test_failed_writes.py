@@ -9,10 +9,10 @@ from contextlib import closing, suppress
 import pytest
 
 from mwes.errors import NotFoundError, StoreError
-from mwes.stores.embedded import EmbeddedStore
 from mwes.stores.protocol import Label
+from mwes.stores.sqlite import SqliteStore
 from tests.durability.faults import before_each_write
-from tests.stores.embedded.samples import contents, filled, record
+from tests.stores.sqlite.samples import contents, filled, record
 
 STORED = [record(name, [1, ord(name)], poses=name.encode() * 9000, labels=[Label(name)]) for name in "abc"]
 CHANGES = {
@@ -28,7 +28,7 @@ QUICK_SHARE = 8
 
 
 def checked_contents(path):
-    with closing(EmbeddedStore(path, create=False)) as store:
+    with closing(SqliteStore(path, create=False)) as store:
         assert store.check() == []
         return contents(store)
 
@@ -52,7 +52,7 @@ class Trial:
 
     def fresh_store(self):
         self.path.write_bytes(self.original)
-        return closing(EmbeddedStore(self.path, create=False))
+        return closing(SqliteStore(self.path, create=False))
 
 
 @pytest.fixture(params=CHANGES)
@@ -96,7 +96,7 @@ def test_a_crash_at_any_write_loses_nothing(trial):
     assert len(images) == len(trial.turns)
     for image in images:
         assert checked_contents(image / "c.mwes") in [trial.before, trial.after]
-        with closing(EmbeddedStore(image / "c.mwes", create=False)) as store:
+        with closing(SqliteStore(image / "c.mwes", create=False)) as store:
             trial.change(store)
         assert checked_contents(image / "c.mwes") == trial.after
         assert [path.name for path in image.iterdir()] == ["c.mwes"]
@@ -106,11 +106,11 @@ def test_a_crash_at_any_write_loses_nothing(trial):
 def test_a_crash_during_creation_can_be_repeated(tmp_path, thorough):
     copying, images = crash_images(tmp_path, range(0, 999, 1 if thorough else 5))
     with copying:
-        EmbeddedStore(tmp_path / "c.mwes", create=True).close()
+        SqliteStore(tmp_path / "c.mwes", create=True).close()
     assert len(images) > 3
     for image in images:
         with pytest.raises(NotFoundError):
-            EmbeddedStore(image / "c.mwes", create=False)
+            SqliteStore(image / "c.mwes", create=False)
         filled(image / "c.mwes", STORED).close()
         assert checked_contents(image / "c.mwes")[1] == STORED
 

@@ -16,8 +16,8 @@ from click.testing import CliRunner
 
 from mwes.cli.main import main
 from mwes.errors import StoreError
-from mwes.server.launcher import Server
 from mwes.stores import open_store
+from mwes.stores.opensearch.launcher import Server
 from tests.opensearch_fixtures import VERSION, discard_server, free_port, server_folder
 from tests.stores.model import Model, assert_holds, record, terms, unchanged
 

@@ -11,7 +11,7 @@ from mwes.errors import StoreError
 from mwes.stores import copying, open_store
 from mwes.stores.copying import copy
 from mwes.stores.protocol import Label
-from tests.stores.embedded.samples import contents, filled, record, terms
+from tests.stores.sqlite.samples import contents, filled, record, terms
 
 RECORDS = [
     record(f"take/{number}", [1, number], poses=bytes([number]) * 50, labels=[Label("walk", 0.5, 1.0)])
@@ -101,8 +101,8 @@ def test_a_backup_can_be_refreshed_as_a_collection_grows(tmp_path, target):
     with mwes.open(tmp_path / "growing.mwes") as collection, mwes.open(target.location) as backup:
         for count in 20, 21, 22:
             collection.add(documents[:count])
-            copy(collection.engine.store, target)
-        assert contents(target) == contents(collection.engine.store)
+            copy(collection.index.store, target)
+        assert contents(target) == contents(collection.index.store)
         assert backup.search("3") == collection.search("3")
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mwes
-from mwes.engine.queries import mirror_image
+from mwes.index.queries import mirror_image
 from tests.samples import moved, routine
 from tests.viewer.harness import serving
 from tests.viewer.recordings import ODD_LABEL, ODD_NAMES, SIZE

@@ -35,8 +35,7 @@ def command(
     if output.exists() and not force:
         raise mwes.Error(f"{output} exists: choose another name, or give --force")
     if os.path.isfile(query):  # noqa: PTH113 (it never raises, whatever the text)
-        from mwes.engine.clips import clip
-        from mwes.engine.intake import recording_in
+        from mwes.index.validation import clip, recording_in
 
         motion = clip(recording_in(query, **reading), start, end)
     else:

@@ -34,7 +34,7 @@ def command(folder: Path, location: str, as_json: bool) -> None:
         collection.add(folder)
         collection.label(folder / "labels.csv")
         collection.label(folder / "actions.csv")
-        shown = collection.engine.store.location
+        shown = collection.index.store.location
         say(f"Indexed and labelled them in {shown}.\n\nThe recordings most like boxing_01:")
         show([hit._asdict() for hit in collection.search("boxing_01", k=7)], as_json)
     where = ["-c", shown] if source is ParameterSource.COMMANDLINE else []

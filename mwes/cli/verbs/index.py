@@ -25,7 +25,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Add the files that are new or changed to a collection."""
-    from mwes.engine.arrivals import sources_in
+    from mwes.index.scan import sources_in
 
     mwes.Settings(**changes)
     if len(paths) == 1 or not any(Path(path).expanduser().exists() for path in paths):

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 @json_option
 def command(location: str, where: "Filter", as_json: bool) -> None:
     """List the recordings, with their formats, durations and labels."""
-    with mwes.open(location, create=False) as collection, collection.engine.store.reading():
-        entries = collection.engine.store.catalogue(where)
+    with mwes.open(location, create=False) as collection, collection.index.store.reading():
+        entries = collection.index.store.catalogue(where)
         show((_row(entry, as_json) for entry in entries), as_json, "No recordings.")
 
 

@@ -9,10 +9,10 @@ import click
 from mwes.cli.options import json_option, unused_collection_option
 from mwes.cli.output import show
 from mwes.errors import Error, MissingExtraError
-from mwes.server import DEFAULT_HEAP_MB, DEFAULT_PORT, DEFAULT_VERSION
+from mwes.stores.opensearch.launcher import DEFAULT_HEAP_MB, DEFAULT_PORT, DEFAULT_VERSION
 
 if TYPE_CHECKING:
-    from mwes.server.launcher import Server
+    from mwes.stores.opensearch.launcher import Server
 
 _folder_option = click.option(
     "--folder",
@@ -79,7 +79,7 @@ def _server(folder: Path | None) -> "Server":
     if os.name != "posix":
         raise Error("`mwes server` needs Linux or macOS: use docker-compose.yml instead")
     try:
-        from mwes.server.launcher import Server
+        from mwes.stores.opensearch.launcher import Server
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"`mwes server` needs {error.name}: run `pip install '.[server]'` in the checkout"

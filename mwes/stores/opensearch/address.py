@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from mwes._util.hosts import is_loopback
 from mwes.errors import UsageError
-from mwes.hosts import is_loopback
 
 RESERVED = ".mwes-"  # Joins a collection's name to the names of its indices and aliases.
 _EXAMPLE = "http://localhost:9200/motions"

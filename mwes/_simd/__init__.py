@@ -1,0 +1,1 @@
+"""Compiling with numba, and vector instructions inside kernels."""

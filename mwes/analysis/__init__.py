@@ -1,1 +1,0 @@
-"""What a collection can tell beyond search: places, actions, groups, and how well each method does."""

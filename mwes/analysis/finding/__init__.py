@@ -1,1 +1,0 @@
-"""Finding a short move inside long recordings. `scanning` is the way in."""

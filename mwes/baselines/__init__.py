@@ -1,0 +1,1 @@
+"""The published methods that the default is compared with. A newcomer can skip them."""

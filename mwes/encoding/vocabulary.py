@@ -1,0 +1,88 @@
+"""The vocabulary: all that a collection learnt about its motion, as plain arrays."""
+
+import dataclasses
+import hashlib
+import json
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from mwes.encoding.settings import Settings
+from mwes.errors import MismatchError
+from mwes.motion import Floats, Motion, Recording
+
+
+@dataclasses.dataclass(frozen=True)
+class Kind:
+    """Recordings of one kind can share a collection."""
+
+    coordinates: int  # 3, 2, or 0 for words alone
+    overlays: int = 0  # of imported words
+
+    def __str__(self) -> str:
+        if self.coordinates:
+            return "3D poses" if self.coordinates == 3 else "2D image poses"
+        return f"motion words of {self.overlays} overlays"
+
+
+def kind_of(recording: Recording) -> Kind:
+    if isinstance(recording, Motion):
+        return Kind(recording.positions.shape[2])
+    return Kind(0, recording.words.shape[1])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The arrays are float32. For imported words, `projection` is empty and `centre` is a segment vector."""
+
+    settings: Settings
+    coordinates: int  # 3, 2, or 0 for words alone
+    recordings: int  # how many the collection held when this was trained
+    seconds: float  # and how long they were
+    word_vectors: Floats  # (overlays, size, DIMENSIONS), unit length
+    centre: Floats  # (features,)
+    projection: Floats  # (features, DIMENSIONS)
+    shares: Floats  # (size,): each hard word's share of the postings in the training sample
+
+    @property
+    def size(self) -> int:
+        """Words in each overlay."""
+        return self.word_vectors.shape[1]
+
+    @property
+    def overlays(self) -> int:
+        return len(self.word_vectors)
+
+    @cached_property
+    def kind(self) -> Kind:
+        return Kind(self.coordinates, 0 if self.coordinates else self.overlays)
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal digests mean equal words and vectors."""
+        content = self.word_vectors.tobytes() + self.centre.tobytes() + self.projection.tobytes()
+        return hashlib.sha256(content).hexdigest()[:32]
+
+    def to_bytes(self) -> bytes:
+        """A safetensors file, whose `about` is the UTF-8 JSON of the fields that are not arrays."""
+        fields = dataclasses.asdict(self)
+        arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+        about = json.dumps({name: value for name, value in fields.items() if name not in arrays})
+        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        return save({**contiguous, "about": np.frombuffer(about.encode(), np.uint8)})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Vocabulary":
+        arrays: dict[str, Any] = load(content)
+        about = json.loads(arrays.pop("about").tobytes())
+        return cls(settings=Settings(**about.pop("settings")), **about, **arrays)
+
+    def require(self, recording: Recording) -> None:
+        """Refuse a recording that this vocabulary cannot describe."""
+        if (kind := kind_of(recording)) != self.kind:
+            raise MismatchError(
+                f"{recording.name or 'the recording'} holds {kind}, but the collection holds {self.kind}: "
+                "keep each kind in a collection of its own"
+            )

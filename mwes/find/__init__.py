@@ -1,0 +1,1 @@
+"""Where does this move occur? `matching` is the way in."""

@@ -1,0 +1,90 @@
+"""The default method: align the move elastically everywhere, then weigh more evidence for the best places."""
+
+import numpy as np
+
+from mwes._simd.compiling import kernel
+from mwes._simd.vectors import WIDTH, add_up, load, minimum, spread, where_greater
+from mwes.encoding.track import UNIT, Offsets
+from mwes.find.corpus import Corpus, Move, Places, segments_at
+from mwes.find.subsequence import STRIDE, ColumnBuffer, peaks, sweep
+from mwes.motion import Floats, Words
+
+REACH = 240  # segments before and after a place that bear on its score
+POOL = 96  # places that get the second look, at least
+_PENALTIES = np.array([0.1, 0.0, 0.05, 0.1], np.float32)  # of the cosine, at twice, once, ... half the speed
+_WORDS = 4.0  # Sharing all of the move's words shrinks the distance by e to this power,
+_SURROUNDINGS = 3.0  # and the surroundings change it by up to half of this power, either way.
+_USUAL = 3.5  # the evidence that leaves a distance as it is
+_AROUND = np.array([[-6, 0], [-60, 0], [-REACH, 0], [0, 6], [0, 60], [0, REACH]])  # each part's bounds
+_BEFORE = _AROUND[:, :1] < 0
+
+
+def scan(corpus: Corpus, move: Move, mask: Floats, count: int) -> Places:
+    return judged(corpus, move, *aligned(corpus.buffer, move, mask, max(POOL, count))).best(count)
+
+
+def judged(
+    corpus: Corpus, move: Move, tracks: Offsets, first: Offsets, last: Offsets, cosines: Floats
+) -> Places:
+    segments = segments_at(first, corpus.lengths[tracks]), segments_at(last, corpus.lengths[tracks])
+    evidence = _WORDS * _shared_words(corpus, move, tracks, *segments)
+    evidence += _SURROUNDINGS * _surroundings(corpus, move, tracks, *segments)
+    distances = np.maximum(1 - cosines, 1e-4) * np.exp(_USUAL - evidence)  # So a copy stays near 0.
+    scores = (1 + distances) ** -1.5
+    slowness = (last - first + STRIDE) / (STRIDE * len(move.segments))
+    return Places(
+        tracks, first - move.lead * slowness, last + move.tail * slowness, scores.astype(np.float32)
+    )
+
+
+def aligned(
+    buffer: ColumnBuffer, move: Move, mask: Floats, count: int
+) -> tuple[Offsets, Offsets, Offsets, Floats]:
+    """The best places' tracks, first and last columns in them, and mean cosines less the penalties."""
+    cosines, lengths = swept(buffer, move, mask)
+    ends = peaks(cosines, lengths, count)
+    tracks = np.searchsorted(buffer.origins, ends, "right") - 1
+    last = ends - buffer.origins[tracks]
+    return tracks, last - lengths[ends].astype(np.int64), last, cosines[ends]
+
+
+def swept(buffer: ColumnBuffer, move: Move, mask: Floats) -> tuple[Floats, Floats]:
+    rows = move.track.vectors[move.segments] * (move.weights / np.float32(UNIT))[:, None]
+    return sweep(rows, _PENALTIES / np.float32(len(rows)), buffer.bank, mask)
+
+
+def _shared_words(corpus: Corpus, move: Move, tracks: Offsets, first: Offsets, last: Offsets) -> Floats:
+    """The share of the move's words, in all overlays, that each place holds. Words are finer than vectors."""
+    opening, closing = move.segments[[0, -1]].tolist()
+    own = move.track.words[opening + np.arange(SAMPLES) * (closing - opening) // (SAMPLES - 1)]
+    rows, shares = corpus.tracks.offsets[tracks], np.empty(len(tracks), np.float32)
+    share_words(
+        np.ascontiguousarray(own.T, np.float32), corpus.tracks.words, rows + first, rows + last, shares
+    )
+    return shares
+
+
+def _surroundings(corpus: Corpus, move: Move, tracks: Offsets, first: Offsets, last: Offsets) -> Floats:
+    """How alike what comes before and after is, near and far: a cosine less a half; 0 for a move cut out."""
+    own = move.directions(np.where(_BEFORE, move.segments[0], move.segments[-1] + 1) + _AROUND)
+    edges = np.where(_BEFORE, first[:, None, None], last[:, None, None] + 1)
+    cosines = np.einsum("spd,pd->s", corpus.directions(tracks, edges + _AROUND), own)
+    return (cosines - np.vdot(own, own) / 2) / np.float32(len(own))
+
+
+SAMPLES = WIDTH  # segments of a move or place whose words are compared
+
+
+@kernel
+def share_words(own: Floats, words: Words, firsts: Offsets, lasts: Offsets, shares: Floats) -> None:
+    """Fill `shares` with how much of `own`, (overlays, SAMPLES), each stretch of `words` holds."""
+    for place in range(len(shares)):
+        held = spread(0.0)
+        for overlay in range(len(own)):
+            wanted, nearest = load(own, overlay * WIDTH), spread(1.0)
+            for sample in range(SAMPLES):
+                row = firsts[place] + sample * (lasts[place] - firsts[place]) // (SAMPLES - 1)
+                apart = wanted - spread(words[row, overlay])
+                nearest = minimum(nearest, apart * apart)
+            held = held + where_greater(nearest, spread(0.0), spread(0.0), spread(1.0))
+        shares[place] = add_up(held) / own.size

@@ -1,0 +1,112 @@
+"""Training the vocabulary, and training it again once the collection has outgrown it.
+
+Each rebuild waits until the collection has grown by a fixed factor, so all rebuilds together cost a
+fixed multiple of indexing everything once.
+"""
+
+import json
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+from more_itertools import chunked
+
+from mwes._util.progress import counter
+from mwes._util.threads import in_shares
+from mwes.encoding.encoder import Encoder
+from mwes.encoding.features import in_groups
+from mwes.encoding.settings import Settings
+from mwes.encoding.training import SAMPLE_SECONDS, fitting_size, train
+from mwes.encoding.vocabulary import Vocabulary
+from mwes.errors import NotFoundError
+from mwes.index.snapshot import Index, Snapshot, recording_of
+from mwes.motion import Recording
+from mwes.stores.protocol import GROWTH_ASSET, Document, Record, Store
+
+_EARLY_GROWTH = 1.25  # while the training sample is not yet full
+_LATE_GROWTH = 2.0
+_WORDS_AMISS = 2.0  # The vocabulary may be this many times too small or too large,
+_DRIFT = 0.2  # and this share of the postings may lie elsewhere than in its sample.
+
+
+def documents_of(encoder: Encoder, names: Sequence[str], recordings: Sequence[Recording]) -> list[Document]:
+    def encode(groups: Sequence[Sequence[Recording]]) -> list[tuple[bytes, bytes]]:
+        return [stored for group in groups for stored in encoder.to_stored(encoder.encode(group))]
+
+    stored = in_shares(encode, in_groups(recordings))
+    overlays = encoder.vocabulary.overlays
+    return [Document(name, overlays, *content) for name, content in zip(names, stored, strict=True)]
+
+
+def begin(store: Store, recordings: Sequence[Recording], settings: Settings, share: float) -> float:
+    """Train an empty collection on `recordings`, which are a `share` of what comes. Returns their seconds."""
+    seconds = sum(recording.duration for recording in recordings)
+    by_name = {f"{each.name} {number}": each for number, each in enumerate(recordings)}
+    sample = _sampled([(name, each.duration) for name, each in by_name.items()], settings.seed)
+    _switch(store, train([by_name[name] for name in sample], settings, len(recordings), seconds, 1 / share))
+    return seconds
+
+
+def rebuild(snapshot: Snapshot, settings: Settings | None) -> None:
+    """Train on a sample of all that is stored, and write every recording in the new words."""
+    if not snapshot.state.size:
+        raise NotFoundError(f"{snapshot.store.location} is empty: index some recordings first")
+    settings = settings or snapshot.vocabulary.settings
+    durations = [(entry.name, entry.duration) for entry in snapshot.store.catalogue()]
+    batches = chunked(_sampled(durations, settings.seed), 64)
+    sample = [recording for names in batches for recording in snapshot.recordings(names)]
+    seconds = sum(duration for _, duration in durations)
+    _switch(snapshot.store, train(sample, settings, len(durations), seconds))
+
+
+def keep_up(index: Index, added_seconds: float, settings: Settings | None) -> None:
+    """After an `add`: note how much motion came, and rebuild if that is due or other settings are asked."""
+
+    def work(snapshot: Snapshot) -> None:
+        if not snapshot.state.size:
+            return
+        vocabulary, store = snapshot.vocabulary, snapshot.store
+        noted = json.loads(store.asset(GROWTH_ASSET) or "{}")
+        unseen = noted.get(vocabulary.digest, 0.0) + added_seconds
+        asked = settings is not None and vocabulary.coordinates > 0 and settings != vocabulary.settings
+        if asked or _is_outgrown(snapshot, unseen):
+            rebuild(snapshot, settings)
+        elif added_seconds > 1e-6:
+            store.put_asset(GROWTH_ASSET, json.dumps({vocabulary.digest: unseen}).encode())
+
+    index.read(work)
+
+
+def _is_outgrown(snapshot: Snapshot, unseen_seconds: float) -> bool:
+    vocabulary = snapshot.vocabulary
+    # A killed job leaves its seconds uncounted, but not its recordings.
+    growth = max(1 + unseen_seconds / vocabulary.seconds, snapshot.state.size / vocabulary.recordings)
+    if vocabulary.coordinates and vocabulary.settings.words is None:
+        misfit = fitting_size(growth * vocabulary.seconds) / vocabulary.size
+        if not 1 / _WORDS_AMISS < misfit < _WORDS_AMISS:
+            return growth > 1
+    if vocabulary.seconds < SAMPLE_SECONDS:
+        return growth >= _EARLY_GROWTH
+    if growth < _LATE_GROWTH:
+        return False
+    shares = snapshot.frequencies / snapshot.frequencies.sum()
+    return 1 - np.minimum(shares[: vocabulary.size], vocabulary.shares).sum() > _DRIFT
+
+
+def _sampled(durations: list[tuple[str, float]], seed: int) -> list[str]:
+    """Names that hold SAMPLE_SECONDS of motion, chosen by a hash, so that a run repeats."""
+    shuffled = sorted(durations, key=lambda item: zlib.crc32(item[0].encode(errors="replace"), seed))
+    totals = np.cumsum([duration for _, duration in shuffled])
+    return sorted(name for name, _ in shuffled[: np.searchsorted(totals, SAMPLE_SECONDS) + 1])
+
+
+def _switch(store: Store, vocabulary: Vocabulary) -> None:
+    encoder = Encoder(vocabulary)
+    with counter("Rebuilding", "recordings", store.count()) as advance:
+
+        def rewrite(records: list[Record]) -> list[Document]:
+            advance(len(records))
+            names = [record.entry.name for record in records]
+            return documents_of(encoder, names, list(map(recording_of, records)))
+
+        store.rebuild(vocabulary.to_bytes(), rewrite)

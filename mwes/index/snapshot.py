@@ -1,0 +1,158 @@
+"""A collection at one revision. All that is cached hangs from here, so that a write drops it."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mwes._util.threads import in_parallel
+from mwes.encoding import packing
+from mwes.encoding.track import Track, Tracks
+from mwes.encoding.vocabulary import Vocabulary
+from mwes.errors import NotFoundError, StaleError
+from mwes.motion import Floats, Recording, WordDocument
+from mwes.stores.protocol import EVERYTHING, Document, Filter, Record, State, Store
+
+if TYPE_CHECKING:
+    from mwes.encoding.encoder import Encoder
+    from mwes.index.cache import TrackCache
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_RARITY = 0.6  # A segment weighs its hard word's IDF to this power.
+
+
+class Snapshot:
+    """Use it only inside `Index.read`, which retries when the vocabulary changes under it."""
+
+    def __init__(self, store: Store, state: State, earlier: "Snapshot | None" = None) -> None:
+        self.store, self.state = store, state
+        self._memoized: dict[Hashable, Any] = {}
+        if earlier is not None and earlier.state.generation == state.generation:
+            lasting = {"vocabulary", "encoder"} & vars(earlier).keys()
+            vars(self).update({name: vars(earlier)[name] for name in lasting})
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        if not self.state.generation:
+            raise NotFoundError(f"{self.store.location} is empty: index some recordings first")
+        return Vocabulary.from_bytes(self.store.vocabulary())
+
+    @cached_property
+    def encoder(self) -> "Encoder":
+        from mwes.encoding.encoder import Encoder
+
+        return Encoder(self.vocabulary)
+
+    @cached_property
+    def cache(self) -> "TrackCache":
+        from mwes.index.cache import TrackCache
+
+        return TrackCache(self.state.size, self.vocabulary.overlays)
+
+    @cached_property
+    def frequencies(self) -> NDArray[np.int64]:
+        """(65536,): how many recordings hold each hard word."""
+        known = self.store.frequencies()
+        return np.pad(known, (0, 2**16 - len(known)))
+
+    @cached_property
+    def idf(self) -> Floats:
+        """(65536,): above 0 even where every recording holds the word, as the only one does."""
+        size = np.float32(self.state.size)
+        return np.log(
+            (size + 1) / (np.minimum(self.frequencies.astype(np.float32), size).clip(1) + 0.5)
+        ).clip(min=1e-6)
+
+    def memoize(self, key: Hashable, make: Callable[[], Result]) -> Result:
+        """What `make` returns, made once for this revision."""
+        with contextlib.suppress(KeyError):
+            return self._memoized[key]
+        return self._memoized.setdefault(key, make())
+
+    def in_parallel(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """`work` on each item, on all cores, each thread reading this same generation."""
+
+        def pinned(item: Item) -> Result:
+            with self.store.reading() as state:
+                if state.generation != self.state.generation:
+                    raise StaleError(f"{self.store.location} was rebuilt during this read")
+                return work(item)
+
+        return in_parallel(pinned, items)
+
+    def names(self, where: Filter = EVERYTHING, limit: int | None = None) -> list[str]:
+        return [entry.name for entry in self.store.catalogue(where, limit=limit)]
+
+    def sample(self, count: int) -> list[str]:
+        """At most `count` names, evenly spread over the catalogue."""
+        if self.state.size <= count:
+            return self.names()
+        names = (entry.name for entry in self.store.catalogue())
+        return list(itertools.islice(names, 0, None, -(-self.state.size // count)))
+
+    def encode(self, recording: Recording) -> Track:
+        """A recording on the common body, in this collection's words."""
+        _, words, vectors, weights, _ = self.encoder.encode([recording])
+        return Track(recording.name, words, vectors, weights * self._rarity.take(words[:, 0]))
+
+    def decode(self, documents: Sequence[Document]) -> Tracks:
+        stored = [(document.word_bytes, document.vector_bytes) for document in documents]
+        return self.encoder.from_stored([document.name for document in documents], stored, self._rarity)
+
+    def tracks(self, names: Sequence[str]) -> Tracks:
+        """In the order asked; unknown names are left out."""
+        return self.decode(self.store.documents(names))
+
+    def recordings(self, names: Sequence[str]) -> list[Recording]:
+        """The stored poses, or the words where there are none. Unknown names are left out."""
+        return list(map(recording_of, self.store.records(names)))
+
+    def missing(self, name: str) -> NotFoundError:
+        """The error for a name that is not stored, with a stored one that it may have meant."""
+        stem = name.replace("\\", "/").rpartition("/")[2].rsplit(".", 1)[0]
+        alike = self.names(Filter(name_contains=stem), limit=1) if stem and stem.isprintable() else []
+        hint = f"; did you mean {alike[0]!r}?" if alike else ""
+        return NotFoundError(f"{self.store.location} has no recording named {name!r}{hint}")
+
+    @cached_property
+    def _rarity(self) -> Floats:
+        return self.idf**_RARITY
+
+
+def recording_of(record: Record) -> Recording:
+    if record.poses:
+        return packing.unpack(record.poses, record.entry.name)
+    return WordDocument(record.document.words.copy(), record.entry.name)
+
+
+_ATTEMPTS = 8  # Each failure means that a whole rebuild ended during the read.
+
+
+class Index:
+    """A store, and what is remembered of it for as long as it does not change."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._snapshot: Snapshot | None = None
+
+    def read(self, work: Callable[[Snapshot], Result]) -> Result:
+        """Run `work` on one vocabulary's view of the collection; again, if a rebuild came between."""
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return self._read(work)
+            except StaleError:
+                self._snapshot = None
+        return self._read(work)
+
+    def _read(self, work: Callable[[Snapshot], Result]) -> Result:
+        with self.store.reading() as state:
+            snapshot = self._snapshot
+            if snapshot is None or snapshot.state != state:
+                snapshot = self._snapshot = Snapshot(self.store, state, snapshot)
+            return work(snapshot)

@@ -1,0 +1,135 @@
+"""A recording as models see it: at a steady rate, and without gaps."""
+
+import dataclasses
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mwes.encoding.track import UNIT, Vectors
+from mwes.index.queries import mirror_image
+from mwes.index.snapshot import Snapshot
+from mwes.motion import (
+    JOINTS,
+    PARENTS,
+    SEGMENT_LENGTH,
+    SEGMENT_SHIFT,
+    Floats,
+    Motion,
+    Recording,
+    Words,
+    seconds_of,
+)
+
+FPS = 30.0
+STEP = SEGMENT_SHIFT  # Seconds between an annotator's decisions.
+FRAMES_A_STEP = round(STEP * FPS)
+
+Times = NDArray[np.float64]  # seconds
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Series:
+    """Poses at FPS, or the segments of a recording that has only words."""
+
+    values: Floats  # poses (frames, 15, 3 or 2), or segment vectors (segments, 32); never NaN
+    words: Words | None  # (segments, overlays), or None for poses
+    tracked: NDArray[np.bool_]  # (rows,): False where `values` only bridges a gap
+    duration: float  # seconds
+    first: float = 0.0  # the moment that row 0 stands for: a segment's is its middle
+
+    @property
+    def rate(self) -> float:
+        """Rows a second."""
+        return FPS if self.words is None else 1 / STEP
+
+    def rows_at(self, times: Times) -> Times:
+        """The fractional row of each moment."""
+        return np.clip((times - self.first) * self.rate, 0, len(self.values) - 1)
+
+    def spread(self, count: int) -> Times:
+        """`count` fractional rows, evenly from the start to the end."""
+        last = self.duration - (1 / FPS if self.words is None else 0)
+        return self.rows_at(np.linspace(0, max(last, 0), count))
+
+    def sample(self, count: int) -> Floats:
+        """(count, ...): `values` stretched or squeezed to a fixed length."""
+        return interpolate(self.values, self.spread(count))
+
+    def cut(self, start: float, end: float) -> "Series":
+        """The stretch as a series of its own, of at least one row. The arrays are shared."""
+        end = max(start, min(end, self.duration))
+        low, high = self.rows_at(np.array([start, end]))
+        rows = slice(math.floor(low), math.ceil(high) + 1)
+        words = None if self.words is None else self.words[rows]
+        first = self.first + rows.start / self.rate - start
+        return Series(self.values[rows], words, self.tracked[rows], end - start, first)
+
+    def mirrored(self) -> "Series":
+        """Of poses: left and right exchanged."""
+        return dataclasses.replace(self, values=mirror_image(Motion(self.values)).positions)
+
+    def step_middles(self) -> Times:
+        """(steps,). A step is one segment, or FRAMES_A_STEP frames; the last may have fewer."""
+        if self.words is None:
+            return (np.arange(-(-len(self.values) // FRAMES_A_STEP)) + 0.5) * STEP
+        return self.first + np.arange(len(self.values)) * STEP
+
+    def tracked_steps(self) -> NDArray[np.bool_]:
+        """(steps,): whether the person was seen in each."""
+        stride = FRAMES_A_STEP if self.words is None else 1
+        return np.logical_or.reduceat(self.tracked, np.arange(0, len(self.tracked), stride))
+
+    def step_ends(self) -> Times:
+        """(steps,): when a live stream has delivered all of each step."""
+        return self.step_middles() + (STEP if self.words is None else SEGMENT_LENGTH) / 2
+
+
+def interpolate(values: Floats, rows: Times) -> Floats:
+    """`values` at fractional `rows`, along straight lines."""
+    below = rows.astype(np.intp)
+    above = np.minimum(below + 1, len(values) - 1)
+    share = (rows - below).astype(np.float32).reshape(-1, *[1] * (values.ndim - 1))
+    return values[below] * (1 - share) + values[above] * share
+
+
+def series_of(snapshot: Snapshot, recording: Recording) -> Series:
+    """Only words need the collection's vocabulary."""
+    snapshot.vocabulary.require(recording)
+    if isinstance(recording, Motion):
+        return pose_series(recording)
+    return word_series(recording.words, snapshot.encode(recording).vectors)
+
+
+def word_series(words: Words, vectors: Vectors) -> Series:
+    values, segments = np.divide(vectors, UNIT, dtype=np.float32), len(words)
+    return Series(values, words, np.ones(segments, bool), seconds_of(segments), SEGMENT_LENGTH / 2)
+
+
+def pose_series(motion: Motion) -> Series:
+    from mwes.body.resampling import resample
+
+    poses = np.array(resample(motion, FPS), np.float32)
+    present = np.isfinite(np.einsum("fjc->fj", poses))
+    if not present.all():
+        _fill(poses, present)
+    return Series(poses, None, is_tracked(present), motion.duration)
+
+
+def is_tracked(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """(frames,) from (frames, joints): enough of the body to tell what it does."""
+    return present.sum(axis=-1) >= len(JOINTS) // 3
+
+
+def _fill(poses: Floats, present: NDArray[np.bool_]) -> None:
+    """In place: a missing joint moves with its parent, and sits on it if it was never seen."""
+    root = int(present.any(axis=0).argmax())  # The pelvis, unless that was never seen.
+    poses[:, 0] = poses[:, root]
+    for joint, parent in enumerate(PARENTS):
+        seen = present[:, joint or root]
+        anchor, gaps = poses[:, parent] if joint else np.zeros_like(poses[:, 0]), np.flatnonzero(~seen)
+        poses[gaps, joint] = anchor[gaps]
+        turns = np.flatnonzero(seen[1:] != seen[:-1])
+        if len(rims := np.unique(turns + seen[turns + 1])):  # the frames beside a gap
+            offsets = poses[rims, joint] - anchor[rims]
+            poses[gaps, joint] += interpolate(offsets, np.interp(gaps, rims, np.arange(len(rims))))

@@ -1,0 +1,1 @@
+"""Which recordings are like this one? `ranking` is the way in."""

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mwes import Motion, Settings
+from mwes.body.canonical import BLUR, FPS, normalised
+from mwes.body.resampling import resample
+from mwes.encoding import features
+from mwes.encoding.features import CHANNELS, Projector, measure
+from mwes.index.queries import mirror_image
+from tests.encoding import twins
+from tests.samples import action, flat, moved, routine, turned
+
+DEFAULTS = Settings()
+
+
+def describe(motion, settings):
+    return features.describe([motion], settings)[:2]
+
+
+@given(st.integers(1, 40), st.sampled_from([7.0, 15.0, 29.97, 120.0]), st.sampled_from([14.0, 30.0]))
+def test_resampling_is_a_triangle_filter_that_skips_absent_joints(frames, source, target):
+    random = np.random.default_rng(frames)
+    positions = random.normal(size=(frames, 2, 3)).astype(np.float32)
+    positions[random.random((frames, 2)) < 0.2] = np.nan
+    result = resample(Motion(positions, ("a", "b"), source), target)
+    assert abs((len(result) - 1) / target - (frames - 1) / source) <= 0.5 / target + 1e-9
+    expected = twins.resampled(positions.reshape(frames, -1), source / target, len(result))
+    np.testing.assert_allclose(result.reshape(len(result), -1), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["greeting", "sparring"])
+def test_normalising_and_measuring_agree_with_their_twins(kind):
+    motion = turned(routine(kind, 0), 3.0)
+    body = normalised(motion, DEFAULTS)
+    for ours, theirs in zip(body, twins.normalised(resample(motion, FPS, BLUR)), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-4)
+    for ours, theirs in zip(measure(body), twins.measured(body), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-4)
+
+
+@pytest.mark.parametrize("frames", [4, 19, 21, 200])
+def test_features_agree_with_their_twin(frames):
+    motion = moved(routine("sparring", 0), routine("sparring", 0).positions[20 : 20 + frames])
+    ours, salience = describe(motion, DEFAULTS)
+    ours = ours.reshape(len(ours), 2, -1)
+    plain, expected_salience = twins.described(normalised(motion, DEFAULTS))
+    lead = (plain - twins.described(normalised(mirror_image(motion), DEFAULTS))[0]) / 2
+    np.testing.assert_allclose(
+        ours[..., : len(CHANNELS)], plain - (1 - features.WHICH_SIDE) * lead, atol=2e-3
+    )
+    one_sided = np.linalg.norm(ours[..., len(CHANNELS) :], axis=2)
+    np.testing.assert_allclose(
+        one_sided, features.ONE_SIDED * np.linalg.norm(lead, axis=2), rtol=0.02, atol=2e-3
+    )
+    np.testing.assert_allclose(salience, expected_salience, atol=1e-3)
+
+
+@pytest.mark.parametrize("settings", [DEFAULTS, Settings(features="plain"), Settings(normalise="motion")])
+@given(angle=st.floats(-3, 3), size=st.floats(0.3, 100), shift=st.floats(-20, 20))
+def test_features_ignore_place_facing_and_size(settings, angle, size, shift):
+    motion = action("kick")
+    other = moved(motion, (turned(motion, angle).positions + shift) * size)
+    np.testing.assert_allclose(describe(other, settings)[0], describe(motion, settings)[0], atol=0.01)
+
+
+def test_normalising_the_whole_motion_keeps_the_way_travelled():
+    each, whole = (normalised(action("walk"), Settings(normalise=how)) for how in ("pose", "motion"))
+    assert not each.positions[:, 0].any()
+    assert whole.positions[-1, 0, 2] > 1
+
+
+def test_image_poses_ignore_place_and_size():
+    motion = flat(action("wave"))
+    other = moved(motion, motion.positions * 0.01 + 7)
+    np.testing.assert_allclose(describe(other, DEFAULTS)[0], describe(motion, DEFAULTS)[0], atol=0.01)
+
+
+def test_one_frame_makes_a_segment():
+    values, salience = describe(moved(action("bow"), action("bow").positions[:1]), DEFAULTS)
+    assert len(values) == 1 and np.isfinite(values).all() and salience[0] == 1
+
+
+def test_a_gap_weighs_nothing_and_absent_joints_rest():
+    positions = routine("workout", 0).positions.copy()
+    positions[90:180] = positions[:, 10:12] = np.nan
+    values, salience = describe(moved(routine("workout", 0), positions), DEFAULTS)
+    assert np.isfinite(values).all()
+    assert not salience[24:40].any() and salience[:18].all() and salience[46:].all()
+
+
+def test_projection_is_a_product_made_unit():
+    random = np.random.default_rng(0)
+    values, centre, axes = (random.normal(size=size).astype(np.float32) for size in ((7, 50), 50, (50, 32)))
+    expected = (values - centre) @ axes
+    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    np.testing.assert_allclose(Projector(centre, axes)(values), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [DEFAULTS, Settings(features="plain")])
+def test_motions_described_together_are_as_each_is_alone(settings):
+    motions = [action("kick"), moved(action("bow"), action("bow").positions[:1]), action("wave")]
+    *together, lengths = features.describe(motions, settings)
+    alone = [describe(motion, settings) for motion in motions]
+    assert lengths == [len(salience) for _, salience in alone]
+    np.testing.assert_equal(together, list(map(np.concatenate, zip(*alone, strict=True))))

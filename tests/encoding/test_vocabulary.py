@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mwes import Settings
+from mwes.encoding.encoder import Encoder
+from mwes.encoding.imported import embed, learn_word_vectors, novelty
+from mwes.encoding.kmeans import Assigner, centres_of
+from mwes.encoding.track import UNIT, offsets_of
+from mwes.encoding.training import train
+from mwes.encoding.vocabulary import Vocabulary
+from mwes.errors import UsageError
+from tests.samples import document, library, moved, routine
+
+
+def unit(vectors):
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)).astype(np.float32)
+
+
+def trained(recordings, **settings):
+    return train(recordings, Settings(**settings), len(recordings), sum(each.duration for each in recordings))
+
+
+@given(st.integers(1, 3), st.integers(1, 100), st.integers(1, 30))
+def test_each_segment_gets_the_word_of_greatest_cosine(overlays, words, segments):
+    random = np.random.default_rng(words)
+    centres, vectors = (
+        unit(random.normal(size=(overlays, words, 32))),
+        unit(random.normal(size=(segments, 32))),
+    )
+    cosines = centres @ vectors.T
+    chosen = np.take_along_axis(cosines, Assigner(centres)(vectors).T[:, None], axis=1)[:, 0]
+    np.testing.assert_allclose(chosen, cosines.max(axis=1), atol=1e-4)
+
+
+@given(st.integers(1, 6), st.integers(0, 9))
+def test_centres_are_the_means_of_their_points(count, seed):
+    random = np.random.default_rng(seed)
+    points = unit(np.tile(random.normal(size=(count, 32)), (20, 1)) + random.normal(0, 0.2, (20 * count, 32)))
+    expected = unit(points.reshape(20, count, 32).sum(axis=0))
+    np.testing.assert_allclose(centres_of(points, count), expected, atol=1e-4)
+
+
+@given(st.integers(1, 30))
+def test_embedding_sums_word_vectors_and_passes_over_unknown_words(segments):
+    random = np.random.default_rng(segments)
+    table, centre = unit(random.normal(size=(2, 5, 32))), unit(random.normal(size=32)) / 3
+    words = random.integers(7, size=(segments, 2)).astype(np.uint16)
+    sums = np.array([sum((table[o, w] for o, w in enumerate(row) if w < 5), np.zeros(32)) for row in words])
+    expected = unit(unit(sums) - centre) * sums.any(axis=1, keepdims=True)
+    np.testing.assert_allclose(embed(words, table, centre), UNIT * expected, atol=0.501)
+
+
+@given(st.lists(st.sampled_from([1, 3, 4, 5, 130, 1025, 1500]), min_size=1, max_size=3))
+def test_novelty_falls_with_recurrence(lengths):
+    vectors = (UNIT * unit(np.random.default_rng(0).normal(size=(sum(lengths), 32)) + 0.5)).astype(np.int8)
+    expected = []
+    for track in np.split(vectors / UNIT, np.cumsum(lengths)[:-1]):
+        stride = max(4, -(-len(track) // 256))
+        expected += list((1 + stride * ((track @ track[::stride].T).clip(min=0) ** 4).sum(axis=1)) ** -0.5)
+    np.testing.assert_allclose(novelty(vectors, offsets_of(lengths)), expected, rtol=1e-4)
+
+
+def test_imported_words_that_keep_company_get_like_vectors():
+    vectors = learn_word_vectors([document("", seed, 300, words=200).words for seed in range(60)], 0)[0]
+    assert (vectors * np.roll(vectors, 1, axis=0)).sum(axis=1).mean() > 0.8
+    assert abs((vectors * np.roll(vectors, 100, axis=0)).sum(axis=1)).mean() < 0.2
+
+
+def test_training_repeats_and_follows_its_settings():
+    first, again, other = (trained(library(1), seed=seed, words=20, overlays=3) for seed in (1, 1, 2))
+    assert first.word_vectors.shape == (3, 20, 32)
+    assert first.digest == again.digest != other.digest
+    assert not np.allclose(first.word_vectors[0], first.word_vectors[1])
+    back = Vocabulary.from_bytes(first.to_bytes())
+    assert (back.digest, back.settings, back.kind) == (first.digest, first.settings, first.kind)
+
+
+@pytest.mark.parametrize("recordings", [library(1), [document("a", 0), document("b", 1, segments=1)]])
+def test_stored_tracks_come_back_nearly_as_they_were(recordings):
+    encoder = Encoder(trained(recordings))
+    tracks, rarity = encoder.encode(recordings), np.linspace(1, 0, 1 << 16, dtype=np.float32) ** 1000
+    back = encoder.from_stored(tracks.names, encoder.to_stored(tracks), rarity)
+    np.testing.assert_array_equal(back.words, tracks.words)
+    np.testing.assert_array_equal(back.offsets, tracks.offsets)
+    np.testing.assert_array_equal(back.vectors, tracks.vectors)
+    np.testing.assert_allclose(back.weights / rarity[tracks.words[:, 0]], tracks.weights, atol=0.02)
+
+
+def test_a_long_gap_adds_no_word():
+    positions = routine("workout", 0).positions.copy()
+    positions[90:240] = np.nan
+    track = Encoder(trained(library(1))).encode([moved(routine("workout", 0), positions)])
+    gap = track.weights == 0
+    assert gap.sum() > 25 and not track.vectors[gap].any()
+    assert set(track.words[gap, 0]) <= set(track.words[~gap, 0])
+
+
+@pytest.mark.parametrize("wrong", [{"features": "x"}, {"overlays": 0}, {"words": 10**6}, {"seed": -1}])
+def test_settings_out_of_range_are_refused(wrong):
+    with pytest.raises(UsageError, match=next(iter(wrong))):
+        Settings(**wrong)

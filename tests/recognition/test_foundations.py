@@ -1,0 +1,145 @@
+"""Series, channels, ridge regression and the stored form of a model."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.numpy import load
+from scipy.linalg import logm
+from scipy.spatial.transform import Rotation
+from sklearn.kernel_ridge import KernelRidge
+
+from mwes import Motion, demo
+from mwes.motion import JOINTS, PARENTS
+from mwes.recognition import channels, descriptors, parts
+from mwes.recognition.examples import Examples, Take
+from mwes.recognition.memories import FADING, Memory
+from mwes.recognition.ridge import Points, Ridge, balanced_choice, fit_ridge, fit_ridge_checked
+from mwes.recognition.series import pose_series
+from mwes.stores.protocol import Label
+
+
+def regression(rows):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(rows, 6)).astype(np.float16).astype(np.float32) / 2
+    return features, np.sin(features[:, :2] * 2)
+
+
+def test_ridge_is_scikit_learns_when_every_row_is_a_landmark():
+    features, targets = regression(60)
+    ridge = fit_ridge(features[:40], targets[:40], np.arange(40), 0.1)
+    peer = KernelRidge(0.1, kernel="rbf", gamma=1).fit(features[:40], targets[:40])
+    assert ridge.predict(features[40:]) == pytest.approx(peer.predict(features[40:]), abs=5e-3)
+
+
+def test_left_out_predictions_are_those_of_training_without_the_row():
+    features, targets = regression(30)
+    left_out = fit_ridge_checked(features, targets, np.arange(12), 0.1)[1]
+    for row in (12, 29):
+        others = np.arange(30) != row
+        ridge = fit_ridge(features[others], targets[others], np.arange(12), 0.1)
+        assert left_out[row] == pytest.approx(ridge.predict(features[[row]])[0], abs=1e-3)
+
+
+def test_a_landmarks_own_row_is_left_out_too():
+    features, targets = regression(30)
+    left_out = fit_ridge_checked(features, targets, np.arange(12), 0.1)[1]
+    kernel = np.exp(-np.square(features[:, None] - features[:12].astype(float)).sum(axis=2))
+    system = kernel[1:].T @ kernel[1:] + 0.1 * (kernel[:12] + 1e-3 * np.eye(12))
+    weights = np.linalg.solve(system, kernel[1:].T @ targets[1:])
+    assert left_out[0] == pytest.approx(kernel[0] @ weights, abs=1e-3)
+
+
+@given(st.integers(1, 12), st.integers(1, 12))
+def test_logarithms_are_scipys(samples, n):
+    rows = np.random.default_rng(n).normal(size=(1, samples, n)).astype(np.float32)
+    expected = logm(rows[0].T @ rows[0] / samples + 0.1 * np.eye(n))
+    np.testing.assert_allclose(descriptors.logarithms(rows)[0], expected, atol=1e-4)
+
+
+@given(st.lists(st.integers(1, 70), min_size=1, max_size=3))
+def test_memories_fade_step_by_step_however_the_steps_come(counts):
+    steps = np.random.default_rng(0).normal(size=(sum(counts), 3)).astype(np.float32)
+    means, expected, memory = np.zeros((len(FADING), 3)), [], Memory()
+    for step in steps:
+        means = means + (1 - np.exp(-1 / FADING[:, None])) * (step - means)
+        expected.append(means.ravel())
+    found = np.concatenate([memory.add(part) for part in np.split(steps, np.cumsum(counts)[:-1])])
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@given(st.lists(st.integers(-1, 4), min_size=1, max_size=60), st.integers(6, 30))
+def test_a_balanced_choice_keeps_every_group(groups, count):
+    chosen = balanced_choice(np.array(groups), count)
+    assert len(set(chosen)) == len(chosen) == min(count, len(groups))
+    assert {groups[row] for row in chosen} == set(groups)
+
+
+def test_a_part_is_kept_as_safetensors():
+    ridge = Ridge(Points(np.eye(3, dtype=np.float16)), np.arange(6, dtype=np.float32).reshape(2, 3).T)
+    content = parts.to_bytes(ridge)
+    assert len(load(content)) == 3
+    features = np.ones((2, 3), np.float32)
+    assert np.array_equal(parts.from_bytes(content).predict(features), ridge.predict(features))
+
+
+@given(st.floats(-3, 3))
+def test_both_ways_of_facing_agree(angle):
+    left = np.array([[np.cos(angle), 0.3, np.sin(angle)]], np.float32)
+    axes = channels.facing(left)
+    assert axes == pytest.approx(channels.facing(left, np.array([0, 1, 0], np.float32)), abs=1e-5)
+    assert left @ axes[0] == pytest.approx(np.array([[1, 0.3, 0]]), abs=1e-5)
+    assert np.linalg.det(axes[0]) == pytest.approx(1, abs=1e-5)
+
+
+def test_features_ignore_the_camera_and_the_bodys_size():
+    clips = [pose_series(demo.perform([action], seed=1)) for action in ("kick", "wave", "squat")]
+    descriptor = descriptors.fit(Examples([Take(clip, [Label(str(id(clip)))]) for clip in clips]), {})
+    camera = Rotation.from_euler("yx", [130, 25], degrees=True).as_matrix()
+    moved = pose_series(Motion((clips[0].values @ camera.T * 0.6 + 5).astype(np.float32)))
+    kick, wave, _, seen = descriptor.describe([*clips, moved])
+    assert np.linalg.norm(kick - seen) < 0.02 * np.linalg.norm(kick - wave)
+
+
+def test_a_missing_joint_moves_with_its_parent():
+    positions = demo.perform(["walk"]).positions[:30].copy()
+    elbow, wrist = JOINTS.index("left_elbow"), JOINTS.index("left_wrist")
+    positions[20:, wrist] = positions[:, JOINTS.index("head")] = positions[5:8] = np.nan
+    series = pose_series(Motion(positions))
+    assert np.isfinite(series.values).all()
+    assert np.flatnonzero(~series.tracked).tolist() == [5, 6, 7]
+    forearm = series.values[:, wrist] - series.values[:, elbow]
+    assert forearm[29] == pytest.approx(forearm[19], abs=1e-5)
+
+
+@given(st.floats(0, 3), st.floats(0.01, 3))
+def test_a_cut_holds_the_same_moments(start, length):
+    clock = np.broadcast_to(np.arange(60, dtype=np.float32)[:, None, None] / 30, (60, 15, 3))
+    samples = pose_series(Motion(clock)).cut(start, start + length).sample(2)[:, 0, 0]
+    assert samples == pytest.approx(
+        np.minimum([start, max(start, start + length - 1 / 30)], 59 / 30), abs=1e-4
+    )
+
+
+def test_a_routines_name_is_no_action():
+    series = pose_series(demo.perform(["kick"]))
+    labels = [[Label("boxing"), Label("kick", 0, 1)], [Label("boxing")], [Label("wave")]]
+    examples = Examples([Take(series, own) for own in labels])
+    assert examples.classes == ["boxing", "kick", "wave"]
+    assert [[span.label for span in take.spans()] for take in examples.timelines] == [["kick"], ["wave"]]
+
+
+@given(st.integers(0, 99), st.sampled_from([0.05, 0.5, 0.9]))
+def test_any_gaps_are_bridged_along_the_parent(seed, missing):
+    random = np.random.default_rng(seed)
+    poses, frames = random.normal(size=(12, len(JOINTS), 3)).astype(np.float32), np.arange(12)
+    present = random.random((12, len(JOINTS))) > missing
+    present[5, 0] = True
+    filled = pose_series(Motion(np.where(present[..., None], poses, np.nan))).values
+    for joint, parent in enumerate(PARENTS):
+        anchor, seen = filled[:, parent] * (parent >= 0), present[:, joint]
+        offsets = (poses[:, joint] - anchor)[seen].T
+        bridged = (
+            np.transpose([np.interp(frames, frames[seen], axis) for axis in offsets]) if seen.any() else 0
+        )
+        np.testing.assert_allclose(filled[:, joint], anchor + bridged, atol=1e-5)
