@@ -252,7 +252,7 @@ class Collection:
 
     def pairs(self, k: int | None = 10, *, min_score: float = 0.0, where: Filter = EVERYTHING) -> list[Pair]:
         """The `k` closest pairs of recordings, copies first. `k=None` gives all that reach `min_score`."""
-        from mwes.mining import pairs
+        from mwes.mining.pairs import pairs
 
         return self.index.read(lambda view: Table(pairs(view, Request(k, where=where, min_score=min_score))))
 
@@ -260,19 +260,19 @@ class Collection:
         self, count: int | None = None, *, order: str = "free", where: Filter = EVERYTHING
     ) -> list[Cluster]:
         """Groups of like recordings, the largest first. Without `count`, as many as stand out."""
-        from mwes.mining import clusters
+        from mwes.mining.clusters import clusters
 
         return self.index.read(lambda view: Table(clusters(view, count, is_in_order(order), where)))
 
     def outliers(self, k: int | None = 10, *, where: Filter = EVERYTHING) -> list[Outlier]:
         """The `k` recordings least like any others, strangest first."""
-        from mwes.mining import outliers
+        from mwes.mining.graph import outliers
 
         return self.index.read(lambda view: Table(outliers(view, Request(k, where=where))))
 
     def patterns(self, k: int = 10, *, seconds: float = 2.0, where: Filter = EVERYTHING) -> list[Pattern]:
         """Up to `k` different moves of about `seconds` that recur, each with where it occurs."""
-        from mwes.mining import patterns
+        from mwes.mining.motifs import patterns
 
         return self.index.read(lambda view: Table(patterns(view, seconds, Request(k, where=where))))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain
 from numbers import Integral
 
@@ -13,47 +14,51 @@ from mwes._util.threads import CORES, in_parallel
 from mwes.encoding.track import Offsets, Tracks
 from mwes.errors import UsageError
 from mwes.index.snapshot import Snapshot
-from mwes.mining.graph import ALL_PAIRS, Crowd, read_in_batches, spread_over
+from mwes.mining.graph import GRAPH, NeighbourIndex, read_in_batches, spread_over
 from mwes.motion import Floats
 from mwes.results import Cluster
 from mwes.search.steps import SegmentRanges
 from mwes.stores.protocol import Filter
 
 MAX_COUNT = 1000
-_FEW = 8  # Fewer recordings have no neighbourhoods, so their scores decide:
-_ALIKE = 0.6  # groups merge while their mean score is above this.
-_WALK = 3  # steps
-_RESOLUTION = 1.5  # of the modularity; above 1, so that small groups are kept apart
-_SAME = 1e-4  # Groups whose walks are this close always merge, as copies do.
-_DELEGATES = 256  # Recordings outside the sample join the group of the nearest of about so many.
-
 Matrix = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class ClusterParameters:
+    few: int = 8  # Fewer recordings have no neighbourhoods, so their scores decide:
+    alike: float = 0.6  # groups merge while their mean score is above this.
+    walk: int = 3  # steps
+    resolution: float = 1.5  # of the modularity; above 1, so that small groups are kept apart
+    same: float = 1e-4  # Groups whose walks are this close always merge, as copies do.
+    exemplars: int = 256  # Recordings outside the sample join the group of the nearest of about so many.
+
+
+CLUSTERS = ClusterParameters()
 
 
 def clusters(snapshot: Snapshot, count: int | None, in_order: bool, where: Filter) -> list[Cluster]:
     names = snapshot.names(where)
     if count is not None and not (isinstance(count, Integral) and 1 <= count <= MAX_COUNT):
         raise UsageError(f"count must be a whole number from 1 to {MAX_COUNT:,}, not {count!r}")
-    crowd = Crowd(snapshot, spread_over(names, ALL_PAIRS), in_order)
-    if not crowd.names:
+    index = NeighbourIndex(snapshot, spread_over(names, GRAPH.all_pairs), in_order)
+    if not index.names:
         return []
-    if count is not None and count > len(crowd.names):
-        raise UsageError(f"{count} clusters need as many recordings, but there are {len(crowd.names)}")
-    labels, groups = partition(crowd.matrix, count), []
+    if count is not None and count > len(index.names):
+        raise UsageError(f"{count} clusters need as many recordings, but there are {len(index.names)}")
+    labels, groups = partition(index.matrix, count), []
     for label in np.unique(labels):
         group = np.flatnonzero(labels == label)
-        groups.append(group[np.argsort(-crowd.matrix[np.ix_(group, group)].mean(axis=1), kind="stable")])
-    members = [[crowd.names[member] for member in group] for group in groups]
-    if rest := sorted(set(names).difference(crowd.names)):
-        each = max(1, _DELEGATES // len(groups))
-        delegates = np.concatenate([group[:: -(-len(group) // each)] for group in groups])
-        steps, homes = crowd.steps.only(delegates), np.unique(labels, return_inverse=True)[1][delegates]
+        groups.append(group[np.argsort(-index.matrix[np.ix_(group, group)].mean(axis=1), kind="stable")])
+    members = [[index.names[member] for member in group] for group in groups]
+    if rest := sorted(set(names).difference(index.names)):
+        each = max(1, CLUSTERS.exemplars // len(groups))
+        exemplars = np.concatenate([group[:: -(-len(group) // each)] for group in groups])
+        steps, homes = index.steps.only(exemplars), np.unique(labels, return_inverse=True)[1][exemplars]
 
         def homes_of(tracks: Tracks) -> Iterator[tuple[str, int]]:
-            nearest = crowd.grading.scores(crowd.grading.steps(SegmentRanges.of(tracks)), steps).argmax(
-                axis=1
-            )
-            return zip(tracks.names, homes[nearest].tolist(), strict=True)
+            scores = index.grading.scores(index.grading.steps(SegmentRanges.of(tracks)), steps)
+            return zip(tracks.names, homes[scores.argmax(axis=1)].tolist(), strict=True)
 
         for batch in chunked(read_in_batches(snapshot, rest), CORES):
             for name, home in chain(*in_parallel(homes_of, batch)):
@@ -69,15 +74,15 @@ def partition(scores: Floats, count: int | None) -> Offsets:
     labels = np.arange(size)
     if size < 2:
         return labels
-    if size < _FEW:
+    if size < CLUSTERS.few:
         merges = linkage(1 - scores[np.triu_indices(size, 1)], "average")
-        merged = int(np.sum(merges[:, 2] < 1 - _ALIKE))
+        merged = int(np.sum(merges[:, 2] < 1 - CLUSTERS.alike))
     else:
         links = _links(scores)
         walks = links + np.eye(size)
-        reach = np.sqrt(np.linalg.matrix_power(walks / walks.sum(axis=1, keepdims=True), _WALK))
+        reach = np.sqrt(np.linalg.matrix_power(walks / walks.sum(axis=1, keepdims=True), CLUSTERS.walk))
         merges = linkage((1 - reach @ reach.T)[np.triu_indices(size, 1)].clip(0), "average")
-        merged = max(int(np.argmax(_modularities(links, merges))), int(np.sum(merges[:, 2] < _SAME)))
+        merged = max(int(np.argmax(_modularities(links, merges))), int(np.sum(merges[:, 2] < CLUSTERS.same)))
     for node, (first, second) in enumerate(merges[: merged if count is None else size - count, :2], size):
         labels[(labels == first) | (labels == second)] = node
     return labels
@@ -88,8 +93,8 @@ def _links(scores: Floats) -> Matrix:
     near = max(2, round(math.sqrt(len(scores)) / 2))
     others = scores.astype(np.float64)
     np.fill_diagonal(others, -2)
-    crowding = np.sort(others, axis=1)[:, -near:].mean(axis=1)
-    distances = (crowding / 2 - others).round(4)  # Copies tie, and share a rank.
+    density = np.sort(others, axis=1)[:, -near:].mean(axis=1)
+    distances = (density / 2 - others).round(4)  # Copies tie, and share a rank.
     ranks = np.array([np.searchsorted(np.sort(row), row) for row in distances])
     links = np.exp(-(ranks + ranks.T) / near)
     np.fill_diagonal(links, 0)
@@ -102,7 +107,7 @@ def _modularities(links: Matrix, merges: Matrix) -> Matrix:
     degrees = shares.sum(axis=1)
     for first, second in merges[:, :2].astype(np.int64).tolist():
         a, b = rows[first], rows[second]
-        gains.append(2 * (shares[a, b] - _RESOLUTION * degrees[a] * degrees[b]))
+        gains.append(2 * (shares[a, b] - CLUSTERS.resolution * degrees[a] * degrees[b]))
         shares[a] += shares[b]
         shares[:, a] += shares[:, b]
         degrees[a] += degrees[b]

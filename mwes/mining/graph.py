@@ -1,9 +1,11 @@
-"""Each recording's nearest others, by the alignment that search ranks with."""
+"""The kNN graph, by the alignment that search ranks with, and its outliers: those far from their nearest."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from more_itertools import chunked, take
@@ -12,23 +14,31 @@ from numpy.typing import NDArray
 from mwes._util.progress import progress
 from mwes._util.threads import CORES, in_parallel
 from mwes.encoding.track import Offsets, Tracks
+from mwes.index.queries import Request
 from mwes.index.snapshot import Snapshot
 from mwes.motion import Floats
+from mwes.results import Outlier
 from mwes.search.candidates import terms_of
 from mwes.search.ranking import Grading
 from mwes.search.steps import ROW, SegmentRanges, Steps
 from mwes.stores.bitmaps import LANES, BitmapScorer
 from mwes.stores.protocol import Terms
 
-ALL_PAIRS = 1500  # Up to so many recordings, each is aligned with every other.
-_CANDIDATES = 32  # at least, from the index
-_MEASURED = 64  # recordings, whose median length sets the grading
 _READ_AT_ONCE = (32, 512)  # recordings: at least, at most
 _SEGMENTS_AT_ONCE = 1 << 16
 _SHARE = 128  # recordings that a thread takes at a time
 
 
-Item = TypeVar("Item")
+@dataclass(frozen=True)
+class GraphParameters:
+    all_pairs: int = 1500  # Up to so many recordings, each is aligned with every other.
+    candidates: int = 32  # at least, from the inverted index
+    length_sample: int = 64  # recordings, whose median length sets the grading
+    outlier_neighbours: int = 16  # at most. With several, a few strays cannot vouch for each other.
+    length_power: float = 0.2  # An outlier's neighbour counts by the ratio of their lengths to this power.
+
+
+GRAPH = GraphParameters()
 
 
 class Graph(NamedTuple):
@@ -39,12 +49,25 @@ class Graph(NamedTuple):
 
 def neighbours(snapshot: Snapshot, names: Sequence[str], count: int) -> Graph:
     """Among `names`, each one's `count` nearest others, or all that there are. Unknown names are left out."""
-    crowd = Crowd(snapshot, names)
-    return Graph(crowd.names, *crowd.nearest(np.arange(len(crowd.names)), count))
+    index = NeighbourIndex(snapshot, names)
+    return Graph(index.names, *index.nearest(np.arange(len(index.names)), count))
+
+
+def outliers(snapshot: Snapshot, request: Request) -> list[Outlier]:
+    index = NeighbourIndex(snapshot, snapshot.names(request.where))
+    names = index.names
+    count = min(GRAPH.outlier_neighbours, 1 + math.isqrt(len(names)))
+    nearest, scores = index.nearest(np.arange(len(names)), count)
+    if not scores.size:
+        return []
+    ratios = index.segments[nearest] / index.segments[:, None]
+    distances = 1 - (scores * np.minimum(ratios, 1 / ratios) ** GRAPH.length_power).mean(axis=1)
+    farthest = np.argsort(-distances, kind="stable")[: request.k].tolist()
+    return [Outlier(names[each], float(distances[each]), names[nearest[each, 0]]) for each in farthest]
 
 
 def spread_over(names: Sequence[str], count: int) -> list[str]:
-    """At most `count`, in their order. They are drawn by lot, since names often take turns; a run repeats."""
+    """At most `count`, in their order. They are drawn at random, since names often take turns."""
     drawn = np.random.default_rng(0).permutation(len(names))[:count]
     return [names[number] for number in np.sort(drawn).tolist()]
 
@@ -58,28 +81,27 @@ def read_in_batches(snapshot: Snapshot, names: Sequence[str]) -> Iterator[Tracks
         count = int(np.clip(count * _SEGMENTS_AT_ONCE // (1 + len(tracks.weights)), *_READ_AT_ONCE))
 
 
-def _with_progress(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+def _with_progress(work: Callable[[Any], None], items: Sequence[Any]) -> None:
     for batch in chunked(progress(items, "Comparing", "batches"), 8 * CORES):
         in_parallel(work, batch)
 
 
-class Crowd:
+class NeighbourIndex:
     """Recordings in memory, as steps and as an inverted index, so that the store is read only once."""
 
     def __init__(self, snapshot: Snapshot, names: Sequence[str], in_order: bool = False) -> None:
         self.names: list[str] = []
         self._terms: list[Terms] = []
         self._held: list[NDArray[np.uint16]] = []  # distinct hard words
-        measured = snapshot.store.documents(spread_over(names, _MEASURED))
+        measured = snapshot.store.documents(spread_over(names, GRAPH.length_sample))
         usual = int(np.median([len(document.words) for document in measured] or [1]))
-        self.grading = Grading.suiting(
-            usual, in_order, bool(measured) and snapshot.vocabulary.coordinates > 0
-        )
+        poses = bool(measured) and snapshot.vocabulary.coordinates > 0
+        self.grading = Grading.suiting(usual, in_order, poses)
         parts = [Steps(np.zeros((0, ROW), np.int32), np.zeros((0, 3), np.int64))]
         for tracks in read_in_batches(snapshot, names):
             self.names += tracks.names
             parts.append(self.grading.steps(SegmentRanges.of(tracks)))
-            if len(names) > ALL_PAIRS:
+            if len(names) > GRAPH.all_pairs:
                 for track in tracks.split():
                     self._terms.append(terms_of(snapshot, track))
                     self._held.append(np.bincount(track.words[:, 0]).nonzero()[0].astype(np.uint16))
@@ -105,10 +127,7 @@ class Crowd:
     def nearest(self, members: Offsets, count: int) -> tuple[Offsets, Floats]:
         """(members, count) each: the nearest others and their scores, closest first."""
         count = max(0, min(count, len(self.names) - 1))
-        nearest, scores = (
-            np.empty((len(members), count), np.int64),
-            np.empty((len(members), count), np.float32),
-        )
+        nearest, scores = (np.empty((len(members), count), kind) for kind in (np.int64, np.float32))
         if not nearest.size:
             return nearest, scores
         if not self._terms:
@@ -116,11 +135,11 @@ class Crowd:
             scores[np.arange(len(members)), members] = -1
             nearest = np.argsort(-scores, axis=1, kind="stable")[:, :count]
             return nearest, np.take_along_axis(scores, nearest, axis=1)
-        index = _Index(self._held, self._terms)
+        index = _InvertedIndex(self._held, self._terms)
 
         def fill(first: int) -> None:
             share = members[first : first + _SHARE]
-            for row, others in enumerate(index.candidates(share, max(_CANDIDATES, 3 * count)), first):
+            for row, others in enumerate(index.candidates(share, max(GRAPH.candidates, 3 * count)), first):
                 own = self.steps.only(members[row : row + 1])
                 found = self.grading.scores(own, self.steps.only(others))[0]
                 best = np.argsort(-found, kind="stable")[:count]
@@ -130,7 +149,7 @@ class Crowd:
         return nearest, scores
 
 
-class _Index:
+class _InvertedIndex:
     """An inverted index in memory, for any recordings of any store."""
 
     def __init__(self, held: Sequence[NDArray[np.uint16]], terms: Sequence[Terms]) -> None:

@@ -1,8 +1,9 @@
-"""Patterns: try lively stretches as moves, and keep those whose matches cover the most that is left."""
+"""Motifs, which `patterns` lists: try stretches as moves, and keep those whose matches cover the most."""
 
 import itertools
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
 
@@ -19,14 +20,21 @@ from mwes.index.snapshot import Snapshot
 from mwes.motion import SEGMENT_SHIFT, Floats
 from mwes.results import Match, Pattern
 
-SAMPLE_SECONDS = 4 * 3600.0
 _SECONDS = (0.2, 60.0)
-_SEEDS = 1000
-_MOST_OCCURRENCES = 500
-_LIVELY = 0.8  # A seed weighs at least this share of its recording's mean, so standing about is none.
-_SLACK = 3.0  # A match may be so many times as far as a seed's nearest usually is,
-_LEAST_COSINE = (0.6, 0.9)  # within these bounds.
-_TAKEN = 0.3  # A match is spent once patterns hold this share of it.
+
+
+@dataclass(frozen=True)
+class MotifParameters:
+    sample_seconds: float = 4 * 3600.0
+    seeds: int = 1000  # stretches that are tried
+    occurrences: int = 500  # at most
+    lively: float = 0.8  # A seed weighs at least this share of its recording's mean: standing about is none.
+    slack: float = 3.0  # A match may be so many times as far as a seed's nearest usually is,
+    least_cosine: tuple[float, float] = (0.6, 0.9)  # within these bounds.
+    taken: float = 0.3  # A match is spent once patterns hold this share of it.
+
+
+MOTIFS = MotifParameters()
 
 
 class _Seed(NamedTuple):
@@ -48,13 +56,13 @@ def patterns(snapshot: Snapshot, seconds: float, request: Request) -> list[Patte
     seeds = in_parallel(lambda start: _seed(corpus, *start), starts)
     if not (nearest := [seed.cosines[1] for seed in seeds if len(seed.cosines) > 1]):
         return []
-    least = float(np.clip(1 - _SLACK * (1 - np.median(nearest)), *_LEAST_COSINE))
+    least = float(np.clip(1 - MOTIFS.slack * (1 - np.median(nearest)), *MOTIFS.least_cosine))
     found = []
     for seed in _covering(corpus, seeds, least, request.k or len(seeds)):
         move = seed.move
         own = Match(move.track.name, round(move.start, 3), round(move.end, 3), 1.0)
         places = judged(corpus, move, seed.tracks[1:], seed.first[1:], seed.last[1:], seed.cosines[1:])
-        if others := settled(snapshot, matches_of(corpus, places), _MOST_OCCURRENCES, 0.0, own):
+        if others := settled(snapshot, matches_of(corpus, places), MOTIFS.occurrences, 0.0, own):
             covered = sum((each.end - each.start) * each.score for each in (own, *others))
             found.append(Pattern(covered / sum(lasting.values()), [own, *others]))
     return sorted(found, key=lambda pattern: -pattern.score)
@@ -64,7 +72,8 @@ def _sample(snapshot: Snapshot, request: Request) -> dict[str, float]:
     """The recordings that are examined, with their seconds."""
     lasting = [(entry.name, entry.duration) for entry in snapshot.store.catalogue(request.where)]
     drawn = np.random.default_rng(0).permutation(len(lasting))
-    kept = drawn[: np.searchsorted(np.cumsum([lasting[number][1] for number in drawn]), SAMPLE_SECONDS) + 1]
+    so_far = np.cumsum([lasting[number][1] for number in drawn])
+    kept = drawn[: np.searchsorted(so_far, MOTIFS.sample_seconds) + 1]
     if len(kept) < len(lasting):
         notice = "Looking for patterns in a sample of %d recordings; `find` gives a move's places in all."
         logging.getLogger("mwes").info(notice, len(kept))
@@ -86,20 +95,17 @@ def _lively_starts(
         weights = corpus.track(track).weights
         first, last = segments_at((np.array([start, end]) / SEGMENT_SHIFT).astype(np.int64), len(weights))
         own = weights[first : last + 1]
-        return bool(own.all() and own.mean() >= _LIVELY * weights.mean())
+        return bool(own.all() and own.mean() >= MOTIFS.lively * weights.mean())
 
     drawn = (stretches[number] for number in np.random.default_rng(0).permutation(len(stretches)))
-    return sorted(itertools.islice((stretch for stretch in drawn if is_lively(*stretch)), _SEEDS))
+    return sorted(itertools.islice((stretch for stretch in drawn if is_lively(*stretch)), MOTIFS.seeds))
 
 
 def _seed(corpus: Corpus, track: int, start: float, end: float) -> _Seed:
     move, mask = Move.of(corpus.track(track), start, end), corpus.mask()
     corpus.exclude(mask, move.track.name, start, end)
-    tracks, first, last, cosines = aligned(corpus.buffer, move, mask, _MOST_OCCURRENCES)
-    first, last = (
-        np.insert(first, 0, int(start / SEGMENT_SHIFT)),
-        np.insert(last, 0, int(end / SEGMENT_SHIFT)),
-    )
+    tracks, first, last, cosines = aligned(corpus.buffer, move, mask, MOTIFS.occurrences)
+    first, last = (np.insert(at, 0, int(time / SEGMENT_SHIFT)) for at, time in ((first, start), (last, end)))
     return _Seed(move, np.insert(tracks, 0, track), first, last, np.insert(cosines, 0, 1))
 
 
@@ -113,7 +119,7 @@ def _covering(corpus: Corpus, seeds: Sequence[_Seed], least: float, count: int) 
     taken, chosen = np.zeros(len(corpus.buffer.mask) + 1, np.bool_), list[_Seed]()
     while len(chosen) < count:
         so_far = np.concatenate([[0], taken.cumsum()])
-        free = so_far[stops] - so_far[starts] < _TAKEN * (stops - starts)
+        free = so_far[stops] - so_far[starts] < MOTIFS.taken * (stops - starts)
         gains = (np.bincount(owners, (cosines - least) * free) - (cosines[own] - least)) * free[own]
         if gains[best := int(gains.argmax())] <= 1e-6:
             break

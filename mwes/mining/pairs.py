@@ -1,8 +1,9 @@
 """The closest pairs. Neighbours are looked at again, finely and in order, so that copies come first."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from more_itertools import chunked
@@ -16,19 +17,25 @@ from mwes.find.scoring import swept
 from mwes.find.subsequence import ColumnBuffer
 from mwes.index.queries import Request
 from mwes.index.snapshot import Snapshot
-from mwes.mining.graph import Crowd
+from mwes.mining.graph import NeighbourIndex
 from mwes.motion import seconds_of
 from mwes.results import Pair
 
 MAX_PAIRS = 200_000
-_FIRST_PAIRS = 2000  # About so many are looked at first, but at least two for each recording.
-_FINE = 0.9  # the share of the score that says how well the shorter fits inside the longer
-_EMPHASIS = 4  # on movement, since at rest a copy's noise is all there is
-_MOST_ROWS = 512  # of the shorter: over two minutes
 _SEGMENTS_AT_ONCE = 1 << 15  # that a thread reads, on each side of its pairs
 _LINKS_AT_ONCE = 256  # at most. The likeliest come first, and their scores often rule out the rest.
+Link = tuple[int, int]  # positions of two recordings, the lower first
 
-Link = tuple[int, int]  # positions in a crowd, the lower first
+
+@dataclass(frozen=True)
+class PairParameters:
+    first_pairs: int = 2000  # About so many are looked at first, but at least two for each recording.
+    fit_share: float = 0.9  # of the score, which says how well the shorter fits inside the longer
+    emphasis: int = 4  # on movement, since at rest a copy's noise is all there is
+    most_rows: int = 512  # of the shorter: over two minutes
+
+
+PAIRS = PairParameters()
 
 
 def pairs(snapshot: Snapshot, request: Request) -> list[Pair]:
@@ -36,20 +43,19 @@ def pairs(snapshot: Snapshot, request: Request) -> list[Pair]:
     names, least = snapshot.names(request.where), request.min_score
     if not least:
         _require_few(min(request.k or math.inf, math.comb(len(names), 2)))
-    crowd, scores = Crowd(snapshot, names), dict[Link, float]()
-    names, members = crowd.names, np.arange(len(crowd.names))
-    count, best = max(2, _FIRST_PAIRS // max(1, len(names))), list[float]()
+    index, scores = NeighbourIndex(snapshot, names), dict[Link, float]()
+    names, members = index.names, np.arange(len(index.names))
+    count, best = max(2, PAIRS.first_pairs // max(1, len(names))), list[float]()
     while len(members) and len(names) > 1:
-        nearest, coarse = crowd.nearest(members, count)
+        nearest, coarse = index.nearest(members, count)
         links = np.sort(np.stack(np.broadcast_arrays(members[:, None], nearest), axis=-1))
-        alike = {
-            (a, b): float(s) for (a, b), s in zip(links.reshape(-1, 2).tolist(), coarse.flat, strict=True)
-        }
+        alike = dict(zip(map(tuple, links.reshape(-1, 2).tolist()), coarse.ravel().tolist(), strict=True))
         waiting = sorted(alike.keys() - scores.keys(), key=lambda link: (-alike[link], link))
-        at_once = min(_LINKS_AT_ONCE, 1 + int(_SEGMENTS_AT_ONCE / crowd.segments.mean()))
+        at_once = min(_LINKS_AT_ONCE, 1 + int(_SEGMENTS_AT_ONCE / index.segments.mean()))
         for batch in chunked(progress(waiting, "Checking", "pairs"), CORES * at_once):
             hopeful = sorted(link for link in batch if _score(1.0, alike[link]) >= least)
-            fits = _checked(snapshot, names, hopeful, at_once)
+            shares = list(chunked(hopeful, at_once))
+            fits = chain(*snapshot.in_parallel(lambda share: _fits(snapshot, names, share), shares))
             checked = {link: _score(fit, alike[link]) for link, fit in zip(hopeful, fits, strict=True)}
             scores |= checked
             best = sorted([*best, *checked.values()], reverse=True)[: request.k or 0]
@@ -58,9 +64,8 @@ def pairs(snapshot: Snapshot, request: Request) -> list[Pair]:
         _require_few(sum(score >= least for score in scores.values()))
         if count >= len(names) - 1:
             break
-        passing = [
-            any(scores.get((a, b), 0) >= least for a, b in own[count // 2 :]) for own in links.tolist()
-        ]
+        farther = links[:, count // 2 :].tolist()
+        passing = [any(scores.get((a, b), 0) >= least for a, b in own) for own in farther]
         members, count = members[passing], 2 * count
     found = sorted((-score, a, b) for (a, b), score in scores.items() if score >= request.min_score)
     return [Pair(names[a], names[b], -score) for score, a, b in found[: request.k]]
@@ -72,19 +77,12 @@ def _require_few(count: float) -> None:
 
 
 def _score(fit: float, alike: float) -> float:
-    return _FINE * fit + (1 - _FINE) * alike
-
-
-def _checked(
-    snapshot: Snapshot, names: Sequence[str], links: Sequence[Link], at_once: int
-) -> Iterator[float]:
-    parts = list(chunked(links, at_once))
-    return itertools.chain(*snapshot.in_parallel(lambda part: _fits(snapshot, names, part), parts))
+    return PAIRS.fit_share * fit + (1 - PAIRS.fit_share) * alike
 
 
 def _fits(snapshot: Snapshot, names: Sequence[str], links: Sequence[Link]) -> list[float]:
     """For each link, the mean cosine of the shorter recording at its best place in the longer."""
-    wanted = [names[member] for member in set(itertools.chain(*links))]
+    wanted = [names[member] for member in set(chain(*links))]
     tracks = {track.name: track for track in snapshot.tracks(wanted).split()}
     pairs = ((tracks.get(names[a]), tracks.get(names[b])) for a, b in links)
     return [_fit(*sorted((a, b), key=lambda track: len(track.weights))) if a and b else 0.0 for a, b in pairs]
@@ -95,8 +93,8 @@ def _fit(shorter: Track, longer: Track) -> float:
         move = Move.of(shorter, 0, seconds_of(len(shorter.weights)))
     except UsageError:  # Nobody is tracked in it.
         return 0.0
-    move = move.weightiest(_MOST_ROWS)
-    emphasis = move.weights**_EMPHASIS
+    move = move.weightiest(PAIRS.most_rows)
+    emphasis = move.weights**PAIRS.emphasis
     move = move._replace(weights=emphasis / emphasis.sum())
     buffer = ColumnBuffer.of(longer.vectors, offsets_of([len(longer.weights)]))
     return min(1.0, max(0.0, float(swept(buffer, move, buffer.mask)[0].max())))

@@ -7,7 +7,7 @@ from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
 from mwes.index.snapshot import Snapshot
-from mwes.mining import Graph, neighbours
+from mwes.mining.graph import Graph, neighbours
 
 MAX_POINTS = 1500  # More would crowd a screen, and take long to place.
 _PERPLEXITY = 10

@@ -12,7 +12,7 @@ from mwes.cli.main import main
 from mwes.demo import ROUTINES, perform
 from mwes.errors import UsageError
 from mwes.formats.labels import read_labels
-from mwes.mining import clusters, graph, motifs, neighbours, pairs
+from mwes.mining import clusters, graph, motifs, pairs
 from tests.samples import action, document, library, moved, routine
 
 
@@ -36,8 +36,7 @@ def routines(tmp_path_factory):
 @pytest.fixture(params=["all pairs", "index"])
 def either_way(request, monkeypatch):
     if request.param == "index":
-        monkeypatch.setattr(graph, "ALL_PAIRS", 0)
-        monkeypatch.setattr(graph, "_CANDIDATES", 8)
+        monkeypatch.setattr(graph, "GRAPH", graph.GraphParameters(all_pairs=0, candidates=8))
 
 
 def kind(name):
@@ -46,7 +45,7 @@ def kind(name):
 
 def test_neighbours_are_the_same_routine_closest_first(routines, either_way):
     asked = [*routines.names(), "absent"]
-    names, nearest, scores = routines.index.read(lambda snapshot: neighbours(snapshot, asked, 4))
+    names, nearest, scores = routines.index.read(lambda snapshot: graph.neighbours(snapshot, asked, 4))
     assert names == asked[:-1]
     assert nearest.shape == scores.shape == (18, 4)
     assert (nearest != np.arange(18)[:, None]).all()
@@ -87,7 +86,7 @@ def test_pairs_that_cannot_be_listed_are_spared_the_second_look(tmp_path, monkey
 
 
 def test_every_pair_of_a_large_group_of_copies_is_listed(tmp_path, monkeypatch, either_way):
-    monkeypatch.setattr(pairs, "_FIRST_PAIRS", 1)
+    monkeypatch.setattr(pairs, "PAIRS", pairs.PairParameters(first_pairs=1))
     same = [dataclasses.replace(document("", 0, words=200), name=f"same/{number}") for number in range(12)]
     with mwes.open(tmp_path / "words.mwes") as collection:
         collection.add(same + [document(str(number), number, words=200) for number in range(1, 30)])
@@ -118,7 +117,7 @@ def test_a_count_of_clusters_is_kept(routines, count):
 
 
 def test_recordings_outside_the_sample_join_their_like(routines, monkeypatch):
-    monkeypatch.setattr(clusters, "ALL_PAIRS", 14)
+    monkeypatch.setattr(clusters, "GRAPH", graph.GraphParameters(all_pairs=14))
     found = routines.clusters(len({kind(name) for name in graph.spread_over(routines.names(), 14)}))
     assert sorted(name for each in found for name in each.members) == routines.names()
     assert all(len(set(map(kind, each.members))) == 1 for each in found)
@@ -157,7 +156,7 @@ def test_a_pattern_is_the_move_that_recurs(tmp_path):
 
 
 def test_patterns_of_a_large_collection_come_from_a_sample_and_say_so(routines, monkeypatch, caplog):
-    monkeypatch.setattr(motifs, "SAMPLE_SECONDS", 60)
+    monkeypatch.setattr(motifs, "MOTIFS", motifs.MotifParameters(sample_seconds=60))
     with caplog.at_level("INFO", "mwes"):
         names = {match.name for pattern in routines.patterns() for match in pattern.occurrences}
     assert 1 < len(names) <= 5
