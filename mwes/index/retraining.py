@@ -5,13 +5,13 @@ fixed multiple of indexing everything once.
 """
 
 import json
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
 from more_itertools import chunked
 
 from mwes._util.progress import counter
+from mwes._util.sampling import hash_rank
 from mwes._util.threads import in_shares
 from mwes.encoding.encoder import Encoder
 from mwes.encoding.features import in_groups
@@ -95,7 +95,7 @@ def _is_outgrown(snapshot: Snapshot, unseen_seconds: float) -> bool:
 
 def _sampled(durations: list[tuple[str, float]], seed: int) -> list[str]:
     """Names that hold SAMPLE_SECONDS of motion, chosen by a hash, so that a run repeats."""
-    shuffled = sorted(durations, key=lambda item: zlib.crc32(item[0].encode(errors="replace"), seed))
+    shuffled = sorted(durations, key=lambda item: hash_rank(item[0], seed))
     totals = np.cumsum([duration for _, duration in shuffled])
     return sorted(name for name, _ in shuffled[: np.searchsorted(totals, SAMPLE_SECONDS) + 1])
 

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import itertools
 import os
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from more_itertools import chunked, map_reduce
 
 from mwes._util.progress import progress
+from mwes._util.sampling import hash_rank
 from mwes.body.batch import read_many
 from mwes.body.reading import ReadOptions
 from mwes.errors import Error, NotFoundError, UsageError
@@ -81,7 +81,7 @@ class Arrivals:
         return sources
 
     def _from_files(self, origins: dict[Source, str]) -> Iterator[Arrival]:
-        sources = list(origins) if self._store.count() else sorted(origins, key=_lot)
+        sources = list(origins) if self._store.count() else sorted(origins, key=_training_order)
         known: dict[Source, tuple[str, list[Entry]]] = {}
 
         def changed() -> Iterator[Source]:
@@ -145,12 +145,12 @@ def _parts(
         yield last
 
 
-def _lot(source: Source) -> int:
+def _training_order(source: Source) -> int:
     """An order in which the first files are a fair sample, since they train a new collection's vocabulary.
 
     Those that may want the same name keep their order.
     """
-    return 2**32 if source.format == "messif" else zlib.crc32(source.name.encode())
+    return 2**32 if source.format == "messif" else hash_rank(source.name)
 
 
 def _origin(path: Path, real_folder: Callable[[str], str]) -> str:
