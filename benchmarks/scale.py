@@ -156,7 +156,7 @@ def scratch_collection(server_url: str | None) -> Iterator[str]:
         with tempfile.TemporaryDirectory() as folder:
             yield str(Path(folder, "scale.mwes"))
         return
-    from mwes.stores.opensearch import OpenSearchStore
+    from mwes.stores.opensearch.store import OpenSearchStore
 
     location = f"{server_url.rstrip('/')}/scale-{secrets.token_hex(4)}"
     with closing(OpenSearchStore(location, create=True)) as store:

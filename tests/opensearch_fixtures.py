@@ -12,7 +12,7 @@ import pytest
 
 from mwes.errors import Error, NotFoundError
 from mwes.stores import open_store
-from mwes.stores.opensearch.launcher import DEFAULT_VERSION
+from mwes.stores.opensearch import DEFAULT_VERSION
 
 VERSION = os.environ.get("MWES_TEST_OPENSEARCH_VERSION", DEFAULT_VERSION)
 _FOLDER = "MWES_TEST_SERVER_FOLDER"

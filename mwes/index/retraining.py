@@ -6,6 +6,7 @@ fixed multiple of indexing everything once.
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from more_itertools import chunked
@@ -21,12 +22,20 @@ from mwes.encoding.vocabulary import Vocabulary
 from mwes.errors import NotFoundError
 from mwes.index.snapshot import Index, Snapshot, recording_of
 from mwes.motion import Recording
-from mwes.stores.protocol import GROWTH_ASSET, Document, Record, Store
+from mwes.stores.protocol import RETRAINING_ASSET, Document, Record, Store
 
-_EARLY_GROWTH = 1.25  # while the training sample is not yet full
-_LATE_GROWTH = 2.0
-_WORDS_AMISS = 2.0  # The vocabulary may be this many times too small or too large,
-_DRIFT = 0.2  # and this share of the postings may lie elsewhere than in its sample.
+
+@dataclass(frozen=True)
+class Retraining:
+    """When the vocabulary is trained again."""
+
+    early_factor: float = 1.25  # of the collection's size, while the training sample is not yet full
+    late_factor: float = 2.0  # after that, and only if the words have drifted
+    drift: float = 0.2  # the share of the postings that may lie elsewhere than in the sample
+    size_ratio: float = 2.0  # The vocabulary may be this many times too small or too large.
+
+
+RETRAINING = Retraining()
 
 
 def documents_of(encoder: Encoder, names: Sequence[str], recordings: Sequence[Recording]) -> list[Document]:
@@ -38,7 +47,7 @@ def documents_of(encoder: Encoder, names: Sequence[str], recordings: Sequence[Re
     return [Document(name, overlays, *content) for name, content in zip(names, stored, strict=True)]
 
 
-def begin(store: Store, recordings: Sequence[Recording], settings: Settings, share: float) -> float:
+def train_first(store: Store, recordings: Sequence[Recording], settings: Settings, share: float) -> float:
     """Train an empty collection on `recordings`, which are a `share` of what comes. Returns their seconds."""
     seconds = sum(recording.duration for recording in recordings)
     by_name = {f"{each.name} {number}": each for number, each in enumerate(recordings)}
@@ -59,38 +68,38 @@ def rebuild(snapshot: Snapshot, settings: Settings | None) -> None:
     _switch(snapshot.store, train(sample, settings, len(durations), seconds))
 
 
-def keep_up(index: Index, added_seconds: float, settings: Settings | None) -> None:
+def retrain_if_due(index: Index, added_seconds: float, settings: Settings | None) -> None:
     """After an `add`: note how much motion came, and rebuild if that is due or other settings are asked."""
 
     def work(snapshot: Snapshot) -> None:
         if not snapshot.state.size:
             return
         vocabulary, store = snapshot.vocabulary, snapshot.store
-        noted = json.loads(store.asset(GROWTH_ASSET) or "{}")
+        noted = json.loads(store.asset(RETRAINING_ASSET) or "{}")
         unseen = noted.get(vocabulary.digest, 0.0) + added_seconds
         asked = settings is not None and vocabulary.coordinates > 0 and settings != vocabulary.settings
-        if asked or _is_outgrown(snapshot, unseen):
+        if asked or _is_due(snapshot, unseen):
             rebuild(snapshot, settings)
         elif added_seconds > 1e-6:
-            store.put_asset(GROWTH_ASSET, json.dumps({vocabulary.digest: unseen}).encode())
+            store.put_asset(RETRAINING_ASSET, json.dumps({vocabulary.digest: unseen}).encode())
 
     index.read(work)
 
 
-def _is_outgrown(snapshot: Snapshot, unseen_seconds: float) -> bool:
+def _is_due(snapshot: Snapshot, unseen_seconds: float) -> bool:
     vocabulary = snapshot.vocabulary
     # A killed job leaves its seconds uncounted, but not its recordings.
-    growth = max(1 + unseen_seconds / vocabulary.seconds, snapshot.state.size / vocabulary.recordings)
+    factor = max(1 + unseen_seconds / vocabulary.seconds, snapshot.state.size / vocabulary.recordings)
     if vocabulary.coordinates and vocabulary.settings.words is None:
-        misfit = fitting_size(growth * vocabulary.seconds) / vocabulary.size
-        if not 1 / _WORDS_AMISS < misfit < _WORDS_AMISS:
-            return growth > 1
+        misfit = fitting_size(factor * vocabulary.seconds) / vocabulary.size
+        if not 1 / RETRAINING.size_ratio < misfit < RETRAINING.size_ratio:
+            return factor > 1
     if vocabulary.seconds < SAMPLE_SECONDS:
-        return growth >= _EARLY_GROWTH
-    if growth < _LATE_GROWTH:
+        return factor >= RETRAINING.early_factor
+    if factor < RETRAINING.late_factor:
         return False
     shares = snapshot.frequencies / snapshot.frequencies.sum()
-    return 1 - np.minimum(shares[: vocabulary.size], vocabulary.shares).sum() > _DRIFT
+    return 1 - np.minimum(shares[: vocabulary.size], vocabulary.shares).sum() > RETRAINING.drift
 
 
 def _sampled(durations: list[tuple[str, float]], seed: int) -> list[str]:

@@ -24,7 +24,9 @@ Addable = str | os.PathLike[str] | Recording
 
 
 @dataclass
-class Arrival:
+class Scanned:
+    """A recording to index, and where it came from."""
+
     recording: Recording  # on the common body, as it will be kept
     duration: float  # seconds
     digest: str
@@ -36,11 +38,11 @@ class Arrival:
     vanished: list[str] = field(default_factory=list)  # stored parts that its file no longer has
 
     @classmethod
-    def of(cls, recording: Recording) -> "Arrival":
+    def of(cls, recording: Recording) -> "Scanned":
         return cls(slowed(recording), recording.duration, digest_of(recording))
 
 
-class Arrivals:
+class Scanner:
     """Iterates over the recordings to look at. Files that have not changed are counted, not read."""
 
     def __init__(self, store: Store, options: ReadOptions, fail: Callable[[Error], None]) -> None:
@@ -49,7 +51,7 @@ class Arrivals:
         self._store, self._options, self._fail = store, options, fail
         self._seen: set[str] = set()
 
-    def __call__(self, items: Addable | Iterable[Addable]) -> Iterator[Arrival]:
+    def __call__(self, items: Addable | Iterable[Addable]) -> Iterator[Scanned]:
         if isinstance(items, str | os.PathLike | Motion | WordDocument):
             items = [items]
         if not isinstance(items, Iterable):
@@ -60,7 +62,7 @@ class Arrivals:
                 continue
             for item in run:
                 try:
-                    yield Arrival.of(admit(item))
+                    yield Scanned.of(admit(item))
                 except UsageError:
                     raise
                 except Error as error:
@@ -80,7 +82,7 @@ class Arrivals:
                 self._fail(error)
         return sources
 
-    def _from_files(self, origins: dict[Source, str]) -> Iterator[Arrival]:
+    def _from_files(self, origins: dict[Source, str]) -> Iterator[Scanned]:
         sources = list(origins) if self._store.count() else sorted(origins, key=_training_order)
         known: dict[Source, tuple[str, list[Entry]]] = {}
 
@@ -121,7 +123,7 @@ def sources_in(path: str | os.PathLike[str]) -> Iterator[Source]:
 
 def _parts(
     source: Source, recordings: Iterable[Recording], origin: str, stamp: str, entries: list[Entry]
-) -> Iterator[Arrival]:
+) -> Iterator[Scanned]:
     earlier = {entry.part: entry for entry in entries}
     repeats: dict[str, int] = {}
     last, count = None, 0
@@ -133,7 +135,7 @@ def _parts(
             part = recording.name if is_keyed else recording.name.removeprefix(source.name)
             repeats[part] = repeats.get(part, 0) + 1
             part += f"~{repeats[part]}" if repeats[part] > 1 else ""
-            last, count = Arrival.of(within_limit(recording)), count + 1
+            last, count = Scanned.of(within_limit(recording)), count + 1
             last.source, last.origin, last.part, last.earlier = source, origin, part, earlier.pop(part, None)
     except Error:
         if last:

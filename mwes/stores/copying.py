@@ -7,12 +7,12 @@ from more_itertools import chunked
 
 from mwes._util.progress import progress
 from mwes.errors import StoreError
-from mwes.stores.protocol import GROWTH_ASSET, Entry, Record, Store
+from mwes.stores.protocol import RETRAINING_ASSET, Entry, Record, Store
 
 _ENTRIES_AT_ONCE = 2000
 _BYTES_AT_ONCE = 32 << 20
 _BYTES_A_SECOND = 10_000  # of a recording, until some have been seen
-_BOOKKEEPING = {GROWTH_ASSET}  # assets that are nobody's work, so that a copy may replace them
+_BOOKKEEPING = {RETRAINING_ASSET}  # assets that are nobody's work, so that a copy may replace them
 
 
 def copy(source: Store, target: Store) -> int:

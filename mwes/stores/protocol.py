@@ -16,7 +16,7 @@ from mwes.motion import Words
 FORMAT = 1
 MAX_NAME_BYTES = 500
 MAX_QUERY_WORDS = 256
-GROWTH_ASSET = "growth"  # how much motion came since the vocabulary was trained
+RETRAINING_ASSET = "growth"  # how much motion came since the vocabulary was trained
 MODEL_ASSETS = "model/"  # and then a method's name
 
 

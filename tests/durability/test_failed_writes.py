@@ -10,7 +10,7 @@ import pytest
 
 from mwes.errors import NotFoundError, StoreError
 from mwes.stores.protocol import Label
-from mwes.stores.sqlite import SqliteStore
+from mwes.stores.sqlite.store import SqliteStore
 from tests.durability.faults import before_each_write
 from tests.stores.sqlite.samples import contents, filled, record
 

@@ -1,7 +1,7 @@
 import pytest
 
 from mwes.errors import UsageError
-from mwes.stores.opensearch.address import parse_address
+from mwes.stores.opensearch.cluster import parse_address
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from mwes.cli.main import main
+from mwes.stores.opensearch import DEFAULT_VERSION
 from mwes.stores.opensearch.dashboards import saved_objects
-from mwes.stores.opensearch.launcher import DEFAULT_VERSION
 from mwes.stores.protocol import Label
 from tests.opensearch_fixtures import free_port
 from tests.stores.model import record

@@ -8,7 +8,7 @@ import pytest
 
 from mwes.errors import BusyError, StoreError
 from mwes.stores import open_store
-from mwes.stores.opensearch import lease
+from mwes.stores.opensearch import writer
 from mwes.stores.opensearch.cluster import Cluster
 from tests.stores.model import Model, assert_holds, record, shifted
 
@@ -39,8 +39,8 @@ def before_each_write(client, action):
 def take_over(store):
     """Become the writer, without the usual wait for a silent one."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lease, "LAPSE", 0.02)
-        patch.setattr(lease, "_BEATS_IN_A_LAPSE", 0.01)
+        patch.setattr(writer, "LAPSE", 0.02)
+        patch.setattr(writer, "_BEATS_IN_A_LAPSE", 0.01)
         assert store.check() == []
 
 
@@ -111,8 +111,8 @@ def test_a_stalled_writer_cannot_write_once_another_has_taken_over(store, model,
 def test_the_heartbeat_keeps_the_lease_of_a_writer_that_is_busy_elsewhere(
     store, opensearch_location, monkeypatch
 ):
-    monkeypatch.setattr(lease, "LAPSE", 1.5)
-    monkeypatch.setattr(lease, "WRITER_WAIT", 2.0)
+    monkeypatch.setattr(writer, "LAPSE", 1.5)
+    monkeypatch.setattr(writer, "WRITER_WAIT", 2.0)
     with closing(open_store(opensearch_location, create=False)) as other, store.writing():
         with pytest.raises(BusyError, match="holds"), other.writing():
             pass

@@ -333,8 +333,8 @@ def test_a_failed_rebuild_changes_nothing(store):
 
 
 def test_a_second_writer_is_told_and_a_reader_is_not_kept_waiting(store, other, monkeypatch):
-    monkeypatch.setattr("mwes.stores.sqlite.locking.WRITER_WAIT", 0.2)
-    monkeypatch.setattr("mwes.stores.opensearch.lease.WRITER_WAIT", 0.2)
+    monkeypatch.setattr("mwes.stores.sqlite.database.WRITER_WAIT", 0.2)
+    monkeypatch.setattr("mwes.stores.opensearch.writer.WRITER_WAIT", 0.2)
     with pytest.raises(KeyError), store.writing():
         store.put([record("a", [1])])
         with pytest.raises(BusyError, match="Another writer"), other.writing():
@@ -375,7 +375,7 @@ def test_threads_take_turns_writing_while_others_read(store, other):
 
 
 def test_a_killed_writer_frees_the_collection_and_keeps_what_it_put(store, location, monkeypatch):
-    monkeypatch.setattr("mwes.stores.opensearch.lease.LAPSE", 0.3)
+    monkeypatch.setattr("mwes.stores.opensearch.writer.LAPSE", 0.3)
     job = f"""
 import sys
 from mwes.stores import open_store

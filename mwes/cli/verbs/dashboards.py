@@ -25,7 +25,7 @@ def command(location: str, url: str, only_print: bool, as_json: bool) -> None:
             f"Dashboards cannot show a file. Move it first: mwes copy {location} http://localhost:9200/motions"
         )
     from mwes.stores import open_store
-    from mwes.stores.opensearch.address import parse_address
+    from mwes.stores.opensearch.cluster import parse_address
     from mwes.stores.opensearch.dashboards import import_saved_objects, saved_objects
 
     open_store(location, create=False).close()

@@ -9,7 +9,7 @@ import click
 from mwes.cli.options import json_option, unused_collection_option
 from mwes.cli.output import show
 from mwes.errors import Error, MissingExtraError
-from mwes.stores.opensearch.launcher import DEFAULT_HEAP_MB, DEFAULT_PORT, DEFAULT_VERSION
+from mwes.stores.opensearch import DEFAULT_HEAP_MB, DEFAULT_PORT, DEFAULT_VERSION
 
 if TYPE_CHECKING:
     from mwes.stores.opensearch.launcher import Server

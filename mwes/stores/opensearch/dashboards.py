@@ -3,9 +3,8 @@
 import urllib3
 
 from mwes.errors import StoreError
-from mwes.stores.opensearch.address import parse_endpoint
-from mwes.stores.opensearch.cluster import cause_of, sign_in_header
-from mwes.stores.opensearch.shipped import shipped
+from mwes.stores.opensearch.cluster import cause_of, parse_endpoint, sign_in_header
+from mwes.stores.opensearch.indices import shipped
 
 _SHIPPED_FOR = "motions"  # In the file this word is always the collection's name.
 

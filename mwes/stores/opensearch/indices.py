@@ -1,16 +1,45 @@
-"""The indices and aliases of one collection. Only an index that carries our mark is ever changed."""
+"""The indices of one collection, and the head and blobs in the first of them.
 
-from collections.abc import Mapping
+Only an index that carries our mark is ever changed. The head is one small document that says what the
+collection is now: swapping it is the commit point. A blob is bytes of any length, in chunks that never
+change; its name is `token:length`, or empty if it is.
+"""
+
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import orjson
 
-from mwes.errors import StoreError
-from mwes.stores.opensearch.address import RESERVED, Address
-from mwes.stores.opensearch.cluster import Cluster, Json, RefusedError
-from mwes.stores.opensearch.shipped import shipped
+from mwes.errors import NotFoundError, StoreError
+from mwes.stores.opensearch.cluster import (
+    RESERVED,
+    Action,
+    Address,
+    Cluster,
+    Json,
+    RefusedError,
+    batches,
+    from_base64,
+    to_base64,
+)
+from mwes.stores.protocol import FORMAT
 
 DATA = "data"  # The part that holds the head and the blobs. Every other part is a generation of recordings.
 _LAYOUT = ("number_of_shards", "number_of_replicas", "auto_expand_replicas")
+
+_PACKAGE = Path(__file__).parents[2]
+
+Version = tuple[int, int]  # OpenSearch's sequence number and primary term
+
+Pointer = TypeVar("Pointer")
+Value = TypeVar("Value")
+
+CHUNK_BYTES = 1 << 20
+_READ_BYTES = 8 << 20
+_LEAST_CHUNK_BYTES = 2000  # what a chunk counts for at least, which bounds the ids in a request
 
 
 class Indices:
@@ -106,3 +135,145 @@ class Indices:
         except RefusedError as error:
             if error.kind != "resource_already_exists_exception":  # by a retry, or by another client
                 raise
+
+
+def shipped(path: str) -> str:
+    inside = _PACKAGE / path
+    return (inside if inside.exists() else _PACKAGE.parent / path).read_text(encoding="utf-8")
+
+
+class Head(NamedTuple):
+    generation: str = ""
+    revision: str = ""
+    size: int = 0
+    changing: bool = False  # Recordings are being written, so `size` and the frequencies may be behind.
+    vocabulary: str = ""  # a blob
+    assets: dict[str, str] = {}  # key -> blob; replaced, never changed in place  # noqa: RUF012
+    writer: str = ""  # who holds the lease
+    epoch: int = 0  # rises whenever a writer has failed
+
+
+def open_head(indices: Indices, create: bool) -> None:
+    if _find_head(indices):
+        return
+    try:
+        indices.require_name_free()
+    except StoreError:
+        if _find_head(indices):  # Another client has created and filled it meanwhile.
+            return
+        raise
+    if create:
+        indices.create_data()
+        _write_head(indices, Head(), {"op_type": "create"})
+    read_head(indices)
+
+
+def read_head(indices: Indices) -> tuple[Head, Version]:
+    found = _find_head(indices)
+    if found is None:
+        raise NotFoundError(f"There is no collection at {indices.location}. `mwes index` creates one.")
+    return found
+
+
+def swap_head(indices: Indices, head: Head, expected: Version) -> Version | None:
+    """None if the head has changed since it had the `expected` version."""
+    return _write_head(indices, head, {"if_seq_no": expected[0], "if_primary_term": expected[1]})
+
+
+def _find_head(indices: Indices) -> tuple[Head, Version] | None:
+    found = indices.cluster.get(indices.head_alias, "head")
+    if found is None:
+        return None
+    source = found.get("_source", {})
+    format = source.pop("mwes", None)
+    if not isinstance(format, int):
+        raise StoreError(f"{indices.location} is no mwes collection. It is left as it is.")
+    if format != FORMAT:
+        raise StoreError(f"{indices.location} has format {format}, which needs a newer mwes.")
+    return Head(**source), (found["_seq_no"], found["_primary_term"])
+
+
+def _write_head(indices: Indices, head: Head, condition: Json) -> Version | None:
+    source = {"mwes": FORMAT} | head._asdict()
+    try:
+        answer = indices.cluster.request(
+            "PUT", f"/{indices.head_alias}/_doc/head", source, require_alias="true", **condition
+        )
+    except RefusedError as error:
+        if error.status == 409:
+            return None
+        raise
+    return answer["_seq_no"], answer["_primary_term"]
+
+
+class MissingBlobError(StoreError):
+    """A blob was replaced during the read, or is lost."""
+
+
+def new_blob(content: bytes) -> str:
+    return f"{secrets.token_urlsafe(12)}:{len(content)}" if content else ""
+
+
+def blob_length(blob: str) -> int:
+    return int(blob.partition(":")[2] or 0)
+
+
+def blob_writes(blob: str, content: bytes) -> Iterator[Action]:
+    for number, (id, _) in enumerate(_chunks(blob)):
+        piece = content[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES]
+        yield id, {"blob": blob, "content": to_base64(piece)}
+
+
+def blob_deletions(blobs: Iterable[str]) -> Iterator[Action]:
+    return ((id, None) for blob in blobs for id, _ in _chunks(blob))
+
+
+def read_blob(indices: Indices, blob: str) -> bytes:
+    return read_blobs(indices, [blob])[0]
+
+
+def follow_blobs(look_up: Callable[[], Pointer], read: Callable[[Pointer], Value]) -> Value:
+    """Read the blobs that `look_up` names, and start over if a writer has replaced one meanwhile."""
+    pointer = look_up()
+    while True:
+        try:
+            return read(pointer)
+        except MissingBlobError:
+            before, pointer = pointer, look_up()
+            if pointer == before:
+                raise
+
+
+def read_blobs(indices: Indices, blobs: list[str]) -> list[bytes]:
+    chunks = _fetch_chunks(indices, blobs, with_content=True)
+    contents = []
+    for blob in blobs:
+        pieces = []
+        for chunk in islice(chunks, len(_chunks(blob))):
+            if not chunk["found"]:
+                raise MissingBlobError(f"{indices.location} has lost part of its data: run `mwes check`.")
+            pieces.append(from_base64(chunk["_source"]["content"]))
+        contents.append(b"".join(pieces))
+    return contents
+
+
+def incomplete_blobs(indices: Indices, blobs: list[str]) -> set[str]:
+    chunks = _fetch_chunks(indices, blobs, with_content=False)
+    return {chunk["_id"].rpartition(":")[0] for chunk in chunks if not chunk["found"]}
+
+
+def _chunks(blob: str) -> list[tuple[str, int]]:
+    """The id and length of each."""
+    length = blob_length(blob)
+    return [(f"{blob}:{start}", min(CHUNK_BYTES, length - start)) for start in range(0, length, CHUNK_BYTES)]
+
+
+def _fetch_chunks(indices: Indices, blobs: list[str], with_content: bool) -> Iterator[Json]:
+    chunks = (chunk for blob in blobs for chunk in _chunks(blob))
+    for batch in batches(chunks, lambda chunk: max(chunk[1], _LEAST_CHUNK_BYTES), _READ_BYTES):
+        body = {"ids": [id for id, _ in batch]}
+        path = f"/{indices.index(DATA)}/_mget"
+        for chunk in indices.cluster.request("POST", path, body, _source=str(with_content).lower())["docs"]:
+            if "error" in chunk:
+                raise indices.cluster.refusal(503, chunk["error"])
+            yield chunk

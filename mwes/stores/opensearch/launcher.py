@@ -1,4 +1,4 @@
-"""Starts, finds and stops the OpenSearch node that lives in one folder."""
+"""Installs OpenSearch, and starts, finds and stops the node that lives in one folder."""
 
 import asyncio
 import logging
@@ -20,10 +20,8 @@ import urllib3
 from filelock import FileLock
 
 from mwes.errors import StoreError, UsageError
+from mwes.stores.opensearch import DEFAULT_HEAP_MB, DEFAULT_PORT, DEFAULT_VERSION
 
-DEFAULT_VERSION = "3.5.0"
-DEFAULT_PORT = 9200
-DEFAULT_HEAP_MB = 1024
 HOST = "127.0.0.1"
 _NOBODY = 65534  # OpenSearch refuses to run as root.
 _START_SECONDS = 240
@@ -36,6 +34,8 @@ _SETTINGS = {
     "cluster.routing.allocation.disk.watermark.flood_stage": "200mb",
 }
 _ALONE = {"discovery.type": "single-node", "transport.port": "0"}
+
+_JAVA = "openjdk 21.*"  # OpenSearch 2.19 does not start on newer ones.
 
 
 class Server:
@@ -190,9 +190,6 @@ def _require_free(port: int) -> None:
     except OSError as error:
         cause = os.strerror(error.errno or 0).lower()
         raise StoreError(f"cannot listen on port {port} ({cause}): choose another with --port") from None
-
-
-_JAVA = "openjdk 21.*"  # OpenSearch 2.19 does not start on newer ones.
 
 
 def is_root() -> bool:

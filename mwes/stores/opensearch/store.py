@@ -1,4 +1,4 @@
-"""The `Store` protocol on an OpenSearch cluster."""
+"""The `Store` protocol on an OpenSearch cluster, and the search for damage in it."""
 
 import secrets
 import threading
@@ -10,19 +10,33 @@ import numpy as np
 from more_itertools import chunked
 from numpy.typing import NDArray
 
-from mwes.stores.opensearch import blobs, queries
-from mwes.stores.opensearch.address import parse_address
-from mwes.stores.opensearch.checking import find_damage
-from mwes.stores.opensearch.cluster import Cluster
-from mwes.stores.opensearch.head import Head, open_head, read_head
-from mwes.stores.opensearch.indices import DATA, Indices
-from mwes.stores.opensearch.view import PAGE, View
+from mwes.stores.opensearch.cluster import Cluster, parse_address
+from mwes.stores.opensearch.indices import (
+    DATA,
+    Head,
+    Indices,
+    MissingBlobError,
+    follow_blobs,
+    incomplete_blobs,
+    open_head,
+    read_blob,
+    read_head,
+)
+from mwes.stores.opensearch.view import (
+    ALL,
+    PAGE,
+    View,
+    filter_query,
+    with_poses,
+)
 from mwes.stores.opensearch.writer import Writer
 from mwes.stores.protocol import EVERYTHING, Document, Entry, Filter, Record, State, Terms
 
 Value = TypeVar("Value")
 
 _QUICKLY_COUNTED = 20_000  # recordings whose words can be counted for a single search
+
+_CHECKED_AT_ONCE = 500
 
 
 class _Scope(threading.local):
@@ -74,8 +88,8 @@ class OpenSearchStore:
 
     def records(self, names: Sequence[str]) -> list[Record]:
         view = self._view()
-        return blobs.follow(
-            lambda: _in_order(names, view.rows(names)), lambda rows: blobs.with_poses(self._indices, rows)
+        return follow_blobs(
+            lambda: _in_order(names, view.rows(names)), lambda rows: with_poses(self._indices, rows)
         )
 
     def entries(self, names: Sequence[str]) -> list[Entry]:
@@ -88,23 +102,23 @@ class OpenSearchStore:
     def catalogue(
         self, where: Filter = EVERYTHING, skip: int = 0, limit: int | None = None
     ) -> Iterator[Entry]:
-        return self._view().catalogue(queries.matching(where), skip, limit)
+        return self._view().catalogue(filter_query(where), skip, limit)
 
     def count(self, where: Filter = EVERYTHING) -> int:
-        return self._view().count(queries.matching(where))
+        return self._view().count(filter_query(where))
 
     def vocabulary(self) -> bytes:
         view = self._view()
         try:
-            return blobs.read_blob(self._indices, view.head.vocabulary)
-        except blobs.MissingBlobError:
+            return read_blob(self._indices, view.head.vocabulary)
+        except MissingBlobError:
             view.require_current()
             raise
 
     def asset(self, key: str) -> bytes | None:
-        return blobs.follow(
+        return follow_blobs(
             lambda: self._head().assets.get(key),
-            lambda blob: None if blob is None else blobs.read_blob(self._indices, blob),
+            lambda blob: None if blob is None else read_blob(self._indices, blob),
         )
 
     def asset_keys(self) -> list[str]:
@@ -134,7 +148,7 @@ class OpenSearchStore:
 
     def check(self) -> list[str]:
         with self._writer() as writer:
-            return list(find_damage(writer.view))
+            return list(_find_damage(writer.view))
 
     def size_on_disk(self) -> int:
         return self._indices.size_on_disk()
@@ -157,7 +171,7 @@ class OpenSearchStore:
             return self._scope.pinned
         view = View(self._indices, self._head())
         if view.head.changing:  # By a writer at work, or one that was killed: nothing cached can be trusted.
-            view.head = view.head._replace(size=view.count(queries.ALL), revision=secrets.token_hex(8))
+            view.head = view.head._replace(size=view.count(ALL), revision=secrets.token_hex(8))
         return view
 
     @contextmanager
@@ -178,3 +192,39 @@ class OpenSearchStore:
 
 def _in_order(names: Sequence[str], found: Mapping[str, Value]) -> list[Value]:
     return [found[name] for name in names if name in found]
+
+
+def _find_damage(view: View) -> Iterator[str]:
+    indices, head = view.indices, view.head
+    aliases = indices.ours().get(head.generation or DATA)
+    if aliases is None:
+        yield f"The index {indices.index(head.generation)} is gone."
+        return
+    if indices.name not in aliases:
+        yield f"The alias {indices.name} does not point at the recordings; `mwes rebuild` mends that."
+    owners = {head.vocabulary: "The vocabulary"} | {
+        blob: f"The asset {key}" for key, blob in head.assets.items()
+    }
+    for blob in sorted(incomplete_blobs(indices, list(owners))):
+        yield f"{owners[blob]} is incomplete."
+    if (size := view.count(ALL)) != head.size:
+        yield f"The index holds {size} recordings instead of {head.size}."
+    if not np.array_equal(view.stored_frequencies(), view.counted_frequencies()):
+        yield "The word frequencies differ from the index; `mwes rebuild` mends that."
+    for names in chunked(view.names(ALL), _CHECKED_AT_ONCE):
+        yield from _damaged_recordings(view, names)
+
+
+def _damaged_recordings(view: View, names: list[str]) -> Iterator[str]:
+    rows = view.rows(names)
+    lost = incomplete_blobs(view.indices, [row.poses for row in rows.values()])
+    for fields in view.fields(names, ["name", "words", "word_count"]):
+        name = fields["name"][0]
+        if name not in rows:
+            yield f"{name} has lost its words."
+            continue
+        words = rows[name].document.hard_words().tolist()
+        if sorted(map(int, fields.get("words", ()))) != words or fields.get("word_count") != [len(words)]:
+            yield f"{name} is indexed under other words than its own; `mwes rebuild` mends that."
+        if rows[name].poses in lost:
+            yield f"The poses of {name} are incomplete."

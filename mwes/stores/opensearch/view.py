@@ -1,19 +1,28 @@
-"""Reads of one generation. They use doc values alone, which spares the server all stored fields."""
+"""Reads of one generation: a recording's fields in mappings/recordings.json, and the queries on them.
 
+Reads use doc values alone, which spares the server all stored fields. Users' text is only ever a value.
+"""
+
+import struct
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
+import orjson
 from more_itertools import chunked, nth
 from numpy.typing import NDArray
 
 from mwes.errors import StaleError, StoreError
-from mwes.stores.opensearch import queries
-from mwes.stores.opensearch.cluster import Json, RefusedError, batches
-from mwes.stores.opensearch.fields import Row, from_base64, to_document, to_entry, to_row
-from mwes.stores.opensearch.head import Head, read_head
-from mwes.stores.opensearch.indices import DATA, Indices
-from mwes.stores.protocol import Document, Entry, Filter, Terms
+from mwes.stores.opensearch.cluster import Json, RefusedError, batches, from_base64, to_base64, to_json
+from mwes.stores.opensearch.indices import (
+    DATA,
+    Head,
+    Indices,
+    read_blobs,
+    read_head,
+)
+from mwes.stores.protocol import EVERYTHING, Document, Entry, Filter, Label, Record, Terms, tiebreak
 
 PAGE = 10_000  # hits; OpenSearch's default limit
 _ANSWER_BYTES = 32 << 20  # of documents in one answer, which the server builds in its heap
@@ -21,9 +30,26 @@ _USUAL_BYTES = 64 << 10  # Documents up to this size are fetched without first a
 _BY_NAME = ["name"]
 _BY_SCORE = ["_score", "tiebreak", "name"]
 
+_LENGTHS = struct.Struct("<HHI")  # overlays, bytes of the name, bytes of the words
+
+ALL: Json = {"match_all": {}}
+
+# With the similarity "boolean" a term scores its boost, so `_score` is the sum of the shared words' weights.
+_SCORE = "_score / (params.offset + doc['word_count'].value)"
+# A wildcard query would refuse long text as too complex.
+_CONTAINS = "doc['lower_name'].value.contains(params.text)"
+
 
 def frequencies_id(generation: str) -> str:
     return f"frequencies-{generation}"
+
+
+class Row(NamedTuple):
+    """A record whose poses stay where they are."""
+
+    entry: Entry
+    document: Document
+    poses: str  # a blob
 
 
 class View:
@@ -43,7 +69,7 @@ class View:
     def candidates(self, terms: Terms, count: int, where: Filter) -> list[str]:
         if not len(terms.words):
             return []
-        return [hit["sort"][-1] for hit in self._scan(queries.ranking(terms, where), _BY_SCORE, [], count)]
+        return [hit["sort"][-1] for hit in self._scan(ranking_query(terms, where), _BY_SCORE, [], count)]
 
     def names(self, query: Json) -> Iterator[str]:
         return (hit["sort"][0] for hit in self._scan(query, _BY_NAME, []))
@@ -68,7 +94,7 @@ class View:
         return {row.entry.name: row for row in map(to_row, self._with_documents(names, ["entry", "poses"]))}
 
     def fields(
-        self, names: Sequence[str], fields: list[str], page: int = PAGE, also: Json = queries.ALL
+        self, names: Sequence[str], fields: list[str], page: int = PAGE, also: Json = ALL
     ) -> Iterator[Json]:
         """The doc values of those of the named recordings that match `also`, in no order."""
         for some in chunked(names, page):
@@ -88,7 +114,7 @@ class View:
 
     def counted_frequencies(self) -> NDArray[np.int64]:
         """(words,), from a pass over the whole index."""
-        counts = {int(word): count for word, count in self.tally("words", queries.ALL).items()}
+        counts = {int(word): count for word, count in self.tally("words", ALL).items()}
         frequencies = np.zeros(max(counts, default=-1) + 1, np.int64)
         frequencies[list(counts)] = list(counts.values())
         return frequencies
@@ -147,3 +173,92 @@ class View:
         if error.kind == "index_not_found_exception":
             return StoreError(f"{self.indices.location} is damaged: its index {self._index} is gone.")
         return error
+
+
+def to_source(row: Row) -> Json:
+    entry, document, poses = row
+    parts = entry.name.split("/")
+    words = document.hard_words()
+    name = entry.name.encode()
+    lengths = _LENGTHS.pack(document.overlays, len(name), len(document.word_bytes))
+    packed = b"".join((lengths, name, document.word_bytes, document.vector_bytes))
+    return {
+        "name": entry.name,
+        "folder": "/".join(parts[:-1]),
+        "label": sorted({label.label for label in entry.labels}),
+        "format": entry.format,
+        "duration": float(entry.duration),
+        "added": round(entry.added * 1000),
+        "words": words,
+        "word_count": len(words),
+        "tiebreak": tiebreak(entry.name),
+        "folders": ["/".join(parts[:depth]) for depth in range(1, len(parts))],
+        "lower_name": lower_ascii(entry.name),
+        "origin": entry.origin,
+        "entry": to_base64(to_json([*entry[:-1], [tuple(label) for label in entry.labels]])),
+        "document": to_base64(packed),
+        "document_bytes": len(packed),
+        "poses": poses or None,
+    }
+
+
+def to_entry(fields: Json) -> Entry:
+    *values, labels = orjson.loads(from_base64(fields["entry"][0]))
+    return Entry._make((*values, tuple(map(Label._make, labels))))
+
+
+def to_document(fields: Json) -> Document:
+    packed = from_base64(fields["document"][0])
+    overlays, name_length, words_length = _LENGTHS.unpack_from(packed)
+    words = _LENGTHS.size + name_length
+    vectors = words + words_length
+    return Document(packed[_LENGTHS.size : words].decode(), overlays, packed[words:vectors], packed[vectors:])
+
+
+def to_row(fields: Json) -> Row:
+    return Row(to_entry(fields), to_document(fields), fields.get("poses", [""])[0])
+
+
+def with_poses(indices: Indices, rows: list[Row]) -> list[Record]:
+    contents = read_blobs(indices, [row.poses for row in rows])
+    return [Record(row.entry, row.document, poses) for row, poses in zip(rows, contents, strict=True)]
+
+
+def lower_ascii(text: str) -> str:
+    return text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
+
+
+def filter_query(where: Filter) -> Json:
+    if where == EVERYTHING:
+        return ALL
+    required: list[Json] = [ALL]
+    required += _any_of("folders", where.within) + _any_of("label", where.labels)
+    for comparison, seconds in ("gte", where.min_duration), ("lte", where.max_duration):
+        if seconds is not None:
+            finite = max(-1e300, min(float(seconds), 1e300))  # JSON has no infinity.
+            required.append({"range": {"duration": {comparison: finite}}})
+    if where.name_contains:
+        script = {"source": _CONTAINS, "params": {"text": lower_ascii(where.name_contains)}}
+        required.append({"script": {"script": script}})
+    if where.labelled:
+        required.append({"exists": {"field": "label"}})
+    excluded = _any_of("folders", where.outside) + _any_of("label", where.without_labels)
+    return {"bool": {"filter": required, "must_not": excluded}}
+
+
+def ranking_query(terms: Terms, where: Filter) -> Json:
+    """`terms` must hold a word: an empty `should` matches everything."""
+    sharing: Json = {
+        "should": [
+            {"term": {"words": {"value": str(word), "boost": weight}}}
+            for word, weight in zip(terms.words.tolist(), terms.weights.tolist(), strict=True)
+        ]
+    }
+    if where != EVERYTHING:
+        sharing |= {"filter": filter_query(where), "minimum_should_match": 1}
+    script = {"source": _SCORE, "params": {"offset": int(terms.offset)}}
+    return {"script_score": {"query": {"bool": sharing}, "script": script}}
+
+
+def _any_of(field: str, values: tuple[str, ...]) -> list[Json]:
+    return [{"terms": {field: list(values)}}] if values else []

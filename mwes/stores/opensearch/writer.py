@@ -1,11 +1,15 @@
-"""Writes under the lease, in an order that a kill at any point leaves readable and repairable.
+"""Writes under a lease, in an order that a kill at any point leaves readable and repairable.
 
-Blobs are written before anything names them, and deleted after nothing does.
+Blobs are written before anything names them, and deleted after nothing does. The lease is the writer's name
+in the head, kept alive by a heartbeat, so no two machines' clocks are compared.
 """
 
+import logging
 import secrets
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
@@ -14,17 +18,37 @@ from more_itertools import chunked
 from numpy.typing import NDArray
 
 from mwes.errors import BusyError, Error, StoreError
-from mwes.stores.opensearch import blobs, queries
-from mwes.stores.opensearch.cluster import Action, Json, batches
-from mwes.stores.opensearch.fields import Row, to_base64, to_source
-from mwes.stores.opensearch.indices import DATA, Indices
-from mwes.stores.opensearch.lease import Lease
-from mwes.stores.opensearch.view import View, frequencies_id
+from mwes.stores.opensearch.cluster import Action, Json, batches, to_base64
+from mwes.stores.opensearch.indices import (
+    DATA,
+    Head,
+    Indices,
+    Version,
+    blob_deletions,
+    blob_length,
+    blob_writes,
+    new_blob,
+    read_head,
+    swap_head,
+)
+from mwes.stores.opensearch.view import (
+    ALL,
+    Row,
+    View,
+    frequencies_id,
+    to_source,
+    with_poses,
+)
 from mwes.stores.protocol import Document, Entry, Record
 
 _WORDS = 1 << 16
 _BATCH_RECORDS = 2000
 _BATCH_BYTES = 32 << 20
+
+WRITER_WAIT = 30.0  # seconds to wait for another writer's whole job
+LAPSE = 6.0  # A writer that leaves the head unchanged for so many seconds counts as dead.
+_BEATS_IN_A_LAPSE = 6
+_POLL = 0.05
 
 
 class Writer:
@@ -44,9 +68,9 @@ class Writer:
         if not self._lease.head.generation:
             raise StoreError(f"{self._indices.location} has no vocabulary yet.")
         latest = {record.entry.name: record for record in records}.values()
-        rows = [Row(entry, document, blobs.new_blob(poses)) for entry, document, poses in latest]
+        rows = [Row(entry, document, new_blob(poses)) for entry, document, poses in latest]
         with self._guarded():
-            poses = (blobs.writes(row.poses, record.poses) for row, record in zip(rows, latest, strict=True))
+            poses = (blob_writes(row.poses, record.poses) for row, record in zip(rows, latest, strict=True))
             self._write(DATA, chain.from_iterable(poses))
             self._replace([row.entry.name for row in rows], rows)
 
@@ -68,7 +92,7 @@ class Writer:
         with self._guarded():
             assets = self._lease.head.assets
             self._commit(assets=assets | {key: self._write_blob(content)})
-            self._write(DATA, blobs.deletions([assets.get(key, "")]))
+            self._write(DATA, blob_deletions([assets.get(key, "")]))
 
     def rebuild(self, vocabulary: bytes, rewrite: Callable[[list[Record]], list[Document]]) -> None:
         with self._guarded():
@@ -78,10 +102,10 @@ class Writer:
             self._write(generation, _counted(self._rewritten(rewrite), counts))
             self._cluster.refresh(self._indices.index(generation))
             self._write_frequencies(generation, counts)
-            size = View(self._indices, old._replace(generation=generation)).count(queries.ALL)
+            size = View(self._indices, old._replace(generation=generation)).count(ALL)
             self._commit(generation=generation, vocabulary=self._write_blob(vocabulary), size=size)
             self._retire_others()
-            self._write(DATA, blobs.deletions([old.vocabulary]))
+            self._write(DATA, blob_deletions([old.vocabulary]))
 
     def repair(self) -> None:
         """After a failed or killed write: shut out its requests, count afresh, and delete its leftovers."""
@@ -92,7 +116,7 @@ class Writer:
         if self._lease.head.changing:
             self._cluster.refresh(self._indices.index(self._lease.head.generation))
             self._write_frequencies(self._lease.head.generation, self.view.counted_frequencies())
-            self._commit(changing=False, size=self.view.count(queries.ALL))
+            self._commit(changing=False, size=self.view.count(ALL))
         self._delete_unnamed_blobs()
         self._tidy = True
 
@@ -128,7 +152,7 @@ class Writer:
         self._write(view.head.generation, _counted(rows, counts) if rows else removals)
         self._write_frequencies(view.head.generation, counts)
         self._publish(size=view.head.size + len(rows) - len(old))
-        self._write(DATA, blobs.deletions(blob for fields in old for blob in fields.get("poses", ())))
+        self._write(DATA, blob_deletions(blob for fields in old for blob in fields.get("poses", ())))
 
     def _publish(self, **changes: Any) -> None:
         self._cluster.refresh(self._indices.index(self._lease.head.generation))
@@ -141,8 +165,8 @@ class Writer:
         self._cluster.bulk(self._indices.fence(part, self._lease.head.epoch), actions)
 
     def _write_blob(self, content: bytes) -> str:
-        blob = blobs.new_blob(content)
-        self._write(DATA, blobs.writes(blob, content))
+        blob = new_blob(content)
+        self._write(DATA, blob_writes(blob, content))
         return blob
 
     def _write_frequencies(self, generation: str, counts: NDArray[np.int64]) -> None:
@@ -153,7 +177,7 @@ class Writer:
         """The named recordings, as many at a time as are comfortable to hold in memory with their poses."""
 
         def size(fields: Json) -> int:
-            return fields["document_bytes"][0] + blobs.blob_length(fields.get("poses", [""])[0])
+            return fields["document_bytes"][0] + blob_length(fields.get("poses", [""])[0])
 
         view = self.view
         for some in chunked(names, _BATCH_RECORDS):
@@ -161,8 +185,8 @@ class Writer:
                 yield list(view.rows([fields["name"][0] for fields in batch]).values())
 
     def _rewritten(self, rewrite: Callable[[list[Record]], list[Document]]) -> Iterator[Row]:
-        for rows in self._batches(self.view.names(queries.ALL)):
-            documents = rewrite(blobs.with_poses(self._indices, rows))
+        for rows in self._batches(self.view.names(ALL)):
+            documents = rewrite(with_poses(self._indices, rows))
             yield from (
                 row._replace(document=document) for row, document in zip(rows, documents, strict=True)
             )
@@ -180,10 +204,10 @@ class Writer:
     def _delete_unnamed_blobs(self) -> None:
         view, data = self.view, self._indices.index(DATA)
         self._cluster.refresh(data)
-        for page in self._cluster.tally(data, "blob", queries.ALL):
+        for page in self._cluster.tally(data, "blob", ALL):
             named = {view.head.vocabulary, *view.head.assets.values()}
             named.update(view.tally("poses", {"terms": {"poses": list(page)}}))
-            self._write(DATA, blobs.deletions(page.keys() - named))
+            self._write(DATA, blob_deletions(page.keys() - named))
 
 
 def _counted(rows: Iterable[Row], counts: NDArray[np.int64]) -> Iterator[Action]:
@@ -192,3 +216,74 @@ def _counted(rows: Iterable[Row], counts: NDArray[np.int64]) -> Iterator[Action]
         source = to_source(row)
         np.add.at(counts, source["words"], 1)
         yield row.entry.name, source
+
+
+class Lease:
+    """Made by waiting for the lease. `inherited` says that the last writer died holding it."""
+
+    head: Head
+    _version: Version
+
+    def __init__(self, indices: Indices) -> None:
+        self._indices = indices
+        self._token = secrets.token_hex(8)
+        self._swapping = threading.Lock()
+        self._ended = threading.Event()
+        self.inherited = False
+        self._acquire()
+        self._heart = threading.Thread(target=self._beat, name="mwes-lease", daemon=True)
+        self._heart.start()
+
+    def commit(self, **changes: Any) -> None:
+        """Change the head, or raise `BusyError` if the lease is another's by now."""
+        with self._swapping:
+            while (version := swap_head(self._indices, self.head._replace(**changes), self._version)) is None:
+                # Either the lease is lost, or a swap of ours went through and its answer did not.
+                head, version = read_head(self._indices)
+                if head.writer != self._token:
+                    raise BusyError(
+                        f"Another writer took over {self._indices.location} while this one was stalled. "
+                        "Run it again."
+                    )
+                self.head, self._version = head, version
+                if head == head._replace(**changes):
+                    return
+            self.head, self._version = self.head._replace(**changes), version
+
+    def end(self, tidy: bool) -> None:
+        """If the collection is not `tidy` the lease is left to lapse, so that the next writer repairs it."""
+        self._ended.set()
+        self._heart.join()
+        if tidy:
+            with suppress(Error):  # All that was written is committed.
+                self.commit(writer="")
+
+    def _acquire(self) -> None:
+        started = changed = time.monotonic()
+        announced, self._version = False, (-1, -1)
+        while True:
+            asked = time.monotonic()
+            self.head, version = read_head(self._indices)
+            if version != self._version:
+                self._version, changed = version, time.monotonic()
+            if self.head.writer == self._token:
+                return
+            if not self.head.writer or asked - changed > LAPSE:
+                self.inherited = bool(self.head.writer)
+                mine = self.head._replace(writer=self._token)
+                if swapped := swap_head(self._indices, mine, version):
+                    self.head, self._version = mine, swapped
+                    return
+            elif asked - started > WRITER_WAIT:
+                raise BusyError(
+                    f"Another writer holds {self._indices.location}. Try again when it has finished."
+                )
+            elif asked - started > 1 and not announced:
+                logging.getLogger("mwes").info("Waiting for another writer of %s.", self._indices.location)
+                announced = True
+            time.sleep(_POLL)
+
+    def _beat(self) -> None:
+        while not self._ended.wait(LAPSE / _BEATS_IN_A_LAPSE):
+            with suppress(Error):  # The writer's next commit meets the same failure, and reports it.
+                self.commit()

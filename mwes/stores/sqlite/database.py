@@ -1,23 +1,71 @@
-"""The file: opening it, short transactions on it, and its failures as messages."""
+"""The file: its tables, short transactions on it, the writer's lock, and its failures as messages."""
 
+import logging
 import os
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from more_itertools import sliced
 
 from mwes.errors import BusyError, NotFoundError, StoreError
 from mwes.stores.protocol import FORMAT
-from mwes.stores.sqlite import locking, schema
-from mwes.stores.sqlite.locking import error_name, patiently
+
+APPLICATION_ID = int.from_bytes(b"MWES")
+
+# A recording has one slot, a small whole number, in all tables.
+SHARED = (
+    """CREATE TABLE state (
+        generation TEXT NOT NULL, revision TEXT NOT NULL, size INTEGER NOT NULL,
+        slots INTEGER NOT NULL, side INTEGER NOT NULL)""",
+    "INSERT INTO state VALUES ('', '', 0, 0, 0)",
+    """CREATE TABLE entries (
+        slot INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, format TEXT NOT NULL, duration REAL NOT NULL,
+        added REAL NOT NULL, digest TEXT NOT NULL, origin TEXT NOT NULL, stamp TEXT NOT NULL,
+        part TEXT NOT NULL, labels TEXT)""",
+    "CREATE INDEX entries_by_origin ON entries (origin)",
+    "CREATE INDEX entries_by_duration ON entries (duration)",
+    "CREATE TABLE labels (slot INTEGER, label TEXT, PRIMARY KEY (slot, label)) WITHOUT ROWID",
+    "CREATE INDEX labels_by_label ON labels (label)",
+    "CREATE TABLE vacancies (slot INTEGER PRIMARY KEY)",
+    "CREATE TABLE poses (slot INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, content BLOB NOT NULL)",
+    "CREATE TABLE assets (key TEXT PRIMARY KEY, checksum INTEGER NOT NULL, content BLOB NOT NULL)",
+)
+
+# What depends on the vocabulary exists twice, as `documents_0` and `documents_1`: a rebuild fills the
+# side that readers do not use.
+SIDES = (0, 1)
+SIDED = {
+    "vocabulary": "checksum INTEGER NOT NULL, content BLOB NOT NULL",
+    "documents": """slot INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, overlays INTEGER NOT NULL,
+        words BLOB NOT NULL, vectors BLOB NOT NULL""",
+    "postings": "key INTEGER PRIMARY KEY, content BLOB NOT NULL",
+    "norms": "page INTEGER PRIMARY KEY, content BLOB NOT NULL",
+    "frequencies": "content BLOB NOT NULL",
+}
+
+STATEMENTS = (
+    *SHARED,
+    *(f"CREATE TABLE {table}_{side} ({columns})" for side in SIDES for table, columns in SIDED.items()),
+)
+
 
 _VALUES_AT_ONCE = 500  # Old builds of SQLite bind at most 999.
+
+# Text that is looked up is bound as bytes, so that a name that is no valid Unicode is simply not found.
+TEXT = "CAST(? AS TEXT)"
+
+Result = TypeVar("Result")
+
+WRITER_WAIT = 30.0  # seconds to wait for another writer's whole job
+COMMIT_WAIT = 120.0  # seconds to wait for one transaction of another connection
+_PAUSE = 0.001  # SQLite's own pauses grow to 0.1 s, and so miss the gaps between a busy writer's commits.
 
 
 class View(NamedTuple):
@@ -41,10 +89,6 @@ class View(NamedTuple):
         return self.matching(query, [as_bytes(text) for text in texts], TEXT)
 
 
-# Text that is looked up is bound as bytes, so that a name that is no valid Unicode is simply not found.
-TEXT = "CAST(? AS TEXT)"
-
-
 def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
@@ -65,7 +109,7 @@ class Session:
     def __enter__(self) -> View:
         self._turn.acquire()
         try:
-            return patiently(self._begin, locking.COMMIT_WAIT)
+            return _patiently(self._begin, COMMIT_WAIT)
         except BaseException as error:
             self._abandon(error)
             raise
@@ -76,7 +120,7 @@ class Session:
             return
         assert self._sql is not None
         try:
-            patiently(partial(self._sql.execute, "COMMIT"), locking.COMMIT_WAIT)
+            _patiently(partial(self._sql.execute, "COMMIT"), COMMIT_WAIT)
         except BaseException as failure:
             self._abandon(failure)
             raise
@@ -167,7 +211,7 @@ class Database:
         if not self.is_writable():
             raise StoreError(f"Cannot change {self.location}: the file or its folder is read-only.")
         try:
-            with locking.only_writer(self.path, self.location):
+            with _writers_lock(self.path, self.location):
                 self._thread.writes = True
                 yield
         except sqlite3.Error as error:
@@ -187,8 +231,8 @@ class Database:
         return os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
 
     def explained(self, error: sqlite3.Error) -> StoreError:
-        name = error_name(error)
-        if locking.is_busy(error):
+        name = _error_name(error)
+        if _is_busy(error):
             return BusyError(f"Another program keeps {self.location} locked.")
         if name == "SQLITE_NOTADB":
             return self._foreign()
@@ -218,7 +262,7 @@ class Database:
                 self._check_header(sql)
 
     def _check_header(self, sql: sqlite3.Connection) -> None:
-        if _pragma(sql, "application_id") != schema.APPLICATION_ID:
+        if _pragma(sql, "application_id") != APPLICATION_ID:
             raise self._foreign()
         if (found := _pragma(sql, "user_version")) > FORMAT:
             raise StoreError(
@@ -230,7 +274,7 @@ class Database:
         """An empty file counts as missing: it is what a kill during creation leaves."""
         self._refuse_strangers()
         with closing(self._open("mode=rwc")) as sql:
-            patiently(partial(_create_tables, sql), locking.COMMIT_WAIT)
+            _patiently(partial(_create_tables, sql), COMMIT_WAIT)
 
     def _missing(self) -> NotFoundError:
         return NotFoundError(f"There is no collection at {self.location}. Make one with `mwes index`.")
@@ -264,8 +308,79 @@ def _create_tables(sql: sqlite3.Connection) -> None:
     _configure(sql)
     sql.execute("BEGIN EXCLUSIVE")
     if _is_blank(sql):
-        sql.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+        sql.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         sql.execute(f"PRAGMA user_version = {FORMAT}")
-        for statement in schema.STATEMENTS:
+        for statement in STATEMENTS:
             sql.execute(statement)
     sql.execute("COMMIT")
+
+
+def _patiently(attempt: Callable[[], Result], seconds: float) -> Result:
+    """Try again for as long as SQLite says that the file is locked, up to `seconds`."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return attempt()
+        except sqlite3.OperationalError as error:
+            if not _is_busy(error) or time.monotonic() >= deadline:
+                raise
+        time.sleep(_PAUSE)
+
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return _error_name(error).startswith("SQLITE_BUSY")
+
+
+def _error_name(error: sqlite3.Error) -> str:
+    """SQLite's name for the failure; empty if Python's module raised it."""
+    return getattr(error, "sqlite_errorname", "")
+
+
+@contextmanager
+def _writers_lock(collection: Path, location: str) -> Iterator[None]:
+    """Hold an empty database beside the collection exclusively, and delete it afterwards.
+
+    SQLite's lock works between threads and processes alike, dies with its process, and is not inherited
+    by a forked worker that might outlive it.
+    """
+    path = collection.with_name(collection.name + "-lock")
+    try:
+        holder = _patiently(partial(_seize, path), min(1.0, WRITER_WAIT))
+    except sqlite3.OperationalError as error:
+        if not _is_busy(error):
+            raise
+        logging.getLogger("mwes").info("Waiting for another writer of %s to finish.", location)
+        try:
+            holder = _patiently(partial(_seize, path), WRITER_WAIT - 1.0)
+        except sqlite3.OperationalError:
+            raise BusyError(f"Another writer holds {location}. Try again when it has finished.") from None
+    with closing(holder):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows cannot delete an open file. A leftover does no harm.
+                path.unlink()
+
+
+def _seize(path: Path) -> sqlite3.Connection:
+    while True:
+        before = _birth(path)
+        holder = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+        try:
+            holder.execute("PRAGMA journal_mode = OFF")
+            holder.execute("BEGIN EXCLUSIVE")
+        except BaseException:
+            holder.close()
+            raise
+        if before is not None and before == _birth(path):  # Else the file held may be a deleted one.
+            return holder
+        holder.close()
+
+
+def _birth(path: Path) -> tuple[int, int] | None:
+    """Tells a file from an earlier or later one of the same name."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_mtime_ns

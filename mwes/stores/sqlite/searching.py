@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from mwes.motion import Words
 from mwes.stores.bitmaps import LANES, BitmapScorer
 from mwes.stores.protocol import EVERYTHING, MAX_QUERY_WORDS, Filter, Terms
-from mwes.stores.sqlite import postings
+from mwes.stores.sqlite import tables
 from mwes.stores.sqlite.database import View
-from mwes.stores.sqlite.filters import condition
+from mwes.stores.sqlite.tables import condition
 
 _BITMAP_BUDGET = 512 << 20  # bytes; past it the cache starts afresh
 _FILTERS_KEPT = 8
@@ -24,7 +24,7 @@ class Searcher:
     def __init__(self, view: View) -> None:
         self.revision = view.revision
         width = -(-view.slots // LANES)
-        norms = postings.read_norms(view)[: width * LANES]
+        norms = tables.read_norms(view)[: width * LANES]
         self._sizes = norms["size"].clip(max=0xFFFF).astype(np.uint16)
         capacity = min(max(_BITMAP_BUDGET // (8 * width), MAX_QUERY_WORDS), 1 << 16)
         self._bitmaps = np.empty((capacity, width), np.uint64)  # Rows take memory only once they are used.
@@ -61,7 +61,7 @@ class Searcher:
             if self._row_of_word[word] < 0:
                 bitmap = self._bitmaps[self._rows_used]
                 bitmap[:] = 0
-                postings.read_bitmap(view, word, bitmap.view(np.uint8))
+                tables.read_bitmap(view, word, bitmap.view(np.uint8))
                 self._row_of_word[word] = self._rows_used
                 self._rows_used += 1
 

@@ -1,9 +1,14 @@
-"""The `Store` protocol on one file. Every call is one short transaction, so nobody waits for long."""
+"""The `Store` protocol on one file, and the search for damage in it.
+
+Every call but `check` is one short transaction, so nobody waits for long.
+"""
 
 import secrets
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,17 +16,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.errors import StaleError, StoreError
-from mwes.stores.protocol import EVERYTHING, Document, Entry, Filter, Record, State, Terms
-from mwes.stores.sqlite import postings, rows, schema
-from mwes.stores.sqlite.checking import find_damage
+from mwes.stores.protocol import EVERYTHING, Document, Entry, Filter, Record, State, Terms, tiebreak
+from mwes.stores.sqlite import database, tables
 from mwes.stores.sqlite.database import Database, Session, View
-from mwes.stores.sqlite.filters import condition
+from mwes.stores.sqlite.tables import condition
 
 if TYPE_CHECKING:
     from mwes.stores.sqlite.searching import Searcher
 
 _FIRST_PAGE, _LARGEST_PAGE = 1000, 32_000  # entries of the catalogue in one transaction
 _ROWS_CLEARED_AT_ONCE = 4000
+
+_LINES_OF_A_KIND = 20
 
 
 class _Pin(threading.local):
@@ -56,7 +62,7 @@ class SqliteStore:
     def frequencies(self) -> NDArray[np.int64]:
         with self._reader as view:
             self._expect_pinned(view)
-            return postings.read_frequencies(view).astype(np.int64)
+            return tables.read_frequencies(view).astype(np.int64)
 
     def candidates(self, terms: Terms, count: int, where: Filter = EVERYTHING) -> list[str]:
         from mwes.stores.sqlite.searching import Searcher
@@ -76,15 +82,15 @@ class SqliteStore:
             known = searcher.slots if searcher and searcher.revision == view.revision else {}
             slots = list(map(known.get, names))
             if None in slots:
-                found = rows.slots_of(view, [name for name in names if name not in known])
+                found = tables.slots_of(view, [name for name in names if name not in known])
                 slots = list(map(found.get, names, slots))
-            return rows.documents_named(view, names, slots)
+            return tables.documents_named(view, names, slots)
 
     def records(self, names: Sequence[str]) -> list[Record]:
         with self._reader as view:
             self._expect_pinned(view)
-            slots = rows.slots_of(view, names)
-            records = rows.records_at(view, list(slots.values()))
+            slots = tables.slots_of(view, names)
+            records = tables.records_at(view, list(slots.values()))
         return [records[slots[name]] for name in names if slots.get(name) in records]
 
     def entries(self, names: Sequence[str]) -> list[Entry]:
@@ -102,13 +108,13 @@ class SqliteStore:
         while wanted := page_size if limit is None else min(page_size, limit):
             # The inner query passes over skipped entries in an index alone.
             query = f"""
-                SELECT {rows.ENTRY} FROM entries WHERE slot IN (
+                SELECT {tables.ENTRY} FROM entries WHERE slot IN (
                     SELECT slot FROM entries WHERE {"name > ? AND" if last else ""} {test}
                     ORDER BY name LIMIT ? OFFSET ?)
                 ORDER BY name"""
             with self._reader as view:
                 page = view.sql.execute(query, [*last, *values, wanted, min(skip, view.size)]).fetchall()
-            yield from map(rows.to_entry, page)
+            yield from map(tables.to_entry, page)
             if len(page) < wanted:
                 return
             page_size, last, skip = min(2 * page_size, _LARGEST_PAGE), [page[-1][0]], 0
@@ -142,21 +148,21 @@ class SqliteStore:
         with self._database.change() as view:
             if not view.generation:
                 raise StoreError(f"{self.location} has no vocabulary yet.")
-            rows.write_records(view, records)
+            tables.write_records(view, records)
 
     def update(self, entries: Sequence[Entry]) -> None:
         with self._database.change() as view:
-            slots = rows.slots_of(view, [entry.name for entry in entries])
+            slots = tables.slots_of(view, [entry.name for entry in entries])
             placed = {slots[entry.name]: entry for entry in entries if entry.name in slots}
-            rows.write_entries(view, placed, replaced=list(placed))
+            tables.write_entries(view, placed, replaced=list(placed))
 
     def remove(self, names: Sequence[str]) -> None:
         with self._database.change() as view:
-            rows.delete_records(view, names)
+            tables.delete_records(view, names)
 
     def put_asset(self, key: str, content: bytes) -> None:
         with self._database.change() as view:
-            view.sql.execute("REPLACE INTO assets VALUES (?, ?, ?)", [key, rows.checksum(content), content])
+            view.sql.execute("REPLACE INTO assets VALUES (?, ?, ?)", [key, tables.checksum(content), content])
 
     def rebuild(self, vocabulary: bytes, rewrite: Callable[[list[Record]], list[Document]]) -> None:
         with self.writing():
@@ -172,7 +178,7 @@ class SqliteStore:
         # new readers waiting too, so writers stay out.
         writers_out = self.writing() if self._database.is_writable() else nullcontext()
         with writers_out, closing(Session(self._database, writes=False)) as session, session as view:
-            return find_damage(view)
+            return _find_damage(view)
 
     def size_on_disk(self) -> int:
         return self._database.path.stat().st_size
@@ -187,25 +193,25 @@ class SqliteStore:
 
     def _entries_by(self, column: str, values: Sequence[str]) -> dict[str, Entry]:
         with self._reader as view:
-            found = view.matching_text(f"SELECT {rows.ENTRY} FROM entries WHERE {column} IN ({{}})", values)
-        return {row[0]: rows.to_entry(row) for row in found}
+            found = view.matching_text(f"SELECT {tables.ENTRY} FROM entries WHERE {column} IN ({{}})", values)
+        return {row[0]: tables.to_entry(row) for row in found}
 
     def _fill_idle_side(self, rewrite: Callable[[list[Record]], list[Document]]) -> None:
         last = -1
         while True:
             with self._reader as view:
-                records = rows.records_at(view, rows.next_batch(view, after=last))
+                records = tables.records_at(view, tables.next_batch(view, after=last))
             if not records:
                 return
             documents = dict(zip(records, rewrite(list(records.values())), strict=True))
             with self._database.writer as view:
-                rows.write_documents(view._replace(side=1 - view.side), documents, replaced=[])
+                tables.write_documents(view._replace(side=1 - view.side), documents, replaced=[])
             last = max(records)
 
     def _switch_sides(self, vocabulary: bytes) -> None:
         generation = secrets.token_hex(8)
         with self._database.change() as view:
-            side, row = 1 - view.side, [rows.checksum(vocabulary), vocabulary]
+            side, row = 1 - view.side, [tables.checksum(vocabulary), vocabulary]
             view.sql.execute(f"INSERT INTO vocabulary_{side} VALUES (?, ?)", row)
             view.sql.execute("UPDATE state SET generation = ?, side = ?", [generation, side])
         if self._pin.generation is not None:
@@ -220,5 +226,90 @@ class SqliteStore:
                         f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} LIMIT ?)",
                         [_ROWS_CLEARED_AT_ONCE],
                     ).rowcount
-                    for table in (f"{name}_{1 - view.side}" for name in schema.SIDED)
+                    for table in (f"{name}_{1 - view.side}" for name in database.SIDED)
                 )
+
+
+def _find_damage(view: View) -> list[str]:
+    """In SQLite's own structures, in stored bytes and between the tables: at most a few lines of a kind."""
+    lines: list[str] = []
+    for search in _check_pages, _check_checksums, _check_catalogue, _check_labels, _check_inverted_index:
+        try:
+            lines += islice(search(view), _LINES_OF_A_KIND)
+        except (sqlite3.Error, ValueError, TypeError, IndexError) as error:
+            lines.append(f"Part of the file cannot be read: {error}.")
+    return list(dict.fromkeys(lines))
+
+
+def _check_pages(view: View) -> Iterator[str]:
+    for (finding,) in view.sql.execute("PRAGMA integrity_check").fetchall():
+        if finding != "ok":
+            yield f"SQLite reports: {' '.join(finding.split())}"
+
+
+def _check_checksums(view: View) -> Iterator[str]:
+    queries = (
+        tables.documents_query(view, "'the words of ' || name, checksum, words, vectors", "1"),
+        "SELECT 'the poses of ' || name, checksum, content FROM poses JOIN entries USING (slot)",
+        "SELECT 'the asset ' || key, checksum, content FROM assets",
+        f"SELECT 'the vocabulary', checksum, content FROM vocabulary_{view.side}",
+    )
+    for query in queries:
+        for what, expected, *parts in view.sql.execute(query):
+            if tables.checksum(*parts) != expected:
+                yield f"Wrong checksum on {what}."
+
+
+def _check_catalogue(view: View) -> Iterator[str]:
+    def count(table: str) -> int:
+        return view.sql.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+    documents = f"documents_{view.side}"
+    if (size := count("entries")) != view.size:
+        yield f"The catalogue lists {size} recordings, where {view.size} were stored."
+    if view.generation and not count(f"vocabulary_{view.side}"):
+        yield "The vocabulary is missing."
+    if size + count("vacancies") != view.slots or count("vacancies JOIN entries USING (slot)"):
+        yield "The list of vacant slots is wrong."
+    for table in documents, "poses":
+        if strays := count(f"{table} WHERE slot NOT IN (SELECT slot FROM entries)"):
+            yield f"{strays} rows of {table} belong to no recording."
+    for (name,) in view.sql.execute(
+        f"SELECT name FROM entries WHERE slot NOT IN (SELECT slot FROM {documents})"
+    ):
+        yield f"The words of {name} are missing."
+
+
+def _check_labels(view: View) -> Iterator[str]:
+    labelled = view.sql.execute(f"SELECT {tables.ENTRY}, slot FROM entries WHERE labels IS NOT NULL")
+    expected = {(row[-1], label.label) for row in labelled for label in tables.to_entry(row).labels}
+    if expected != set(view.sql.execute("SELECT slot, label FROM labels")):
+        yield "The index of labels disagrees with the catalogue."
+
+
+def _check_inverted_index(view: View) -> Iterator[str]:
+    """Derive the index from the documents again, a block at a time, and compare."""
+    norms = tables.read_norms(view)
+    expected_norms = np.zeros_like(norms)
+    frequencies = np.zeros(1 << 16, np.int64)
+    documents = tables.documents_query(view, f"slot, {tables.DOCUMENT}", "slot >= ? AND slot < ?")
+    for block, first in enumerate(range(0, view.slots, tables.BLOCK)):
+        listed = {}
+        for slot, *columns in view.sql.execute(documents, [first, first + tables.BLOCK]):
+            document = Document._make(columns)
+            listed[slot] = document.hard_words()
+            expected_norms[slot] = len(listed[slot]), tiebreak(document.name)
+        keys = [tables.posting_key(block, 0), tables.posting_key(block + 1, 0)]
+        stored = dict(
+            view.sql.execute(f"SELECT * FROM postings_{view.side} WHERE key >= ? AND key < ?", keys)
+        )
+        wrong = 0
+        for key, places in tables.postings_of(listed):
+            frequencies[key & 0xFFFF] += len(places)
+            wrong += not np.array_equal(tables.decode_posting(stored.pop(key, b"")).nonzero()[0], places)
+        if wrong := wrong + len(stored):
+            yield f"The postings of {wrong} words disagree with the documents. Run `mwes rebuild`."
+    if not np.array_equal(norms, expected_norms):
+        yield "The stored document sizes disagree with the documents. Run `mwes rebuild`."
+    if not np.array_equal(tables.read_frequencies(view), np.trim_zeros(frequencies, "b")):
+        yield "The word frequencies disagree with the documents. Run `mwes rebuild`."

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mwes.stores.protocol import Document, Entry, Record, Terms
-from mwes.stores.sqlite import SqliteStore
+from mwes.stores.sqlite.store import SqliteStore
 
 
 def record(name, hard_words, poses=b"", labels=(), duration=1.0):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mwes.stores.bitmaps import LANES, BitmapScorer
 from mwes.stores.protocol import Filter, Label, tiebreak
-from mwes.stores.sqlite import postings, searching
+from mwes.stores.sqlite import searching, tables
 from tests.stores.sqlite.samples import filled, record, terms
 
 
@@ -39,17 +39,17 @@ def test_the_kernel_ranks_as_its_plain_twin(seed, elements, words, density, ligh
     assert best == plain_best(holds[rows], weights, offset, sizes, tiebreaks, count)
 
 
-@pytest.mark.parametrize("members", [0, 1, 4095, 4096, 4097, postings.BLOCK])
+@pytest.mark.parametrize("members", [0, 1, 4095, 4096, 4097, tables.BLOCK])
 def test_a_posting_survives_either_encoding(members):
-    bits = np.random.default_rng(0).permutation(postings.BLOCK) < members
-    content = postings.encode(bits)
-    assert len(content) == min(2 * members, postings.BITMAP_BYTES)
-    assert np.array_equal(postings.decode(content), bits)
+    bits = np.random.default_rng(0).permutation(tables.BLOCK) < members
+    content = tables.encode_posting(bits)
+    assert len(content) == min(2 * members, tables.BITMAP_BYTES)
+    assert np.array_equal(tables.decode_posting(content), bits)
 
 
 def test_candidates_are_exact_across_blocks_after_changes(tmp_path):
     random = np.random.default_rng(1)
-    drawn = random.geometric(0.15, (postings.BLOCK + 3000, 4)).tolist()
+    drawn = random.geometric(0.15, (tables.BLOCK + 3000, 4)).tolist()
     model = {f"f{number % 50}/{number}": words for number, words in enumerate(drawn)}
     store = filled(tmp_path / "c.mwes", [record(name, words) for name, words in model.items()])
     gone = list(model)[::40]

@@ -5,7 +5,7 @@ import pytest
 
 from mwes.errors import StoreError
 from mwes.stores.protocol import Label
-from mwes.stores.sqlite import SqliteStore
+from mwes.stores.sqlite.store import SqliteStore
 from tests.stores.sqlite.samples import contents, filled, record, terms, unchanged
 
 INDEX_DAMAGE = [

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from mwes.errors import NotFoundError, StoreError
-from mwes.stores.sqlite import SqliteStore
+from mwes.stores.sqlite.store import SqliteStore
 from tests.stores.sqlite.samples import filled, record, terms, unchanged
 
 

@@ -1,0 +1,289 @@
+"""Recordings to and from their rows, filters as SQL, and the inverted index as it lies in the file."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from more_itertools import chunked, map_reduce
+from numpy.typing import NDArray
+
+from mwes.motion import Words
+from mwes.stores.protocol import Document, Entry, Filter, Label, Record, tiebreak
+from mwes.stores.sqlite.database import TEXT, View, as_bytes
+
+ENTRY = ", ".join(Entry._fields)
+DOCUMENT = "name, overlays, words, vectors"
+
+_BATCH_RECORDS = 2000
+_BATCH_BYTES = 16 << 20
+
+BLOCK = 1 << 16  # slots in one row of postings
+BITMAP_BYTES = BLOCK // 8
+PAGE = 2048  # slots in one row of norms
+NORM = np.dtype([("size", "<u4"), ("tiebreak", "<u4")])  # `size` counts distinct hard words
+
+Bits = NDArray[np.bool_]
+
+Places = Mapping[int, NDArray[np.intp]]
+
+
+def checksum(*parts: bytes) -> int:
+    value = 0
+    for part in parts:
+        value = zlib.crc32(part, value)
+    return value
+
+
+def to_entry(row: Sequence[Any]) -> Entry:
+    """From a row that starts with the columns of ENTRY."""
+    labels = tuple(Label(*label) for label in json.loads(row[8])) if row[8] else ()
+    return Entry._make((*row[:8], labels))
+
+
+def slots_of(view: View, names: Sequence[str]) -> dict[str, int]:
+    return dict(view.matching_text("SELECT name, slot FROM entries WHERE name IN ({})", names))
+
+
+def documents_query(view: View, columns: str, test: str) -> str:
+    return f"SELECT {columns} FROM entries JOIN documents_{view.side} USING (slot) WHERE {test}"
+
+
+def documents_at(view: View, slots: Sequence[int]) -> dict[int, Document]:
+    found = view.matching(documents_query(view, f"slot, {DOCUMENT}", "slot IN ({})"), slots)
+    return {row[0]: Document._make(row[1:]) for row in found}
+
+
+def documents_named(view: View, names: Sequence[str], slots: Sequence[int | None]) -> list[Document]:
+    """Those of `names` that have `slots`. It is on the path of every search, so it touches no other table."""
+    query = f"SELECT slot, overlays, words, vectors FROM documents_{view.side} WHERE slot IN ({{}})"
+    found = {row[0]: row for row in view.matching(query, slots)}
+    rows = zip(names, map(found.get, slots), strict=True)
+    return [Document(name, row[1], row[2], row[3]) for name, row in rows if row]
+
+
+def records_at(view: View, slots: Sequence[int]) -> dict[int, Record]:
+    documents = documents_at(view, slots)
+    poses = dict(view.matching("SELECT slot, content FROM poses WHERE slot IN ({})", slots))
+    entries = view.matching(f"SELECT {ENTRY}, slot FROM entries WHERE slot IN ({{}})", slots)
+    return {
+        slot: Record(to_entry(row), documents[slot], poses.get(slot, b""))
+        for *row, slot in entries
+        if slot in documents
+    }
+
+
+def next_batch(view: View, after: int) -> list[int]:
+    """The next slots in use, as many as are comfortable to hold in memory."""
+    query = f"""
+        SELECT slot, length(words) + length(vectors) + ifnull(length(content), 0)
+        FROM documents_{view.side} LEFT JOIN poses USING (slot) WHERE slot > ? ORDER BY slot LIMIT ?"""
+    slots, total = [], 0
+    for slot, size in view.sql.execute(query, [after, _BATCH_RECORDS]).fetchall():
+        slots.append(slot)
+        total += size
+        if total > _BATCH_BYTES:
+            break
+    return slots
+
+
+def write_entries(view: View, entries: Mapping[int, Entry], replaced: Sequence[int]) -> None:
+    view.matching("DELETE FROM labels WHERE slot IN ({})", replaced)
+    view.sql.executemany(
+        f"REPLACE INTO entries (slot, {ENTRY}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            (slot, entry.name, entry.format, float(entry.duration), *entry[3:8], _labels_text(entry))
+            for slot, entry in entries.items()
+        ),
+    )
+    labels = {(slot, label.label) for slot, entry in entries.items() for label in entry.labels}
+    view.sql.executemany("INSERT INTO labels VALUES (?, ?)", sorted(labels))
+
+
+def _labels_text(entry: Entry) -> str | None:
+    return json.dumps(entry.labels, default=float) if entry.labels else None
+
+
+def write_documents(view: View, documents: Mapping[int, Document], replaced: Sequence[int]) -> None:
+    reindex(view, documents_at(view, replaced), documents)
+    view.sql.executemany(
+        f"REPLACE INTO documents_{view.side} VALUES (?, ?, ?, ?, ?)",
+        (
+            (slot, checksum(words, vectors), int(overlays), words, vectors)
+            for slot, (_, overlays, words, vectors) in documents.items()
+        ),
+    )
+
+
+def write_records(view: View, records: Sequence[Record]) -> None:
+    """A name keeps its slot. A new one takes a vacant slot, or else the next."""
+    by_name = {record.entry.name: record for record in records}
+    slots = slots_of(view, list(by_name))
+    replaced = list(slots.values())
+    new_names = [name for name in by_name if name not in slots]
+    vacant = [slot for (slot,) in view.sql.execute("SELECT slot FROM vacancies LIMIT ?", [len(new_names)])]
+    view.matching("DELETE FROM vacancies WHERE slot IN ({})", vacant)
+    end = view.slots + len(new_names) - len(vacant)
+    slots.update(zip(new_names, [*vacant, *range(view.slots, end)], strict=True))
+    placed = {slot: by_name[name] for name, slot in slots.items()}
+
+    write_documents(view, {slot: record.document for slot, record in placed.items()}, replaced)
+    write_entries(view, {slot: record.entry for slot, record in placed.items()}, replaced)
+    view.matching("DELETE FROM poses WHERE slot IN ({})", replaced)
+    view.sql.executemany(
+        "INSERT INTO poses VALUES (?, ?, ?)",
+        ((slot, checksum(record.poses), record.poses) for slot, record in placed.items() if record.poses),
+    )
+    view.sql.execute("UPDATE state SET size = size + ?, slots = ?", [len(new_names), end])
+
+
+def delete_records(view: View, names: Sequence[str]) -> None:
+    slots = sorted(slots_of(view, names).values())
+    for some in chunked(slots, _BATCH_RECORDS):
+        reindex(view, documents_at(view, some), {})
+    for table in "entries", "labels", "poses", f"documents_{view.side}":
+        view.matching(f"DELETE FROM {table} WHERE slot IN ({{}})", slots)
+    view.sql.executemany("INSERT INTO vacancies VALUES (?)", ([slot] for slot in slots))
+    view.sql.execute("UPDATE state SET size = size - ?", [len(slots)])
+
+
+def condition(where: Filter) -> tuple[str, list[bytes | float]]:
+    """SQL, and the values to bind to it."""
+    tests: list[str] = []
+    values: list[bytes | float] = []
+    for negation, folders in ("", where.within), ("NOT", where.outside):
+        if folders:
+            tests.append(f"{negation} {_any_of([f'(name >= {TEXT} AND name < {TEXT})'] * len(folders))}")
+            values += [as_bytes(folder + end) for folder in folders for end in "/0"]  # "0" follows "/"
+    for negation, labels in ("", where.labels), ("NOT", where.without_labels):
+        if labels:
+            marks = ",".join([TEXT] * len(labels))
+            tests.append(f"slot {negation} IN (SELECT slot FROM labels WHERE label IN ({marks}))")
+            values += map(as_bytes, labels)
+    for comparison, seconds in (">=", where.min_duration), ("<=", where.max_duration):
+        if seconds is not None:
+            tests.append(f"duration {comparison} ?")
+            values.append(float(seconds))
+    if where.name_contains:
+        tests.append(f"instr(lower(name), lower({TEXT}))")
+        values.append(as_bytes(where.name_contains))
+    if where.labelled:
+        tests.append("slot IN (SELECT slot FROM labels)")
+    return " AND ".join(tests) or "1", values
+
+
+def _any_of(tests: Sequence[str]) -> str:
+    """A balanced tree, as SQLite limits the depth of an expression."""
+    half = len(tests) // 2
+    return f"({_any_of(tests[:half])} OR {_any_of(tests[half:])})" if half else tests[0]
+
+
+def posting_key(block: int, word: int) -> int:
+    """Block first, so that an add touches pages that lie together."""
+    return block << 16 | word
+
+
+def encode_posting(members: Bits) -> bytes:
+    """(BLOCK,) as ascending uint16 places, or as a bitmap where that is no longer."""
+    if 2 * np.count_nonzero(members) < BITMAP_BYTES:
+        return members.nonzero()[0].astype("<u2").tobytes()
+    return np.packbits(members, bitorder="little").tobytes()
+
+
+def decode_posting(content: bytes) -> Bits:
+    """(BLOCK,): which slots of a block hold the word."""
+    if len(content) == BITMAP_BYTES:
+        return np.unpackbits(np.frombuffer(content, np.uint8), bitorder="little").view(np.bool_)
+    if len(content) % 2:
+        raise sqlite3.DatabaseError("a posting list is cut short")
+    members = np.zeros(BLOCK, np.bool_)
+    members[np.frombuffer(content, "<u2")] = True
+    return members
+
+
+def read_bitmap(view: View, word: int, into: NDArray[np.uint8]) -> None:
+    """Set a bit in `into`, which is zeroed, for each slot that holds the word."""
+    keys = [posting_key(block, word) for block in range(-(-view.slots // BLOCK))]
+    for key, content in view.matching(f"SELECT * FROM postings_{view.side} WHERE key IN ({{}})", keys):
+        if len(content) == BITMAP_BYTES:
+            bitmap = np.frombuffer(content, np.uint8)
+        else:
+            bitmap = np.packbits(decode_posting(content), bitorder="little")
+        part = into[(key >> 16) * BITMAP_BYTES :][:BITMAP_BYTES]
+        part[:] = bitmap[: len(part)]
+
+
+def read_norms(view: View) -> NDArray[np.void]:
+    """NORM (slots, rounded up to whole pages); zero where a slot is vacant."""
+    norms = np.zeros((-(-view.slots // PAGE), PAGE), NORM)
+    for page, content in view.sql.execute(f"SELECT * FROM norms_{view.side} WHERE page < ?", [len(norms)]):
+        if len(content) != PAGE * NORM.itemsize:
+            raise sqlite3.DatabaseError("a page of document sizes is cut short")
+        norms[page].view(np.uint8)[:] = np.frombuffer(content, np.uint8)
+    return norms.ravel()
+
+
+def read_frequencies(view: View) -> NDArray[np.int64]:
+    row = view.sql.execute(f"SELECT content FROM frequencies_{view.side}").fetchone()
+    return np.frombuffer(row[0] if row else b"", "<i8")
+
+
+def reindex(view: View, old: Mapping[int, Document], new: Mapping[int, Document]) -> None:
+    """List the `new` documents in place of the `old`. Both are keyed by slot."""
+    listed = {slot: document.hard_words() for slot, document in new.items()}
+    leaving = dict(postings_of({slot: document.hard_words() for slot, document in old.items()}))
+    joining = dict(postings_of(listed))
+    _write_postings(view, leaving, joining)
+    _write_frequencies(view, leaving, joining)
+    norms = {slot: (len(listed[slot]), tiebreak(document.name)) for slot, document in new.items()}
+    _write_norms(view, dict.fromkeys(old, (0, 0)) | norms)
+
+
+def postings_of(listed: Mapping[int, Words]) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Turn the words of slots into each posting's key, with places in its block."""
+    for block, slots in map_reduce(listed, lambda slot: slot // BLOCK).items():
+        words = np.concatenate([listed[slot] for slot in slots])
+        places = np.repeat(np.array(slots) % BLOCK, [len(listed[slot]) for slot in slots])
+        places = places[np.argsort(words, kind="stable")]
+        counts = np.bincount(words)
+        ends = counts.cumsum()
+        for word in counts.nonzero()[0].tolist():
+            yield posting_key(block, word), places[ends[word] - counts[word] : ends[word]]
+
+
+def _write_postings(view: View, leaving: Places, joining: Places) -> None:
+    table = f"postings_{view.side}"
+    for key in sorted(leaving.keys() | joining.keys()):
+        (before,) = view.sql.execute(f"SELECT content FROM {table} WHERE key = ?", [key]).fetchone() or [b""]
+        members = decode_posting(before)
+        if key in leaving:
+            members[leaving[key]] = False
+        if key in joining:
+            members[joining[key]] = True
+        after = encode_posting(members)
+        if not after:
+            view.sql.execute(f"DELETE FROM {table} WHERE key = ?", [key])
+        elif after != before:
+            view.sql.execute(f"REPLACE INTO {table} VALUES (?, ?)", [key, after])
+
+
+def _write_frequencies(view: View, leaving: Places, joining: Places) -> None:
+    frequencies = np.zeros(1 << 16, "<i8")
+    before = read_frequencies(view)
+    frequencies[: len(before)] = before
+    for sign, postings in (-1, leaving), (1, joining):
+        for key, places in postings.items():
+            frequencies[key & 0xFFFF] += sign * len(places)
+    content = frequencies[: frequencies.nonzero()[0].max(initial=-1) + 1].tobytes()
+    view.sql.execute(f"REPLACE INTO frequencies_{view.side} (rowid, content) VALUES (0, ?)", [content])
+
+
+def _write_norms(view: View, norms: Mapping[int, tuple[int, int]]) -> None:
+    table = f"norms_{view.side}"
+    for page, slots in map_reduce(norms, lambda slot: slot // PAGE).items():
+        row = view.sql.execute(f"SELECT content FROM {table} WHERE page = ?", [page]).fetchone()
+        content = np.frombuffer(row[0], NORM).copy() if row else np.zeros(PAGE, NORM)
+        content[np.array(slots) % PAGE] = np.array([norms[slot] for slot in slots], NORM)
+        view.sql.execute(f"REPLACE INTO {table} VALUES (?, ?)", [page, content.tobytes()])
