@@ -172,7 +172,7 @@ def test_a_large_folder_trains_once_on_a_fair_sample(empty, tmp_path, monkeypatc
         write(tmp_path / "takes", f"{kinds[number % 3]}/{number}.npz", kinds[number % 3], number)
     for module in (retraining, ingest):
         monkeypatch.setattr(module, "SAMPLE_SECONDS", 50)
-    monkeypatch.setattr(retraining, "_DRIFT", 1)  # So small a sample always drifts.
+    monkeypatch.setattr(retraining, "RETRAINING", retraining.Retraining(drift=1))  # Small samples drift.
     monkeypatch.setattr(
         retraining, "train", lambda sample, *rest: samples.append(sample) or train(sample, *rest)
     )
