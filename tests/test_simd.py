@@ -42,7 +42,7 @@ def test_multiply_is_a_matrix_product(first, count, blocks, dimensions):
 
 
 @given(st.integers(1, 9), st.sampled_from([2, 4]), st.sampled_from([np.int8, np.float32]))
-def test_shorts_multiply_as_their_rounded_vectors_do(count, blocks, kind):
+def test_int16_pairs_multiply_as_their_rounded_vectors_do(count, blocks, kind):
     random = np.random.default_rng(count)
     rows, columns = (random.uniform(-127, 127, (n, 2 * WIDTH)).astype(kind) for n in (count, blocks * WIDTH))
     bank, products = (

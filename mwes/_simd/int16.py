@@ -1,4 +1,7 @@
-"""Vectors of 32 numbers as int16. One fills a cache line, and they multiply twice as fast as float32."""
+"""Vectors of 32 numbers as int16, and the matrix product that every comparison of segments shares.
+
+One such vector fills a cache line, and they multiply twice as fast as float32.
+"""
 
 from typing import Any
 
@@ -9,8 +12,8 @@ from numpy.typing import NDArray
 
 from mwes._simd.compiling import kernel
 from mwes._simd.vectors import (
+    FLOATS,
     INT16_PAIRS,
-    LANES,
     WIDTH,
     address,
     aligned,
@@ -58,7 +61,7 @@ def pack_int16(typing: Any, low: Any, high: Any) -> Any:
         lower, upper = (rounded(builder, half) for half in halves)
         return builder.or_(builder.and_(lower, _every(0xFFFF)), builder.shl(upper, _every(16)))
 
-    return INT16_PAIRS(LANES, LANES), emit
+    return INT16_PAIRS(FLOATS, FLOATS), emit
 
 
 @intrinsic
@@ -70,10 +73,10 @@ def zero_sums(typing: Any, rows: Any) -> Any:
 
 @intrinsic
 def add_products(typing: Any, total: Any, left: Any, right: Any) -> Any:
-    """Lane by lane, `total + left * right`. Of shorts, both products are added, in one instruction."""
+    """Lane by lane, `total + left * right`. Of int16 pairs, one instruction adds both products."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if total == LANES:
+        if total == FLOATS:
             product = builder.fmul(values[1], values[2], flags=["contract"])
             return builder.fadd(values[0], product, flags=["contract"])
         narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
@@ -117,7 +120,7 @@ Numbers = Floats | Int16Pairs
 
 @kernel
 def multiply(rows: Numbers, first: int, count: int, bank: Numbers, blocks: int, products: Floats) -> None:
-    """Multiply `count` rows from `first` with `blocks` blocks of `bank`: both float32, or both shorts.
+    """Multiply `count` rows from `first` with `blocks` blocks of `bank`: both float32, or both int16 pairs.
 
     rows: (rows, dimensions). bank: flat (blocks, dimensions, WIDTH). products: flat (count, blocks, WIDTH).
     `blocks` is a multiple of BLOCKS_AT_ONCE, and `products` has room for `count` rounded up to ROWS_AT_ONCE.

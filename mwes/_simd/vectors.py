@@ -1,4 +1,4 @@
-"""Sixteen values as one value inside a kernel: float32 *lanes*, or int32 *shorts* that each hold two int16.
+"""SIMD vectors inside a kernel: 16 lanes, each a float32, or an int32 that holds a pair of int16.
 
 The compiler does not vectorise a recurrence by itself. With one recording in each lane it need not:
 LLVM maps these operations onto whatever vector instructions the machine has. No bounds are checked.
@@ -33,9 +33,9 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, kind.vector)
 
 
-LANES, INT16_PAIRS = _VectorType("Lanes", ir.FloatType()), _VectorType("Int16Pairs", ir.IntType(32))
+FLOATS, INT16_PAIRS = _VectorType("Floats", ir.FloatType()), _VectorType("Int16Pairs", ir.IntType(32))
 _BYTES = ir.VectorType(ir.IntType(8), WIDTH)
-_LOADED_AS = {types.float32: LANES, types.int8: LANES, types.int32: INT16_PAIRS}
+_LOADED_AS = {types.float32: FLOATS, types.int8: FLOATS, types.int32: INT16_PAIRS}
 
 
 def aligned(size: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
@@ -64,7 +64,7 @@ def shuffled(builder: Any, first: Any, second: Any, places: Iterable[int]) -> An
 
 def rounded(builder: Any, lanes: Any) -> Any:
     """To the nearest int32."""
-    kind = ir.FunctionType(LANES.vector, [LANES.vector])
+    kind = ir.FunctionType(FLOATS.vector, [FLOATS.vector])
     nearest = cgutils.get_or_insert_function(builder.module, kind, f"llvm.rint.v{WIDTH}f32")
     return builder.fptosi(builder.call(nearest, [lanes]), INT16_PAIRS.vector)
 
@@ -77,13 +77,13 @@ def repeated(builder: Any, value: Any, count: int = WIDTH) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, at: Any) -> Any:
-    """The 16 values from flat position `at`: lanes of float32 or int8, and shorts of int32."""
+    """The 16 values from flat position `at`: float32 lanes from float32 or int8, int16 pairs from int32."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         stored = _BYTES if array.dtype == types.int8 else signature.return_type.vector
         pointer = builder.bitcast(address(context, builder, signature, arguments), stored.as_pointer())
         values = builder.load(pointer, align=1)
-        return builder.sitofp(values, LANES.vector) if stored is _BYTES else values
+        return builder.sitofp(values, FLOATS.vector) if stored is _BYTES else values
 
     return (kind(array, types.intp), emit) if (kind := loaded_as(array)) else None
 
@@ -107,7 +107,7 @@ def store(typing: Any, array: Any, at: Any, values: Any) -> Any:
         if array.dtype == types.int8:
             stored = builder.trunc(rounded(builder, stored), _BYTES)
         elif values != loaded_as(array):
-            stored = builder.sitofp(stored, LANES.vector)
+            stored = builder.sitofp(stored, FLOATS.vector)
         pointer = builder.bitcast(address(context, builder, signature, arguments), stored.type.as_pointer())
         builder.store(stored, pointer, align=1)
 
@@ -118,7 +118,7 @@ def store(typing: Any, array: Any, at: Any, values: Any) -> Any:
 @intrinsic
 def spread(typing: Any, value: Any) -> Any:
     """A number in every lane."""
-    return LANES(types.float32), lambda context, builder, signature, values: repeated(builder, values[0])
+    return FLOATS(types.float32), lambda context, builder, signature, values: repeated(builder, values[0])
 
 
 @intrinsic
@@ -128,13 +128,13 @@ def where_greater(typing: Any, left: Any, right: Any, then: Any, otherwise: Any)
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", values[0], values[1]), values[2], values[3])
 
-    return LANES(LANES, LANES, LANES, LANES), emit
+    return FLOATS(FLOATS, FLOATS, FLOATS, FLOATS), emit
 
 
 def _lane_by_lane(emit: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def operation(typing: Any, left: Any, right: Any) -> Any:
-        return LANES(LANES, LANES), lambda context, builder, signature, values: emit(builder, *values)
+        return FLOATS(FLOATS, FLOATS), lambda context, builder, signature, values: emit(builder, *values)
 
     return operation
 
@@ -147,7 +147,7 @@ def _define(symbol: Callable[..., Any], instruction: str) -> None:
 
     @overload(symbol)
     def _(left: Any, right: Any) -> Any:
-        return apply if left == right == LANES else None
+        return apply if left == right == FLOATS else None
 
 
 def _fold(combine: Callable[[Any, Any, Any], Any]) -> Any:
@@ -160,7 +160,7 @@ def _fold(combine: Callable[[Any, Any, Any], Any]) -> Any:
                 folded = combine(builder, folded, partners)
             return builder.extract_element(folded, cgutils.int32_t(0))
 
-        return types.float32(LANES), emit
+        return types.float32(FLOATS), emit
 
     return operation
 
@@ -173,9 +173,9 @@ def _lesser(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", left, right), left, right)
 
 
-# Two sets of lanes to one.
+# Two vectors to one, lane by lane.
 maximum, minimum = _lane_by_lane(_greater), _lane_by_lane(_lesser)
-# One set of lanes to a number.
+# One vector to a number.
 greatest, least = _fold(_greater), _fold(_lesser)
 add_up = _fold(lambda builder, left, right: builder.fadd(left, right))
 _define(operator.add, "fadd")
