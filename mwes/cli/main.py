@@ -3,16 +3,26 @@
 import importlib
 import io
 import logging
-import pkgutil
 import sys
 from typing import Any
 
 import click
 
 from mwes._util import progress
-from mwes.cli import verbs
 from mwes.cli.output import printable
 from mwes.errors import Error, UsageError
+
+# Each purpose has its title in `--help`, its module in this package, and its verbs.
+_PURPOSES = (
+    ("Keep a collection", "keeping", ("index", "list", "info", "remove", "rebuild", "check", "copy")),
+    ("Labels and files", "labels", ("label", "clip", "demo")),
+    ("See how a file is read", "inspecting", ("inspect",)),
+    ("Search by example", "searching", ("search", "find")),
+    ("Mine a collection", "mining", ("pairs", "clusters", "outliers", "patterns")),
+    ("Recognise actions", "recognition", ("train", "classify", "annotate", "watch", "evaluate")),
+    ("Serve", "serving", ("serve", "server", "dashboards")),
+)
+_MODULES = {verb: module for _, module, verbs in _PURPOSES for verb in verbs}
 
 
 class _StandardError(logging.Handler):
@@ -23,12 +33,22 @@ class _StandardError(logging.Handler):
 
 class _Verbs(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(verbs.__path__))
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in _MODULES:
             return None
-        return importlib.import_module(f"{verbs.__name__}.{cmd_name}").command
+        values = vars(importlib.import_module(f"mwes.cli.{_MODULES[cmd_name]}")).values()
+        return next(each for each in values if isinstance(each, click.Command) and each.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        room = formatter.width - width - 4
+        for title, _, verbs in _PURPOSES:
+            commands = (self.get_command(ctx, verb) for verb in verbs)
+            rows = [(f"{each.name:{width}}", each.get_short_help_str(room)) for each in commands if each]
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         log, handler = logging.getLogger("mwes"), _StandardError()

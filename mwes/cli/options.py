@@ -1,6 +1,7 @@
 """Options that several verbs share, so that each is spelled one way."""
 
 import functools
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -79,10 +80,8 @@ def filter_options(command: Command) -> Command:
     """Add the options that choose recordings, and pass them to the command as one `Filter`, `where`."""
 
     def gather(**given: Any) -> Any:
-        from mwes.cli.idle_filters import warn_of_idle_parts
-
         where = mwes.Filter(**given)
-        warn_of_idle_parts(where, click.get_current_context().params["location"])
+        _warn_of_unknown_values(where, click.get_current_context().params["location"])
         return where
 
     many = functools.partial(click.option, multiple=True)
@@ -95,6 +94,21 @@ def filter_options(command: Command) -> Command:
         "max_duration": click.option("--max-duration", type=Seconds(), help="No longer recordings."),
     }
     return _gathering(command, "where", options, gather)
+
+
+def _warn_of_unknown_values(where: "mwes.Filter", location: str) -> None:
+    """A mistyped folder or label would silently let nothing through, or keep nothing out."""
+    folders, labels = (*where.within, *where.outside), (*where.labels, *where.without_labels)
+    if not folders and not labels:
+        return
+    warn = logging.getLogger("mwes").warning
+    with mwes.open(location, create=False) as collection:
+        for folder in folders:
+            if not collection.entries(mwes.Filter(within=(folder,)), limit=1):
+                warn("no name starts with %s/: `mwes list` shows the names", folder)
+        for label in labels:
+            if not collection.entries(mwes.Filter(labels=(label,)), limit=1):
+                warn("no recording has the label %r: `mwes list` shows the labels", label)
 
 
 def reading_options(command: Command) -> Command:

@@ -1,8 +1,8 @@
 import pytest
 
 from mwes import Error
-from mwes.cli.span_files import as_csv
 from mwes.formats.labels import LabelRow, parse_seconds, read_labels, resolve_names
+from mwes.formats.spans import as_csv
 from tests.formats.files import saved
 
 ROWS = [

@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from mwes.cli.main import main
-from mwes.cli.span_files import as_csv, as_webvtt
 from mwes.formats.labels import read_labels
+from mwes.formats.spans import as_csv, as_webvtt
 from mwes.motion import JOINTS
 
 BOXING = ["bow", "punch", "kick", "punch"]

@@ -1,4 +1,4 @@
-"""`mwes inspect`: what was understood of a file, and why."""
+"""The verb inspect: what was understood of a file, and why."""
 
 import json
 from pathlib import Path
@@ -13,7 +13,7 @@ from mwes.errors import Error, ReadError
 _MOST_PLOTTED = 16
 
 
-@click.command("inspect")
+@click.command()
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option(
     "--plot",
@@ -34,7 +34,7 @@ _MOST_PLOTTED = 16
 @unused_collection_option
 @reading_options
 @json_option
-def command(
+def inspect(
     path: Path, plot: Path | None, motion_image: Path | None, reading: dict[str, Any], as_json: bool
 ) -> None:
     """Show how files are read: joints, axis, units, rate, gaps."""

@@ -1,0 +1,96 @@
+"""Verbs that say what a collection holds: pairs, clusters, outliers and patterns."""
+
+from typing import Any
+
+import click
+
+import mwes
+from mwes.cli.options import (
+    Seconds,
+    collection_option,
+    filter_options,
+    json_option,
+    k_option,
+    min_score_option,
+    order_option,
+    wanted,
+)
+from mwes.cli.output import show
+
+_PLACES_SHOWN = 3
+
+
+@click.command()
+@collection_option
+@k_option
+@min_score_option
+@filter_options
+@json_option
+def pairs(location: str, k: int, as_json: bool, **options: Any) -> None:
+    """List the closest pairs of recordings. Copies come first.
+
+    With --min-score and no -k, every pair that reaches the score is listed.
+    """
+    with mwes.open(location, create=False) as collection:
+        pairs = collection.pairs(wanted(k, options["min_score"]), **options)
+    show((pair._asdict() for pair in pairs), as_json)
+
+
+@click.command()
+@collection_option
+@click.option(
+    "--count", type=click.IntRange(min=1), help="How many groups. By default, as many as stand out."
+)
+@order_option
+@filter_options
+@json_option
+def clusters(location: str, as_json: bool, **options: Any) -> None:
+    """Group like recordings, each group with its most typical."""
+    with mwes.open(location, create=False) as collection:
+        clusters = collection.clusters(**options)
+    if as_json:
+        show((cluster._asdict() for cluster in clusters), as_json)
+        return
+    rows = (
+        {"cluster": number, "representative": representative, "size": len(members), "member": member}
+        for number, (representative, members) in enumerate(clusters, 1)
+        for member in members
+    )
+    show(rows, as_json)
+
+
+@click.command()
+@collection_option
+@k_option
+@filter_options
+@json_option
+def outliers(location: str, as_json: bool, **options: Any) -> None:
+    """List the recordings least like any others.
+
+    The score is 1 less the mean score of a recording's nearest neighbours, so higher is stranger.
+    """
+    with mwes.open(location, create=False) as collection:
+        outliers = collection.outliers(**options)
+    show((outlier._asdict() for outlier in outliers), as_json, "An outlier needs others to differ from.")
+
+
+@click.command()
+@collection_option
+@k_option
+@click.option("--seconds", type=Seconds(), default=2.0, help="About how long a move lasts.")
+@filter_options
+@json_option
+def patterns(location: str, as_json: bool, **options: Any) -> None:
+    """List the moves that recur, and where. The table shows the best places of each; --json has all."""
+    with mwes.open(location, create=False) as collection:
+        patterns = collection.patterns(**options)
+    rows: list[dict[str, Any]] = []
+    for score, occurrences in patterns:
+        if as_json:
+            rows.append({"score": score, "occurrences": [each._asdict() for each in occurrences]})
+        else:
+            places = [
+                f"{each.name} {each.start:.1f}-{each.end:.1f} s" for each in occurrences[:_PLACES_SHOWN]
+            ]
+            rows.append({"score": score, "count": len(occurrences), "occurrences": places})
+    show(rows, as_json, "No move recurs.")

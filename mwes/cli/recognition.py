@@ -1,0 +1,327 @@
+"""Verbs that learn and name actions, and measure how well: train, classify, annotate, watch, evaluate."""
+
+import json
+import sys
+from collections import deque
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any, Self, cast
+
+import click
+
+import mwes
+from mwes.cli.options import (
+    collection_option,
+    json_option,
+    k_option,
+    model_option,
+    order_option,
+    reading_options,
+)
+from mwes.cli.output import plural, printable, report, show
+from mwes.errors import ReadError, UsageError
+
+_SPAN_FORMATS = ("jsonl", "csv", "vtt")
+_LONGEST_LINE = 1 << 20  # bytes; a frame of 500 joints takes 30 kB
+_CHUNK = 1 << 16
+
+
+@click.command()
+@collection_option
+@click.option(
+    "--method",
+    default="default",
+    help="default, 1nn, knn, knn-wd, knn-tcs, confusion, segments, lstm or motion-image;"
+    " with options, knn:k=5.",
+)
+@click.option(
+    "--job",
+    "jobs",
+    multiple=True,
+    type=click.Choice(["classify", "annotate", "watch", "describe"], case_sensitive=False),
+    help="Train for this job only, rather than for all that the method does.",
+)
+@json_option
+def train(location: str, method: str, jobs: tuple[str, ...], as_json: bool) -> None:
+    """Learn the labelled actions, for classify, annotate and watch. The model is kept in the collection."""
+    with mwes.open(location, create=False) as collection:
+        done = collection.train(method, jobs=jobs)
+    report(
+        f"Trained {done.method} in {done.seconds:.1f} s: {plural(done.classes, 'action')}"
+        f" from {plural(done.labels, 'label')} on {plural(done.recordings, 'recording')}.",
+        done._asdict(),
+        as_json,
+    )
+
+
+@click.command()
+@click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
+@collection_option
+@click.option("-k", "--k", "k", type=click.IntRange(min=1), help="Only the likeliest so many classes.")
+@model_option
+@reading_options
+@json_option
+def classify(
+    queries: tuple[str, ...],
+    location: str,
+    k: int | None,
+    method: str | None,
+    reading: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Say which labelled action a recording shows.
+
+    Each QUERY is a file or a stored name.
+    """
+    rows = []
+    with mwes.open(location, create=False) as collection:
+        for query in queries:
+            guesses = collection.classify(collection.resolve(query, **reading), method=method)
+            rows += [
+                {**({"query": query} if len(queries) > 1 else {}), **guess._asdict()} for guess in guesses[:k]
+            ]
+    show(rows, as_json)
+
+
+@click.command()
+@click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
+@collection_option
+@model_option
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a new .jsonl, .csv or .vtt file instead of printing.",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(_SPAN_FORMATS, case_sensitive=False),
+    help="JSON Lines, CSV or WebVTT, whatever the output is called.",
+)
+@click.option("--force", is_flag=True, help="Replace the output file if there is one.")
+@reading_options
+@json_option
+def annotate(
+    queries: tuple[str, ...],
+    location: str,
+    method: str | None,
+    output: Path | None,
+    form: str | None,
+    force: bool,
+    reading: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Say which labelled action is where.
+
+    Each QUERY is a file or a stored name.
+    """
+    from mwes.formats.spans import WRITERS
+
+    if output is not None:
+        form = form or ("jsonl" if as_json else output.suffix.lower().removeprefix("."))
+        if form not in _SPAN_FORMATS:
+            raise UsageError(f"{output} must end in .jsonl, .csv or .vtt, or --format must say which it is")
+        if output.exists() and not force:
+            raise UsageError(f"{output} exists, and may hold your own labels: add --force to replace it")
+    if form == "vtt" and len(queries) > 1:
+        raise UsageError("WebVTT holds the subtitles of one recording")
+    rows: list[dict[str, Any]] = []
+    with mwes.open(location, create=False) as collection:
+        for text in queries:
+            query = collection.resolve(text, **reading)
+            name = query if isinstance(query, str) else query.name
+            named = {"name": name} if form or len(queries) > 1 else {}
+            rows += [{**named, **span._asdict()} for span in collection.annotate(query, method=method)]
+    if form is None:
+        show(rows, as_json, "No labelled action was found.")
+    elif output is None:
+        click.echo(WRITERS[form](rows).encode(), nl=False)
+    else:
+        output.write_bytes(WRITERS[form](rows).encode())
+
+
+@click.command()
+@click.argument("table")
+@collection_option
+@click.option(
+    "--job",
+    type=click.Choice(["search", "find", "classify", "annotate", "watch"], case_sensitive=False),
+    help="What to measure. By default search, or find where the table marks stretches.",
+)
+@click.option("--method", "methods", multiple=True, default=["default"], help="Repeat it to compare methods.")
+@k_option
+@order_option
+@click.option("--plot", type=click.Path(dir_okay=False), help="Draw search's precision curves to this image.")
+@json_option
+def evaluate(
+    table: str,
+    location: str,
+    job: str | None,
+    methods: tuple[str, ...],
+    k: int,
+    order: str,
+    plot: str | None,
+    as_json: bool,
+) -> None:
+    """Measure a job against a TABLE of labels, in percent. The collection is not changed."""
+    if plot and job not in (None, "search"):
+        raise click.UsageError("--plot draws the curves of --job search")
+    with mwes.open(location, create=False) as collection:
+        rows = collection.evaluate(table, "search" if plot else job, methods, k=k, order=order)
+    if "precision_at" not in rows[0] or as_json:
+        show(rows, as_json)
+    else:
+        show(_side_by_side(rows), as_json)
+    if plot:
+        _draw(rows, plot)
+
+
+def _side_by_side(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    figures = {
+        "precision at k*": [row["precision"] for row in rows],
+        "mean average precision": [row["mean_average_precision"] for row in rows],
+        **{
+            f"precision at {k}": list(values)
+            for k, values in enumerate(zip(*(row["precision_at"] for row in rows), strict=True), 1)
+        },
+        "milliseconds a query": [row["query_ms"] for row in rows],
+        "queries": [row["queries"] for row in rows],
+    }
+    methods = [row["method"] for row in rows]
+    return [{"": name, **dict(zip(methods, values, strict=True))} for name, values in figures.items()]
+
+
+def _draw(rows: list[dict[str, Any]], path: str) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(6.5, 4), layout="constrained")
+    axes = figure.subplots()
+    for row in rows:
+        label = f"{row['method']} ({row['precision']:.1f} at k*)"
+        axes.plot(range(1, len(row["precision_at"]) + 1), row["precision_at"], marker="o", label=label)
+    axes.set(xlabel="results, k", ylabel="precision at k, %", ylim=(0, 102))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(alpha=0.3)
+    axes.legend()
+    try:
+        figure.savefig(path, dpi=150)
+    except ValueError as error:  # an unknown ending
+        raise click.UsageError(f"--plot: {error}") from None
+
+
+@click.command()
+@collection_option
+@model_option
+@click.option("--fps", type=float, help="Frames a second (30, unless the first line says).")
+@click.option("--joints", metavar="NAME,...", help="The frames' joints in order (those of the common body).")
+@click.option("--layout", metavar="NAME", help="A known order of joints instead, such as coco or kinect25.")
+@click.option("--up", metavar="AXIS", help="The axis that points up, if the person does not start upright.")
+@json_option
+def watch(
+    location: str,
+    method: str | None,
+    fps: float | None,
+    joints: str | None,
+    layout: str | None,
+    up: str | None,
+    as_json: bool,
+) -> None:
+    """Name actions live, in poses on standard input.
+
+    Each line is one frame in JSON, [[x, y, z], ...], or null if nobody is seen. A first line such as
+    {"joints": ["Hips", ...], "fps": 30} may describe the stream.
+    """
+    from mwes.formats.layouts import layout_name, layouts
+
+    given: dict[str, Any] = {} if fps is None else {"fps": fps}
+    if joints and layout:
+        raise UsageError("give --joints or --layout, not both")
+    if joints:
+        given["joints"] = [name.strip() for name in joints.split(",")]
+    elif layout:
+        given["joints"] = layouts()[layout_name(layout)].joints
+    with mwes.open(location, create=False) as collection:
+        collection.watch([], method=method, up=up, **given)  # Fails now, not once the first frame has come.
+        lines = _FrameLines(cast(BufferedIOBase, sys.stdin.buffer))
+        for event in collection.watch(lines, method=method, up=up, **(lines.header | given)):
+            if as_json:
+                click.echo(json.dumps(event._asdict()))
+            elif event.end is None:
+                click.echo(f"{event.start:9.2f}  {printable(event.label)} starts")
+            else:
+                click.echo(f"{event.end:9.2f}  {printable(event.label)} ends")
+
+
+class _FrameLines:
+    """Poses as JSON Lines. A line is a frame, or an object with the frame under `positions`.
+
+    A first object may give `joints` and `fps`. A bad line gives an error in its frame's place,
+    so that later times stay right.
+    """
+
+    def __init__(self, stream: BufferedIOBase) -> None:
+        self._stream = stream
+        self._lines: deque[tuple[int, bytes]] = deque()  # whole and not blank, with their numbers
+        self._rest, self._count = b"", 0
+        self.header = self._header() if self._wait() else {}
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        if not self._wait():
+            raise StopIteration
+        number, line = self._lines.popleft()
+        value = _value(line, number)
+        if not isinstance(value, dict):
+            return value
+        return value["positions"] if "positions" in value else ReadError(f'line {number} has no "positions"')
+
+    def __length_hint__(self) -> int:
+        """How many frames can be had without waiting."""
+        return len(self._lines)
+
+    def _wait(self) -> bool:
+        """Until a line is at hand. False at the end of the stream."""
+        while not self._lines:
+            chunk = self._stream.read1(_CHUNK)
+            if not chunk and not self._rest:
+                return False
+            text = self._rest + (chunk or b"\n")
+            *lines, rest = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
+            self._lines += (pair for pair in enumerate(lines, self._count + 1) if pair[1].strip())
+            self._rest, self._count = rest[: _LONGEST_LINE + 1], self._count + len(lines)
+        return True
+
+    def _header(self) -> dict[str, Any]:
+        number, line = self._lines[0]
+        first = _value(line, number)
+        if not isinstance(first, dict):
+            return {}
+        header = {key: first[key] for key in ("joints", "fps") if key in first}
+        if not isinstance(header.get("joints", []), list):
+            raise ReadError('the first line\'s "joints" must be a list of names')
+        if "fps" in header:
+            try:
+                header["fps"] = float(header["fps"])
+            except (TypeError, ValueError, OverflowError):
+                raise ReadError('the first line\'s "fps" must be a number') from None
+        if header and "positions" not in first:
+            self._lines.popleft()
+        return header
+
+
+def _value(line: bytes, number: int) -> Any:
+    import orjson
+
+    if len(line) > _LONGEST_LINE:
+        return ReadError(f"line {number} is over 1 MB long")
+    try:
+        return orjson.loads(line)
+    except ValueError:
+        try:
+            return json.loads(line)  # Slower, but it takes the NaN that Python programs write.
+        except (ValueError, RecursionError):
+            return ReadError(f"line {number} is not JSON in UTF-8; each frame must be one line")
