@@ -13,7 +13,7 @@ from pathlib import Path
 import pybvh
 
 from benchmarks.common import DATA, median_ms, print_table
-from mwes.body import batch
+from mwes.body import reading
 from mwes.body.reading import ReadOptions, read_all
 from mwes.formats.sources import find_sources
 
@@ -58,9 +58,9 @@ def other_formats() -> Iterator[tuple[object, ...]]:
 
 def all_cores() -> Iterator[tuple[object, ...]]:
     sources = list(find_sources(DATA / "nw-ucla")) * 5
-    for cores, alone in ((1, float("inf")), (os.cpu_count(), batch.SECONDS_ALONE)):
-        batch.SECONDS_ALONE = alone
-        ms = median_ms(lambda listed: sum(1 for _ in batch.read_many(listed, ReadOptions())), [sources])
+    for cores, alone in ((1, float("inf")), (os.cpu_count(), reading.SECONDS_ALONE)):
+        reading.SECONDS_ALONE = alone
+        ms = median_ms(lambda listed: sum(1 for _ in reading.read_many(listed, ReadOptions())), [sources])
         yield cores, len(sources), ms / 1000
 
 

@@ -1,20 +1,65 @@
-"""One capture onto the common body, with the reason for each decision."""
+"""One capture onto the common body and an even timeline, with the reason for each decision.
 
+`ReadOptions` overrule what is worked out.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import dropwhile
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mwes.body import axes, gaps
-from mwes.body.geometry import ELBOWS, HIPS, SHOULDERS, WRISTS, Shape, direction, length, middle, sample
+from mwes.body import gaps, geometry
+from mwes.body.geometry import ELBOWS, HIPS, SHOULDERS, WRISTS, Shape, direction, length, median, sample
 from mwes.body.joints import find_joints
-from mwes.body.options import ReadOptions
-from mwes.body.timing import ASSUMED, find_timing
-from mwes.errors import ReadError
-from mwes.formats.capture import Capture, check_size
-from mwes.formats.layouts import layouts
+from mwes.errors import ReadError, UsageError
+from mwes.formats.capture import LEAST_FPS, MOST_FPS, USUAL_FPS, Capture, check_size
+from mwes.formats.layouts import layout_name, layouts
+from mwes.formats.text import SEPARATORS, Row, cells, decode, find_header, plain
 from mwes.motion import JOINTS, Floats, Motion
 
+UP_AXES = ("+Y", "+Z", "-Y", "-Z", "+X", "-X")
+_BODY = {plain(joint): joint for joint in JOINTS}
+JointNames = str | os.PathLike[str] | Mapping[str, str]
+
 _LARGEST = 1e12  # Some exporters write a missing coordinate as a huge number.
+
+_TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "100 ns ticks": 1e7, "nanoseconds": 1e9}
+ASSUMED = "assumed: the file has none"
+_SPARSEST = 50  # A timeline with more frames than this for each row comes from a broken clock.
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`joints` maps body joints to the file's names for them, or is the path of a file that does."""
+
+    fps: float | None = None
+    up: str | None = None
+    layout: str | None = None
+    joints: JointNames | None = None
+
+    def __post_init__(self) -> None:
+        if self.fps is not None and not LEAST_FPS <= self.fps <= MOST_FPS:
+            raise UsageError(f"fps must be from {LEAST_FPS} to {MOST_FPS}, not {self.fps}")
+        if self.up is not None:
+            letters = self.up.strip().upper()
+            axis = ("-" if "-" in letters else "+") + letters.strip("+-")
+            if axis not in UP_AXES:
+                raise UsageError(f"up must be one of {', '.join(UP_AXES)}, not {self.up}")
+            object.__setattr__(self, "up", axis)
+        if self.layout is not None:
+            object.__setattr__(self, "layout", layout_name(self.layout))
+        if self.joints is not None:
+            object.__setattr__(self, "joints", _joint_names(self.joints))
+
+    @property
+    def joint_names(self) -> Mapping[str, str]:
+        return self.joints if isinstance(self.joints, Mapping) else {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +85,7 @@ def fit(capture: Capture, options: ReadOptions, name: str) -> Fit:
     if not capture.points.size:
         raise ReadError("it has no frames")
     check_size(*capture.points.shape[:2])
-    found = find_joints(capture, options)
+    found = find_joints(capture, options.layout, options.joint_names)
     capture, body, notes = found.capture, found.body, list(found.capture.notes)
     sound = np.abs(body) < _LARGEST
     if not sound.all():
@@ -64,15 +109,15 @@ def fit(capture: Capture, options: ReadOptions, name: str) -> Fit:
     shape = Shape(frames)
     if fault := shape.fault():
         raise ReadError(fault)
-    unit, why_unit = axes.find_unit(shape, capture.unit)
+    unit, why_unit = geometry.find_unit(shape, capture.unit)
     if options.up and (not shape.flat or "Y" in options.up):
         up, why_up = options.up, "given"
     elif capture.up and capture.space != "world":
         up, why_up = capture.up, f"the {capture.space}'s own"
     else:
-        up, why_up = axes.find_up(shape, capture.up)
-    turn = np.array(axes.TO_Y_UP[up], np.float32)[: body.shape[2], : body.shape[2]]
-    if axes.is_mirrored(shape):
+        up, why_up = geometry.find_up(shape, capture.up)
+    turn = np.array(geometry.TO_Y_UP[up], np.float32)[: body.shape[2], : body.shape[2]]
+    if geometry.is_mirrored(shape):
         turn[2] *= -1
         notes.append("its knees bend backward, so its axes are taken as left-handed and Z is reversed")
     if (up, unit) != ("+Y", 1) or turn[-1, -1] < 0:
@@ -103,8 +148,109 @@ def _depth_is_false(frames: Floats, capture: Capture) -> str | None:
     if spread == 0:
         return "its Z never changes, so it is read as image poses"
     # MediaPipe's image landmarks: X and Y are places in the picture, Y down, and Z is 0 between the hips.
-    hips, shoulders = (middle(frames[:, pair].mean(axis=1)) for pair in (HIPS, SHOULDERS))
+    hips, shoulders = (median(frames[:, pair].mean(axis=1)) for pair in (HIPS, SHOULDERS))
     is_level = not (np.abs(depths[:, HIPS].mean(axis=1)) > 0.02 * spread).any()
     if is_level and hips[0] > 0.05 and hips[1] > max(shoulders[1], 0.05):
         return "its Z is only a hint, as in MediaPipe's image landmarks, so it is read as image poses"
     return None
+
+
+class Timing(NamedTuple):
+    fps: float
+    origin: str
+    places: NDArray[np.float64] | None = None  # (rows,): each row's frame, unless they simply follow
+
+    def apply(self, points: Floats) -> Floats:
+        """Rows (rows, points, axes) to frames. A frame with no row near it is NaN."""
+        if self.places is None:
+            return points
+        frames = np.arange(round(self.places[-1]) + 1)
+        after = np.clip(np.searchsorted(self.places, frames), 1, len(points) - 1)
+        span = self.places[after] - self.places[after - 1]
+        share = np.clip((frames - self.places[after - 1]) / np.maximum(span, 1e-9), 0, 1)
+        even = points[after - (share < 0.5)]
+        between = np.flatnonzero((share > 0) & (share < 1) & (span < 2))
+        weight = share[between, None, None]
+        even[between] = (1 - weight) * points[after[between] - 1] + weight * points[after[between]]
+        even[(np.minimum(share, 1 - share) * span > 0.5) & (span >= 2)] = np.nan
+        return even
+
+
+def find_timing(capture: Capture, given: float | None, usual: float | None) -> Timing:
+    """Time stamps overrule a stated rate, and a rate `given` by the user overrules both."""
+    stated = capture.fps if capture.fps and LEAST_FPS <= capture.fps <= MOST_FPS else None
+    timing = Timing(stated, capture.fps_origin) if stated else Timing(float(usual or USUAL_FPS), ASSUMED)
+    stamped = _intervals(capture.stamps)
+    if stamped and stamped[0] != 1:  # Stamps that go up by 1 are frame numbers.
+        step, places = stamped
+        oddness = {name: abs(np.log(ticks / step / (stated or 40))) for name, ticks in _TICKS.items()}
+        unit = min(_TICKS, key=lambda name: oddness[name] + 0.7 * name.endswith("ticks"))  # the rarest unit
+        fps = _TICKS[unit] / step
+        if stated and abs(fps / stated - 1) < 0.02:
+            timing = timing._replace(places=places)
+        elif LEAST_FPS <= fps <= MOST_FPS:
+            whole = max(round(fps), 1)
+            if places is not None and (places % 1).any() and abs(fps / whole - 1) < 0.02:
+                fps, places = whole, places * whole / fps  # Uneven rows are resampled anyway.
+            elif abs(fps / whole - 1) < min(0.01, 1 / len(capture.points)):  # less than a frame in all
+                fps = whole
+            timing = Timing(float(round(fps, 4)), f"time stamps in {unit}", places)
+    elif numbered := stamped or _intervals(capture.numbers):
+        timing = timing._replace(places=numbered[1])
+    return timing._replace(fps=float(given), origin="given") if given else timing
+
+
+def _intervals(clock: NDArray[np.float64] | None) -> tuple[float, NDArray[np.float64] | None] | None:
+    """The usual step of a clock, and each row's place in such steps. None if the clock says nothing."""
+    known = np.flatnonzero(np.isfinite(clock)) if clock is not None else ()
+    if clock is None or len(known) < max(2, len(clock) / 2):
+        return None
+    if len(known) < len(clock):
+        trend = np.arange(len(clock)) * np.median(np.diff(clock[known]) / np.diff(known))
+        clock = trend + np.interp(np.arange(len(clock)), known, (clock - trend)[known])
+    steps = np.diff(clock)
+    if (steps == 0).mean() > 0.5:  # coarser than the frames
+        return ((clock[-1] - clock[0]) / len(steps), None) if clock[-1] > clock[0] else None
+    if not (steps > 0).any():
+        return None
+    typical = np.quantile(steps[steps > 0], 0.5, method="lower")
+    step = float(steps[(steps >= 0) & (steps <= 1.6 * typical)].mean())
+    whole = np.maximum(np.round(steps / step), 1)
+    if (steps < 0).any() or whole.sum() > _SPARSEST * len(clock) + 1000:
+        return step, None
+    if (np.abs(steps / step - whole) > 0.35).mean() > 0.02:
+        return step, (clock - clock[0]) / step
+    return float(steps.sum() / whole.sum()), np.append(0, np.cumsum(whole)) if (whole > 1).any() else None
+
+
+def _joint_names(table: JointNames) -> dict[str, str]:
+    """The files' name for each body joint that the table lists. Its columns may be either way round."""
+    listed = list(table.items()) if isinstance(table, Mapping) else _pairs(Path(table))
+    pairs = [
+        (str(first).strip(), str(second).strip()) for first, second in listed if second not in (None, "")
+    ]
+    if sum(plain(second) in _BODY for _, second in pairs) > sum(plain(first) in _BODY for first, _ in pairs):
+        pairs = [(second, first) for first, second in pairs]
+    unknown = [joint for joint, _ in pairs if plain(joint) not in _BODY]
+    if unknown or not pairs:
+        wrong = f"{unknown[0]} is not a body joint" if unknown else "it names no joint"
+        raise UsageError(f"the table of joints: {wrong}; the joints are {', '.join(JOINTS)}")
+    return {_BODY[plain(joint)]: name for joint, name in pairs}
+
+
+def _pairs(path: Path) -> list[tuple[Any, Any]]:
+    """A JSON object, or two columns below any titles."""
+    try:
+        text = decode(path.expanduser().read_bytes())
+        if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
+            return list(json.loads(text).items())
+        found = find_header(text, lambda top: _two_columns(top) or None, SEPARATORS + "=: ")
+        return _two_columns(cells(text, found[0])) if found else []
+    except (OSError, ValueError, AttributeError, RecursionError, ReadError) as error:
+        raise UsageError(f"{path}: the table of joints cannot be read: {error}") from error
+
+
+def _two_columns(rows: Iterable[Row]) -> list[tuple[str, str]]:
+    filled = ([cell for cell in row if cell] for _, row in rows)
+    pairs = ((row[0], row[1]) for row in filled if len(row) >= 2)
+    return list(dropwhile(lambda pair: _BODY.keys().isdisjoint(map(plain, pair)), pairs))

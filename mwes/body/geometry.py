@@ -1,11 +1,13 @@
-"""Measures of a body that tell a person from nonsense. They hold in any axes and units."""
+"""What a moving body shows of itself: whether it is a person, its size, its unit, and which way is up."""
 
 import itertools
+from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes.formats.capture import METRES_IN
 from mwes.motion import JOINTS, Floats
 
 Reals = NDArray[np.floating]
@@ -26,6 +28,21 @@ _NEXT, _AFTER_NEXT = np.array([1, 2, 0]), np.array([2, 0, 1])
 _SAMPLED_FRAMES = 32
 MISNAMED = "the names do not fit the geometry"
 
+USUAL_HEIGHT = 1.7  # metres
+# The rows are the new X, Y and Z. Each is a rotation, so that left stays left.
+TO_Y_UP = {
+    "+Y": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
+    "+Z": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
+    "-Y": ((1, 0, 0), (0, -1, 0), (0, 0, -1)),
+    "-Z": ((1, 0, 0), (0, 0, -1), (0, 1, 0)),
+    "+X": ((0, -1, 0), (1, 0, 0), (0, 0, 1)),
+    "-X": ((0, 1, 0), (-1, 0, 0), (0, 0, 1)),
+}
+_FAVOUR = {"+Y": 0.15, "+Z": 0.15, "-Y": 0.0, "-Z": -0.15, "+X": -0.15, "-X": -0.15}  # by how common each is
+# The heights in metres that make each unit credible.
+_HEIGHTS = {"m": (0.8, 2.4), "cm": (0.8, 2.4), "mm": (0.8, 2.4), "in": (1.4, 2.1)}
+_DECLARED = "the file or its format"
+
 
 def sample(points: Floats) -> Floats:
     """A few frames from all over a recording, chosen among those with most of their points."""
@@ -37,7 +54,7 @@ def sample(points: Floats) -> Floats:
     return points[frames[:: max(len(frames) // _SAMPLED_FRAMES, 1)]]
 
 
-def middle(values: Reals) -> Reals:
+def median(values: Reals) -> Reals:
     """The median down the first axis, past NaN. Many times as fast as `nanmedian` on small arrays."""
     ordered = np.sort(values, axis=0)
     if not np.isnan(ordered[-1]).any():
@@ -61,8 +78,8 @@ def cross(first: Reals, second: Reals) -> Reals:
 def bones(frames: Floats, starts: np.ndarray, ends: np.ndarray) -> tuple[Reals, Reals]:
     """The usual distance between each pair of points, and by what share of it a frame usually differs."""
     spans = length(frames[:, starts] - frames[:, ends])
-    lengths = middle(spans)
-    return lengths, middle(np.abs(spans - lengths)) / lengths
+    lengths = median(spans)
+    return lengths, median(np.abs(spans - lengths)) / lengths
 
 
 class Shape:
@@ -71,25 +88,25 @@ class Shape:
     def __init__(self, frames: Floats) -> None:
         self.frames = frames
         self.flat = frames.shape[2] == 2
-        self._lengths, self._wobble = bones(frames, _STARTS, _ENDS)
+        self._lengths, self._variation = bones(frames, _STARTS, _ENDS)
         # The height of a person with such bones, in their units.
-        self.height = float(middle(self._lengths[:_LONG] / _SHARES[:_LONG]))
+        self.height = float(median(self._lengths[:_LONG] / _SHARES[:_LONG]))
 
     @cached_property
     def misfit(self) -> float:
         """Near 0 for a steady body of the usual proportions; about 1 for points in a wrong order."""
-        return float(_misfit(self._lengths, self._wobble, self.height))
+        return float(_misfit(self._lengths, self._variation, self.height))
 
     @property
     def is_rigid(self) -> bool:
         """Whether the limbs keep their lengths, as with rigs and markers but not with trackers."""
-        return len(self.frames) > 2 and bool(middle(self._wobble[:_LIMBS]) < 0.012)
+        return len(self.frames) > 2 and bool(median(self._variation[:_LIMBS]) < 0.012)
 
     def disorder(self) -> float:
         """`misfit`, plus trunk joints far from their neighbours, and limb joints whose parent is absent."""
         shoulders, hips = self.frames[:, SHOULDERS].mean(axis=1), self.frames[:, HIPS].mean(axis=1)
         expected = np.stack([hips, shoulders, shoulders + 0.4 * (shoulders - hips)], axis=1)
-        astray = middle(length(self.frames[:, :3] - expected)) / self.height
+        astray = median(length(self.frames[:, :3] - expected)) / self.height
         absent = np.reshape(np.isnan(self.frames[:, 3:, 0]).all(axis=0), (4, 3))  # by limb
         orphans = (absent[:, :2] & ~absent[:, 1:]).sum()
         total = self.misfit + np.nan_to_num(astray, nan=0.1).sum() + 0.3 * orphans
@@ -102,16 +119,16 @@ class Shape:
         if self.flat:
             return None
         if self._is_nonsense():
-            errors = np.abs(np.log(self._lengths / _SHARES / self.height + 1e-3)) + 3 * self._wobble
+            errors = np.abs(np.log(self._lengths / _SHARES / self.height + 1e-3)) + 3 * self._variation
             worst = int(np.nan_to_num(errors).argmax())
             return (
                 f"{MISNAMED}: {JOINTS[_STARTS[worst]]} to {JOINTS[_ENDS[worst]]} measures "
                 f"{self._lengths[worst] / self.height:.0%} of the body's height, where {_SHARES[worst]:.0%} "
-                f"is usual, and varies by {np.nan_to_num(self._wobble[worst]):.0%}"
+                f"is usual, and varies by {np.nan_to_num(self._variation[worst]):.0%}"
             )
         if self.is_rigid:
             shoulders, hips = (direction(self.frames[:, left] - self.frames[:, left + 3]) for left in (3, 9))
-            if middle((shoulders * hips).sum(axis=1)) < -0.5:
+            if median((shoulders * hips).sum(axis=1)) < -0.5:
                 return f"{MISNAMED}: the left arm is on the side of the right leg"
         return None
 
@@ -119,31 +136,33 @@ class Shape:
         """A cartoon has odd proportions and a poor tracker has unsteady ones, and both must pass."""
         if self.misfit < 0.45 or self._has_only_lost_a_leg():
             return False
-        wobble = np.nan_to_num(self._wobble[:_LIMBS]).mean()
-        if self.misfit > 0.7 and (wobble > 0.24 or self.disorder() > 1.45):
+        variation = np.nan_to_num(self._variation[:_LIMBS]).mean()
+        if self.misfit > 0.7 and (variation > 0.24 or self.disorder() > 1.45):
             return True
         lopsided = np.nan_to_num(np.abs(np.log(self._lengths[0:_LONG:2] / self._lengths[1:_LONG:2]))).mean()
-        return lopsided + 3 * wobble > 0.1 and self._misfit_renamed() < min(0.5 * self.misfit - 0.05, 0.4)
+        return lopsided + 3 * variation > 0.1 and self._misfit_renamed() < min(0.5 * self.misfit - 0.05, 0.4)
 
     def _has_only_lost_a_leg(self) -> bool:
         """A tracker that cannot see a leg crumples it, while the arms and the trunk stay right."""
         if self.is_rigid:
             return False
-        lengths, wobble = self._lengths.copy(), self._wobble.copy()
-        lengths[_LEGS] = wobble[_LEGS] = np.nan
+        lengths, variation = self._lengths.copy(), self._variation.copy()
+        lengths[_LEGS] = variation[_LEGS] = np.nan
         longest = np.nanmax(self._lengths[_LEGS] / _SHARES[_LEGS], initial=0)
-        height = middle(lengths[:_LONG] / _SHARES[:_LONG])
-        return bool(_misfit(lengths, wobble, height) < 0.4 and longest < 1.5 * height)
+        height = median(lengths[:_LONG] / _SHARES[:_LONG])
+        return bool(_misfit(lengths, variation, height) < 0.4 and longest < 1.5 * height)
 
     def _misfit_renamed(self) -> float:
         """The least misfit that exchanging names reaches. Noise stays; scrambled names come right."""
-        lengths, wobble = bones(self.frames, *np.indices((len(JOINTS), len(JOINTS))))
+        lengths, variation = bones(self.frames, *np.indices((len(JOINTS), len(JOINTS))))
         order, best, ring = np.arange(len(JOINTS)), self.misfit, 2
         while True:
             orders = order[_exchanges(ring)]
             pairs = orders[:, _STARTS], orders[:, _ENDS]
             spans = lengths[pairs]
-            misfits = _misfit(spans, wobble[pairs], middle((spans[:, :_LONG] / _SHARES[:_LONG]).T)[:, None])
+            misfits = _misfit(
+                spans, variation[pairs], median((spans[:, :_LONG] / _SHARES[:_LONG]).T)[:, None]
+            )
             misfits[np.isnan(spans).sum(axis=1) > np.isnan(self._lengths).sum()] = np.inf
             # Most bodies stop at the first step.
             if not misfits.min() < (0.85 if ring == 2 else 0.99) * best:
@@ -162,12 +181,89 @@ def _exchanges(most: int) -> NDArray[np.intp]:
     return orders
 
 
-def _misfit(lengths: Reals, wobble: Reals, height: Reals | float) -> Reals:
+def _misfit(lengths: Reals, variation: Reals, height: Reals | float) -> Reals:
     """Odd proportions, unequal sides and unsteady limbs, summed over the last axis, of bones."""
     logs = np.log(lengths / (_SHARES * height) + 1e-3)
     lopsided = logs[..., 0:_LONG:2] - logs[..., 1:_LONG:2]
-    terms = np.abs(np.concatenate([logs / 12, lopsided / 5, wobble[..., :_LIMBS] * (3 / 8)], axis=-1))
+    terms = np.abs(np.concatenate([logs / 12, lopsided / 5, variation[..., :_LIMBS] * (3 / 8)], axis=-1))
     return np.where(terms == terms, terms, 0.01).sum(axis=-1)
+
+
+def find_unit(shape: Shape, declared: float | None) -> tuple[float, str]:
+    """Metres in one unit, and why."""
+    least, most = (0.2, 5.0) if shape.flat else (0.6, 2.6)
+    if declared and least <= shape.height * declared <= most:
+        return declared, _DECLARED
+    for name, (least, most) in () if shape.flat else _HEIGHTS.items():
+        if least <= shape.height * METRES_IN[name] <= most:
+            return METRES_IN[name], "the body's size"
+    return USUAL_HEIGHT / shape.height, f"no standard unit fits, so the body is made {USUAL_HEIGHT} m tall"
+
+
+@dataclass(frozen=True)
+class UpEvidence:
+    """What speaks for an axis, beside the posture and the balance, which each give up to 1."""
+
+    declared: float = 0.5  # the file or its format names it
+    floor_at_zero: float = 0.6
+    standing: float = 0.6  # a posture along the declared axis that settles the matter
+
+
+_UP = UpEvidence()
+
+
+def find_up(shape: Shape, declared: str | None) -> tuple[str, str]:
+    """The axis that points up, and why.
+
+    People mostly stand. One who lies down looks like one who stands along another axis, so it also
+    counts whether the body is held up by a floor, and whether that floor is at zero.
+    """
+    frames = shape.frames
+    ups = np.concatenate(
+        [frames[:, NECK, None] - frames[:, PELVIS, None], frames[:, HIPS] - frames[:, ANKLES]], axis=1
+    )
+    ups = direction(ups)
+    known = ups == ups
+    stance = np.where(known, ups, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
+    usual = stance.mean(axis=0)
+    if shape.flat:  # A somersault is upside down for half its time, but it starts upright.
+        return ("+Y" if usual[1] + 0.6 * stance[0, 1] >= 0 else "-Y"), "the body's posture"
+    if declared and usual @ TO_Y_UP[declared][1] > _UP.standing:
+        return declared, f"{_DECLARED}, and the body's posture"
+    scores = {}
+    for axis, turn in TO_Y_UP.items():
+        posture = np.maximum(stance @ turn[1], 0).mean()
+        favour = _FAVOUR[axis] + _UP.declared * (axis == declared)
+        scores[axis] = posture + favour
+    best = -np.inf
+    for axis in sorted(scores, key=scores.__getitem__, reverse=True):
+        if scores[axis] + 1 + _UP.floor_at_zero > best:  # Otherwise no floor can make it win.
+            scores[axis] += _floor(frames @ np.array(TO_Y_UP[axis]).T / shape.height)
+            best = max(best, scores[axis])
+    return max(scores, key=scores.__getitem__), "the body's posture and its support"
+
+
+def _floor(frames: Reals) -> float:
+    """The share of frames balanced on one floor, plus more if it is at zero. Y is up, in body heights."""
+    lowest = np.fmin.reduce(frames[:, :, 1], axis=1)
+    floor = np.sort(lowest)[len(lowest) // 5]
+    touching = np.where(frames[:, :, 1:2] < floor + 0.12, frames[:, :, ::2], np.nan)
+    centre = (2 * frames[:, PELVIS, ::2] + frames[:, NECK, ::2]) / 3
+    above = (np.fmin.reduce(touching, axis=1) - 0.2 < centre) & (
+        centre < np.fmax.reduce(touching, axis=1) + 0.2
+    )
+    at_zero = floor > -0.04 and median(lowest) < 0.1 and median(frames[:, PELVIS, 1]) > 0.01
+    return float(above.all(axis=1).mean()) + _UP.floor_at_zero * bool(at_zero)
+
+
+def is_mirrored(shape: Shape) -> bool:
+    """Whether knees and elbows bend the wrong way, as in left-handed axes. A tracker's may anyway."""
+    if shape.flat or not shape.is_rigid:
+        return False
+    knees = knee_bends(shape.frames)
+    if knees.mean() > -0.08 or (knees > 0.05).mean() > 0.25:
+        return False
+    return bool(knees.mean() < -0.45 or forearm_reach(shape.frames) <= 0)
 
 
 def knee_bends(frames: Floats) -> Reals:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mwes.body.geometry import HIPS, KNEES, NECK, SHOULDERS, direction, length, middle, sample
+from mwes.body.geometry import HIPS, KNEES, NECK, SHOULDERS, direction, length, median, sample
 from mwes.body.names import find_parts, table
 from mwes.motion import JOINTS, PARENTS, Floats
 
@@ -65,7 +65,7 @@ def _hips(paths: dict[str, Floats]) -> dict[str, Floats]:
     legs = [paths[part] for part in paths if part.endswith(("knee_outer", "knee_centre", "thigh", "heel"))]
     if not legs:
         return {}
-    to_legs = np.mean([middle(sample((leg - front)[:, None]))[0] for leg in legs], axis=0)
+    to_legs = np.mean([median(sample((leg - front)[:, None]))[0] for leg in legs], axis=0)
     forward, down = np.zeros_like(front), direction(to_legs)
     if backs:
         back = backs[0]
@@ -75,7 +75,7 @@ def _hips(paths: dict[str, Floats]) -> dict[str, Floats]:
         forward = direction(np.cross(down, across))
         reach = np.nansum([np.nansum(down * (leg - front)) for leg in legs])
         down *= np.sign(reach)
-    width = middle(length(across))
+    width = median(length(across))
     centre = front + width * (_HIP_DOWNWARD * down - _HIP_BACKWARD * forward)
     return {side: centre + sign * _HIP_OUTWARD * across for side, sign in _SIDES.items()}
 
@@ -85,13 +85,13 @@ def _blank_mislabelled(body: Floats) -> None:
     joints = np.array([joint for joint in range(3, len(JOINTS)) if PARENTS[joint] > NECK])
     parents = np.array(PARENTS)[joints]
     spans = length(body[:, joints] - body[:, parents])
-    frames, wrong = np.nonzero(np.abs(spans / middle(spans) - 1) > _MISLABELLED)
+    frames, wrong = np.nonzero(np.abs(spans / median(spans) - 1) > _MISLABELLED)
     body[frames, joints[wrong]] = body[frames, parents[wrong]] = np.nan
 
 
 def _move_inward(body: Floats, on_skin: np.ndarray) -> None:
     """A shoulder marker sits above its joint; a knee or ankle marker, outside it."""
-    depth = _SKIN_TO_JOINT * np.nan_to_num(middle(length(body[:, HIPS] - body[:, KNEES]).ravel()))
+    depth = _SKIN_TO_JOINT * np.nan_to_num(median(length(body[:, HIPS] - body[:, KNEES]).ravel()))
     left = np.nan_to_num(direction(body[:, 9] - body[:, 12]))
     up = np.nan_to_num(direction(body[:, SHOULDERS].sum(axis=1) - body[:, HIPS].sum(axis=1)))
     for joint, name in enumerate(JOINTS):

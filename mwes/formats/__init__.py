@@ -1,1 +1,1 @@
-"""Files to named points. One module a format; `registry` knows them all."""
+"""Files to named points, and back. One module a format; `sources` knows them all."""

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from mwes.errors import ReadError
 from mwes.formats.capture import Capture, check_size
-from mwes.formats.companions import skeleton_for
-from mwes.formats.kinematics import MOVE, TURN, Chain, Step
-from mwes.formats.numbers import blocks, scan
+from mwes.formats.kinematics import MOVE, TURN, Chain, Operation
+from mwes.formats.numbers import blocks, parse_lines
+from mwes.formats.sources import skeleton_for
 
 _INCH = 0.0254
 
@@ -30,7 +30,7 @@ class _Bone:
     channels: list[str] = field(default_factory=list)
     parent: int = -1
 
-    def steps(self, start: list[float], first_column: int, angle: float) -> list[Step]:
+    def operations(self, start: list[float], first_column: int, angle: float) -> list[Operation]:
         """Move to the bone's start, then turn about its own axes. The first turn listed acts first."""
         moves = [(MOVE + axis, start[axis], -1) for axis in range(3)]
         turns = []
@@ -67,19 +67,19 @@ def read(path: Path) -> Iterator[Capture]:
     angle = 1.0 if re.search(rb"(?im)^:RADIANS", head) else skeleton.angle
     angle = math.pi / 180 if re.search(rb"(?im)^:DEGREES", head) else angle
     ends = [[along * bone.length for along in bone.direction] for bone in bones]
-    steps = [
-        bone.steps(ends[bone.parent] if index else [0, 0, 0], columns[index], angle)
+    operations = [
+        bone.operations(ends[bone.parent] if index else [0, 0, 0], columns[index], angle)
         for index, bone in enumerate(bones)
     ]
     names, parents = [bone.name for bone in bones], [bone.parent for bone in bones]
     for leaf in sorted(set(range(len(bones))) - set(parents)):
         names.append(f"{names[leaf]} end")
         parents.append(leaf)
-        steps.append([(MOVE + axis, ends[leaf][axis], -1) for axis in range(3)])
+        operations.append([(MOVE + axis, ends[leaf][axis], -1) for axis in range(3)])
     whole = len(rows) - bool(np.isnan(rows[-1]).any())
     stated = re.search(rb"(?i):SAMPLES-PER-SECOND\s+(\d+\.?\d*)", head)
     yield Capture(
-        Chain(parents, steps).pose(rows[:whole]),
+        Chain(parents, operations).pose(rows[:whole]),
         names=tuple(names),
         parents=tuple(parents),
         fps=float(stated[1]) if stated else 120.0,
@@ -96,11 +96,11 @@ def _rows(
     file: BinaryIO, bones: list[_Bone], columns: NDArray[np.int64], asf: str
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Channel values (frames, columns) and frame numbers. A bone that is never listed stays at rest."""
-    keys = scan("\n".join(bone.name for bone in bones).encode()).keys
+    keys = parse_lines("\n".join(bone.name for bone in bones).encode()).keys
     numbers, found = [], []
     frames = 0
     for block in blocks(file):
-        lines = scan(block)
+        lines = parse_lines(block)
         counts, heads = lines.counts, lines.values[lines.firsts[:-1]]
         starts_frame = (counts == 1) & np.isfinite(heads)
         frame = frames - 1 + np.cumsum(starts_frame)

@@ -1,4 +1,7 @@
-"""NumPy files: the .npz exchange format, bare arrays of joints, and SMPL rotations. Nothing is unpickled."""
+"""NumPy files: the .npz exchange format, bare arrays of joints, and motion for the SMPL body.
+
+Nothing is unpickled.
+"""
 
 import math
 import re
@@ -8,11 +11,13 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mwes.errors import ReadError
-from mwes.formats import smpl
 from mwes.formats.capture import MAX_POINTS, Capture, NoMotionError, check_bytes, check_size, confident
+from mwes.formats.kinematics import Transform, compose, rotations
 from mwes.formats.layouts import from_array, from_rows, groupings, layouts_with
+from mwes.motion import Floats
 
 # What the members of an archive are called, likeliest first.
 _POSITIONS = (
@@ -34,6 +39,16 @@ _HEADER = re.compile(
     rb"'descr': *'([<>|=]?[biufSU]\d+)', *'fortran_order': *(True|False), *'shape': *\(([\d, L]*)\)"
 )
 
+_SMPL_JOINTS = 22  # without the hands
+_HUMANML3D_WIDTH = 263
+_SMPL_PARENTS = (-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19)
+# Each joint from its parent in centimetres: a symmetric body of average build, in SMPL's rest pose.
+_SMPL_OFFSETS = np.array([
+    (0, -23, 3), (6, -9, -2), (-6, -9, -2), (0, 12, -4), (4, -38, 0), (-4, -38, 0), (0, 14, 3),
+    (-2, -42, -4), (2, -42, -4), (0, 6, 0), (4, -6, 13), (-4, -6, 13), (0, 21, -3), (8, 11, -2), (-8, 11, -2),
+    (0, 9, 5), (12, 5, -1), (-12, 5, -1), (26, -1, -3), (-26, -1, -3), (26, 1, -1), (-26, 1, -1),
+]) / 100  # fmt: skip
+
 
 def is_motion(path: Path, head: bytes) -> bool:
     """Whether an array has a motion's shape. An archive is left for `read` to judge, as is a damaged file."""
@@ -42,7 +57,7 @@ def is_motion(path: Path, head: bytes) -> bool:
     header = _HEADER.search(head[:512])
     shape = _shape(header) if header else []
     if len(shape) == 2:
-        return shape[1] in (2, 3, smpl.FEATURE_COUNT) or bool(groupings(shape[1]))
+        return shape[1] in (2, 3, _HUMANML3D_WIDTH) or bool(groupings(shape[1]))
     return 3 <= len(shape) <= 4
 
 
@@ -72,6 +87,29 @@ def read(path: Path) -> Iterator[Capture]:
     yield from from_members(members)
 
 
+def _array(file: IO[bytes]) -> np.ndarray | None:
+    """One .npy, or None if it is not plain. Unlike `np.load`, this allocates only what the file holds."""
+    start = file.read(8)
+    if not start.startswith(b"\x93NUMPY"):
+        raise ReadError("it is not a NumPy file")
+    header = _HEADER.search(
+        file.read(min(int.from_bytes(file.read(2 if start[6] == 1 else 4), "little"), 2**16))
+    )
+    if not header:
+        return None
+    shape, dtype = _shape(header), np.dtype(header[1].decode())
+    check_bytes(math.prod(shape) * dtype.itemsize)
+    content = file.read()
+    if len(content) < math.prod(shape) * dtype.itemsize:
+        raise ReadError(f"it is cut short: its header promises the shape {tuple(shape)}")
+    values = np.frombuffer(content, dtype, math.prod(shape))
+    return values.reshape(shape, order="F" if header[2] == b"True" else "C")
+
+
+def _shape(header: re.Match[bytes]) -> list[int]:
+    return [int(size) for size in re.findall(rb"\d+", header[3])]
+
+
 def from_members(members: Mapping[str, np.ndarray]) -> Iterator[Capture]:
     """The people in some named arrays, such as an archive's."""
     numeric = {name: array for name, array in members.items() if array.dtype.kind in "fiu"}
@@ -79,8 +117,8 @@ def from_members(members: Mapping[str, np.ndarray]) -> Iterator[Capture]:
     known: dict[str, Any] = {"fps": float(rate.flat[0]) if rate is not None and rate.size else None}
     positions = _first({name: array for name, array in numeric.items() if array.ndim > 1}, _POSITIONS)
     if positions is None and (turns := _turns(numeric)) is not None:
-        check_size(len(turns), smpl.JOINT_COUNT)
-        points = smpl.pose(turns, _first(numeric, _TRAVEL))
+        check_size(len(turns), _SMPL_JOINTS)
+        points = _pose_smpl(turns, _first(numeric, _TRAVEL))
         note = "it holds rotations only, so they pose a standard SMPL body"
         yield Capture(points, layout="smpl", unit=1.0, notes=(note,), **known)
         return
@@ -103,6 +141,10 @@ def from_members(members: Mapping[str, np.ndarray]) -> Iterator[Capture]:
     )
 
 
+def _first(members: Mapping[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray | None:
+    return next((members[name] for name in names if name in members), None)
+
+
 def _people(
     array: np.ndarray, scores: np.ndarray | None, known: dict[str, Any], sure: bool
 ) -> Iterator[Capture]:
@@ -113,12 +155,12 @@ def _people(
         array = array[None]
     if array.ndim == 2 and count and array.shape[1] in (2 * count, 3 * count):
         array = array.reshape(len(array), count, -1)
-    if array.ndim == 3 and array.shape[0] == 1 and array.shape[2] == smpl.FEATURE_COUNT:
+    if array.ndim == 3 and array.shape[0] == 1 and array.shape[2] == _HUMANML3D_WIDTH:
         array = array[0]
     if array.ndim == 2:
         check_size(len(array), array.shape[1] // 3)
-        if array.shape[1] == smpl.FEATURE_COUNT:
-            yield Capture(smpl.from_features(array), layout="humanml3d", up="+Y", unit=1.0, **known)
+        if array.shape[1] == _HUMANML3D_WIDTH:
+            yield Capture(_from_humanml3d(array), layout="humanml3d", up="+Y", unit=1.0, **known)
         else:
             yield from_rows(array, **known)
         return
@@ -173,28 +215,27 @@ def _turns(numeric: Mapping[str, np.ndarray]) -> np.ndarray | None:
     return turns.reshape(len(turns), -1) if turns.ndim == 2 or _first(numeric, _TRAVEL) is not None else None
 
 
-def _first(members: Mapping[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray | None:
-    return next((members[name] for name in names if name in members), None)
+def _pose_smpl(turns: NDArray[np.floating], travel: NDArray[np.floating] | None) -> Floats:
+    """Rotation vectors (frames, at least 66) and the root's travel (frames, 3), to metres (frames, 22, 3)."""
+    vectors = turns[:, : 3 * _SMPL_JOINTS].reshape(len(turns), _SMPL_JOINTS, 3)
+    halves = np.linalg.norm(vectors, axis=2, keepdims=True) / 2
+    quaternions = np.concatenate([vectors * np.sinc(halves / np.pi) / 2, np.cos(halves)], axis=2)
+    moves = [_SMPL_OFFSETS[0] + (0 if travel is None else travel), *_SMPL_OFFSETS[1:]]
+    transforms = (Transform(move, rotations(quaternions[:, joint])) for joint, move in enumerate(moves))
+    return compose(_SMPL_PARENTS, transforms, len(turns))
 
 
-def _shape(header: re.Match[bytes]) -> list[int]:
-    return [int(size) for size in re.findall(rb"\d+", header[3])]
+def _from_humanml3d(features: NDArray[np.floating]) -> Floats:
+    """HumanML3D's (frames, 263) to metres (frames, 22, 3).
 
-
-def _array(file: IO[bytes]) -> np.ndarray | None:
-    """One .npy, or None if it is not plain. Unlike `np.load`, this allocates only what the file holds."""
-    start = file.read(8)
-    if not start.startswith(b"\x93NUMPY"):
-        raise ReadError("it is not a NumPy file")
-    header = _HEADER.search(
-        file.read(min(int.from_bytes(file.read(2 if start[6] == 1 else 4), "little"), 2**16))
-    )
-    if not header:
-        return None
-    shape, dtype = _shape(header), np.dtype(header[1].decode())
-    check_bytes(math.prod(shape) * dtype.itemsize)
-    content = file.read()
-    if len(content) < math.prod(shape) * dtype.itemsize:
-        raise ReadError(f"it is cut short: its header promises the shape {tuple(shape)}")
-    values = np.frombuffer(content, dtype, math.prod(shape))
-    return values.reshape(shape, order="F" if header[2] == b"True" else "C")
+    A row begins: half the turn to the next frame, the step in X and Z to it, the root's height, and
+    the other joints as the root sees them.
+    """
+    before = np.vstack([np.zeros(3), features[:-1, :3]])
+    heading = np.exp(2j * np.cumsum(before[:, 0]))
+    ground = np.cumsum((before[:, 1] + 1j * before[:, 2]) * heading)
+    joints = np.zeros((len(features), _SMPL_JOINTS, 3))
+    joints[:, 0, 1] = features[:, 3]
+    joints[:, 1:] = features[:, 4 : 1 + 3 * _SMPL_JOINTS].reshape(len(features), -1, 3)
+    placed = (joints[:, :, 0] + 1j * joints[:, :, 2]) * heading[:, None] + ground[:, None]
+    return np.stack([placed.real, joints[:, :, 1], placed.imag], axis=2).astype(np.float32)

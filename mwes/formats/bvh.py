@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from mwes.errors import ReadError
 from mwes.formats.capture import MAX_DEPTH, Capture, check_size
-from mwes.formats.kinematics import MOVE, TURN, Chain, Step
-from mwes.formats.numbers import blocks, scan
+from mwes.formats.kinematics import MOVE, TURN, Chain, Operation
+from mwes.formats.numbers import blocks, parse_lines
 from mwes.motion import Floats
 
 _HEADER_BYTES = 2**22
@@ -40,7 +40,7 @@ class _Joint:
     offset: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
     channels: list[tuple[int, int]] = field(default_factory=list)  # each one's column and action
 
-    def steps(self, is_placed: bool) -> list[Step]:
+    def operations(self, is_placed: bool) -> list[Operation]:
         """A position channel replaces the offset along its axis; the turns follow in their listed order."""
         moves = [(MOVE + axis, along, -1) for axis, along in enumerate(self.offset)]
         turns = []
@@ -70,7 +70,7 @@ def read(path: Path) -> Iterator[Capture]:
         points = _frames(file, joints, width, declared)
     complete = np.count_nonzero(~np.isnan(points[:, -1, 0]))
     warning = f"the header says {declared} frames, and {complete} complete rows were read"
-    seconds = scan(rate[1]).values
+    seconds = parse_lines(rate[1]).values
     yield Capture(
         points,
         names=tuple(joint.name for joint in joints),
@@ -136,8 +136,10 @@ def _chain(joints: list[_Joint], rows: NDArray[np.float64]) -> Chain:
         bool(own) and not any(own) and any(joint.offset) for joint, own in zip(joints, places, strict=True)
     ]
     unused = sum(idle) >= _LIMB_JOINTS
-    steps = [joint.steps(is_placed=not (unused and own)) for joint, own in zip(joints, idle, strict=True)]
-    return Chain([joint.parent for joint in joints], steps)
+    operations = [
+        joint.operations(is_placed=not (unused and own)) for joint, own in zip(joints, idle, strict=True)
+    ]
+    return Chain([joint.parent for joint in joints], operations)
 
 
 def _frames(file: BinaryIO, joints: list[_Joint], width: int, declared: int | None) -> Floats:
@@ -146,7 +148,7 @@ def _frames(file: BinaryIO, joints: list[_Joint], width: int, declared: int | No
     pieces: list[Floats] = []
     wrapped, left_over, frames = None, np.empty(0), 0
     for block in blocks(file):
-        lines = scan(block)
+        lines = parse_lines(block)
         whole = lines.counts == width
         if wrapped is None and len(whole) and not whole.any():
             wrapped = int(lines.counts[0]) if not frames else None  # Some exporters break rows anywhere.

@@ -1,7 +1,12 @@
-"""What every reader returns: one person's points as the file has them, and the limits on their size."""
+"""What every reader returns: one person's points as the file has them, within the limits on their size.
 
+A tracker gives detections, frame by frame; `people` links them into one capture a person.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from itertools import groupby
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +19,9 @@ MAX_FRAMES = 5_000_000
 MAX_POINTS = 4096
 MAX_SAMPLES = 200_000_000  # frames times points
 MAX_DEPTH = 256  # of a joint tree
+MAX_PEOPLE = 100  # in one frame
 LEAST_FPS, MOST_FPS = 0.1, 10_000
+USUAL_FPS = 30.0
 
 METRES_IN = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 LEAST_CONFIDENCE = 0.05  # A tracker's point below this is missing.
@@ -39,7 +46,7 @@ class Capture:
     unit: float | None = None  # metres in one unit, if the file or its format says
     space: Literal["world", "camera", "image"] = "world"  # a camera's or image's `up` is not in doubt
     layout: str | None = None  # the joint order, if the format fixes it
-    rivals: tuple["Capture", ...] = ()  # other ways to read the same unnamed numbers; the body decides
+    alternatives: tuple["Capture", ...] = ()  # other ways to read the same unnamed numbers; the body decides
     doubtful: bool = False  # nothing but the count of its columns suggests that this is motion
     part: str = ""  # tells the recordings of one file apart
     notes: tuple[str, ...] = ()  # for `mwes inspect`
@@ -65,3 +72,115 @@ def confident(points: NDArray[np.floating], confidence: NDArray[np.floating]) ->
     """Points (..., axes) with NaN where `confidence` (...) is low, unless it was left 0 throughout."""
     doubted = (confidence < LEAST_CONFIDENCE) & confidence.any()
     return np.where(doubted[..., None], np.nan, points).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Linking:
+    """How detections in successive frames are taken for one person. Distances are in body sizes."""
+
+    memory: int = 90  # frames that a person may go unseen
+    reach: float = 0.35  # how far a person may move from one frame to the next
+    least_share: float = 0.25  # of the most seen person's points; with fewer, a track is a phantom
+    surely_a_person: int = 90  # frames, whatever the share
+
+
+_LINKING = Linking()
+
+
+class Detection(NamedTuple):
+    frame: int
+    pose: Floats  # (joints, axes), NaN where missing
+    identity: Hashable = None  # the tracker's own, if it has one
+
+
+def people(
+    detections: list[Detection],
+    frames: Iterable[int],
+    part: str = "",
+    warnings: tuple[str, ...] = (),
+    **known: Any,
+) -> Iterator[Capture]:
+    """Each person on the whole timeline `frames`, the most seen first. Passing phantoms are dropped."""
+    detections = sorted(
+        (one for one in detections if not np.isnan(one.pose).all()), key=lambda one: one.frame
+    )
+    if not detections:
+        raise ReadError("no person is tracked in any frame")
+    if len({one.pose.shape for one in detections}) > 1:
+        raise ReadError("its poses do not all have the same number of joints")
+    rows = {frame: row for row, frame in enumerate(sorted(set(frames)))}
+    tracks = _link(detections)
+    seen = [sum(np.count_nonzero(one.pose[:, 0] == one.pose[:, 0]) for one in track) for track in tracks]
+    enough = min(_LINKING.least_share * max(seen), _LINKING.surely_a_person * len(detections[0].pose) / 2)
+    kept = [tracks[index] for index in np.argsort(-np.array(seen), kind="stable") if seen[index] >= enough]
+    if len(kept) < len(tracks):
+        warnings += (f"{len(tracks) - len(kept)} brief or partial detections of other people were dropped",)
+    check_size(len(rows), len(detections[0].pose))
+    check_size(len(rows) * len(kept) / 2, 0)
+    numbers = np.array(list(rows), np.float64)
+    for number, track in enumerate(kept, 1):
+        points = np.full((len(rows), *track[0].pose.shape), np.nan, np.float32)
+        points[[rows[one.frame] for one in track]] = [one.pose for one in track]
+        person = f"person{number}" if len(kept) > 1 or not part else ""
+        name = "-".join(filter(None, [part, person]))
+        yield Capture(points, numbers=numbers, part=name, warnings=warnings, **known)
+
+
+def _link(detections: list[Detection]) -> list[list[Detection]]:
+    """Follow the tracker's identities where they tell people apart, and positions where they do not."""
+    frames = [list(group) for _, group in groupby(detections, key=lambda one: one.frame)]
+    if len(frames) == len(detections):
+        return [detections]
+    if max(map(len, frames)) > MAX_PEOPLE:
+        raise ReadError(f"a frame has more than {MAX_PEOPLE} people")
+    identified = all(len({one.identity for one in frame} - {None}) == len(frame) for frame in frames)
+    # Identities that merely number each frame's detections say nothing.
+    identified &= any({one.identity for one in frame} != set(range(len(frame))) for frame in frames)
+    tracks: list[list[Detection]] = []
+    recent: list[tuple[int, list[Detection]]] = []  # each track with the step at which it was last seen
+    owners: dict[Hashable, list[Detection]] = {}
+    for step, frame in enumerate(frames):
+        recent = [(last, track) for last, track in recent if step - last <= _LINKING.memory][
+            -2 * MAX_PEOPLE :
+        ]
+        matched = {index: owners[one.identity] for index, one in enumerate(frame) if one.identity in owners}
+        if len({id(track) for track in matched.values()}) < len(matched):
+            matched = {
+                index: track
+                for index, track in matched.items()
+                if track[-1].identity == frame[index].identity
+            }
+        free = [entry for entry in recent if not any(entry[1] is track for track in matched.values())]
+        strangers = [index for index in range(len(frame)) if index not in matched]
+        for stranger, track in _nearest([frame[index].pose for index in strangers], free, step):
+            matched[strangers[stranger]] = track
+        for index, one in enumerate(frame):
+            if index not in matched:
+                tracks.append(matched.setdefault(index, []))
+            matched[index].append(one)
+            if identified:
+                owners[one.identity] = matched[index]
+        recent = [entry for entry in recent if entry[1][-1].frame != frame[0].frame]
+        recent += [(step, track) for track in matched.values()]
+    return tracks
+
+
+def _nearest(
+    poses: list[Floats], free: list[tuple[int, list[Detection]]], step: int
+) -> Iterator[tuple[int, list[Detection]]]:
+    """Pair poses with tracks, the closest first. Long, fresh tracks that share many joints are preferred."""
+    if not poses or not free:
+        return
+    new, old = np.array(poses), np.array([track[-1].pose for _, track in free])
+    sizes = [(np.fmax.reduce(some, axis=1) - np.fmin.reduce(some, axis=1)).max(axis=1) for some in (new, old)]
+    apart = np.linalg.norm(new[:, None] - old[None], axis=3)
+    shared = np.count_nonzero(apart == apart, axis=2)
+    moved = np.nansum(apart, axis=2) / shared / np.maximum.outer(*sizes)
+    unseen = np.array([step - last - 1 for last, _ in free])
+    youth = np.array([1 / len(track) for _, track in free])
+    costs = moved + 0.002 * unseen + 0.1 * youth + 0.2 * (1 - shared / new.shape[1])
+    costs[~(moved < _LINKING.reach + np.minimum(0.03 * unseen, 0.5))] = np.inf
+    while np.isfinite(costs.min()):
+        pose, track = np.unravel_index(costs.argmin(), costs.shape)
+        yield int(pose), free[track][1]
+        costs[pose] = costs[:, track] = np.inf

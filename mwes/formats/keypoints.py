@@ -1,4 +1,4 @@
-"""Pose estimators' JSON: AlphaPose, COCO, MMPose, MediaPipe, MoveNet and OpenPose's frames."""
+"""Pose estimators' JSON: one file a video, or a folder with one file a frame, as OpenPose writes."""
 
 import re
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ import orjson
 
 from mwes.errors import ReadError
 from mwes.formats.arrays import from_members
-from mwes.formats.capture import Capture, NoMotionError, confident
+from mwes.formats.capture import Capture, Detection, NoMotionError, confident, people
 from mwes.formats.layouts import layouts_with
-from mwes.formats.people import Sighting, people
+from mwes.formats.sources import FRAME_FILE, frame_files
 from mwes.formats.text import as_utf8, last_number
 from mwes.motion import Floats
 
@@ -40,20 +40,15 @@ def is_motion(path: Path, head: bytes) -> bool:
     return bool(_SIGN.search(head)) or (b'"images"' in head and b'"keypoints"' in path.read_bytes())
 
 
-def parse(content: bytes) -> Any:
-    try:
-        return orjson.loads(
-            re.sub(rb"(?<=[\[,: ])-?(?:NaN|Infinity)\b", b"null", content) if b"N" in content else content
-        )
-    except orjson.JSONDecodeError as error:
-        raise ReadError(f"it is not valid JSON: {error}") from error
-
-
 def read(path: Path) -> Iterator[Capture]:
+    return _read_frames(path) if path.is_dir() else _read_file(path)
+
+
+def _read_file(path: Path) -> Iterator[Capture]:
     content = as_utf8(path.read_bytes())
     if path.suffix.lower() == ".jsonl":
         content = b"[" + b",".join(line for line in content.splitlines() if line.strip()) + b"]"
-    document = parse(content)
+    document = _parse(content)
     facts = document if isinstance(document, dict) else {}
     if isinstance(facts.get("positions"), list):
         members = {"positions": np.array(facts["positions"], np.float32)}
@@ -63,27 +58,88 @@ def read(path: Path) -> Iterator[Capture]:
         return
     frames = list(_frames(document))
     names: list[str] = _names(facts)
-    sightings = [one for number, frame in frames for one in sightings_in(frame, number, names)]
-    if not sightings and not any(isinstance(frame, dict) and frame.keys() & _PEOPLE for _, frame in frames):
+    detections = [one for number, frame in frames for one in _detections_in(frame, number, names)]
+    if not detections and not any(isinstance(frame, dict) and frame.keys() & _PEOPLE for _, frame in frames):
         raise NoMotionError("it has no keypoints of people")
     rate = _member(facts, ("fps", "frame_rate"))
     times = {number: _member(frame, _TIME) for number, frame in frames if isinstance(frame, dict)}
     timed = times and all(isinstance(times.get(number), int | float) for number, _ in frames)
     yield from people(
-        sightings,
+        detections,
         [number for number, _ in frames],
-        names=tuple(names) if sightings and len(names) == len(sightings[0].pose) else None,
+        names=tuple(names) if detections and len(names) == len(detections[0].pose) else None,
         fps=float(rate) if isinstance(rate, int | float) else None,
         stamps=np.array([times[number] for number in sorted(times)], np.float64) if timed else None,
-        **image_space(sightings),
+        **_image_space(detections),
     )
 
 
-def image_space(sightings: list[Sighting]) -> dict[str, Any]:
-    return {"up": "-Y", "space": "image"} if sightings and sightings[0].pose.shape[1] == 2 else {}
+def _read_frames(folder: Path) -> Iterator[Capture]:
+    videos: dict[str, dict[int, Path]] = {}
+    for path in frame_files(folder):
+        if name := FRAME_FILE.fullmatch(path.name):
+            videos.setdefault(name[1], {})[int(name[2])] = path
+    failures = []
+    for video, frames in videos.items():
+        detections: list[Detection] = []
+        damaged = []
+        for number, path in frames.items():
+            try:
+                detections += _detections_in(_parse(as_utf8(path.read_bytes())), number, [])
+            except ReadError:
+                damaged.append(path.name)
+        warnings = (f"{len(damaged)} damaged frames, such as {damaged[0]}, are missing",) if damaged else ()
+        part = video.strip("_-. ") if len(videos) > 1 else ""
+        try:
+            yield from people(detections, frames, part, warnings, **_image_space(detections))
+        except ReadError as error:
+            failures.append(error)
+    if failures and len(failures) == len(videos):
+        raise failures[0]
 
 
-def sightings_in(node: Any, frame: int, names: list[str], depth: int = 0) -> Iterator[Sighting]:
+def _parse(content: bytes) -> Any:
+    try:
+        return orjson.loads(
+            re.sub(rb"(?<=[\[,: ])-?(?:NaN|Infinity)\b", b"null", content) if b"N" in content else content
+        )
+    except orjson.JSONDecodeError as error:
+        raise ReadError(f"it is not valid JSON: {error}") from error
+
+
+def _frames(document: Any) -> Iterator[tuple[int, Any]]:
+    """Each frame's number and JSON. Images named 2.jpg and 10.jpg are numbered 2 and 10."""
+    images = {}
+    if isinstance(document, dict):
+        images = {
+            image["id"]: image.get("frame_id", image.get("file_name")) for image in document.get("images", [])
+        }
+        if len({last_number(name) for name in images.values()} - {None}) < len(images):
+            images = {}
+        if document.keys() & {*_PEOPLE, *_POSE} and not document.keys() & _FRAMES:
+            inner = _member(document, _POSE)
+            document = (
+                [{"keypoints": pose} for pose in inner]
+                if isinstance(inner, list) and _is_points(inner[0])
+                else [document]
+            )
+        else:
+            document = _member(document, _FRAMES) or document
+    if not isinstance(document, dict | list):
+        return
+    order: dict[Any, int] = {}
+    for key, frame in document.items() if isinstance(document, dict) else enumerate(document):
+        if isinstance(frame, dict):
+            key = next((frame[member] for member in _NUMBER if isinstance(frame.get(member), str | int)), key)
+        number = last_number(images.get(key, key))
+        yield order.setdefault(key, len(order)) if number is None else number, frame
+
+
+def _image_space(detections: list[Detection]) -> dict[str, Any]:
+    return {"up": "-Y", "space": "image"} if detections and detections[0].pose.shape[1] == 2 else {}
+
+
+def _detections_in(node: Any, frame: int, names: list[str], depth: int = 0) -> Iterator[Detection]:
     """The people in one frame's JSON. Joint names that stand beside the points are put in `names`."""
     if depth > _DEEPEST:
         return
@@ -95,11 +151,11 @@ def sightings_in(node: Any, frame: int, names: list[str], depth: int = 0) -> Ite
         identity = _member(person, _IDENTITY)
         identity = identity[0] if isinstance(identity, list) and len(identity) == 1 else identity
         usable = isinstance(identity, str) or (isinstance(identity, int) and identity >= 0)
-        yield Sighting(frame, _pose(listed, person, names), identity if usable else None)
+        yield Detection(frame, _pose(listed, person, names), identity if usable else None)
     else:
         inner = _member(node, _PEOPLE) if isinstance(node, dict) else node
         for child in inner if isinstance(inner, list) else []:
-            yield from sightings_in(child, frame, names, depth + 1)
+            yield from _detections_in(child, frame, names, depth + 1)
 
 
 def _is_points(node: Any) -> bool:
@@ -140,34 +196,6 @@ def _pose(listed: Any, person: dict[str, Any], names: list[str]) -> Floats:
             values, scores = values[:, :-1], values[:, -1]
     values[~values.any(axis=1)] = np.nan if values.shape[1] == 2 else 0
     return values if scores is None else confident(values, np.array(scores, np.float32))
-
-
-def _frames(document: Any) -> Iterator[tuple[int, Any]]:
-    """Each frame's number and JSON. Images named 2.jpg and 10.jpg are numbered 2 and 10."""
-    images = {}
-    if isinstance(document, dict):
-        images = {
-            image["id"]: image.get("frame_id", image.get("file_name")) for image in document.get("images", [])
-        }
-        if len({last_number(name) for name in images.values()} - {None}) < len(images):
-            images = {}
-        if document.keys() & {*_PEOPLE, *_POSE} and not document.keys() & _FRAMES:
-            inner = _member(document, _POSE)
-            document = (
-                [{"keypoints": pose} for pose in inner]
-                if isinstance(inner, list) and _is_points(inner[0])
-                else [document]
-            )
-        else:
-            document = _member(document, _FRAMES) or document
-    if not isinstance(document, dict | list):
-        return
-    order: dict[Any, int] = {}
-    for key, frame in document.items() if isinstance(document, dict) else enumerate(document):
-        if isinstance(frame, dict):
-            key = next((frame[member] for member in _NUMBER if isinstance(frame.get(member), str | int)), key)
-        number = last_number(images.get(key, key))
-        yield order.setdefault(key, len(order)) if number is None else number, frame
 
 
 def _names(facts: dict[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
-"""Joint angles to joint positions."""
+"""Forward kinematics: the joint positions of a rig that is posed by angles, quaternions or matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,37 +15,37 @@ _FRAMES_AT_ONCE = 128
 
 # A move along, or a turn in radians about, one of a joint's current axes: the action, an amount,
 # and the column of the frame's row that the amount multiplies, or -1 for none.
-Step = tuple[int, float, int]
+Operation = tuple[int, float, int]
 
 
 class Chain:
-    """A rig whose joints each start from their parent's frame and take a few steps. Parents come first."""
+    """A rig whose joints each start from their parent's frame and move and turn. Parents come first."""
 
-    def __init__(self, parents: Sequence[int], steps: Sequence[Sequence[Step]]) -> None:
-        flat = [(joint, *step) for joint, own in enumerate(steps) for step in own if step[1]]
+    def __init__(self, parents: Sequence[int], operations: Sequence[Sequence[Operation]]) -> None:
+        flat = [(joint, *step) for joint, own in enumerate(operations) for step in own if step[1]]
         table = np.array(flat, np.float64).reshape(-1, 4)
         self._parents = np.array(parents, np.int64)
-        self._steps = table[:, [0, 1, 3]].astype(np.int64, order="C")
+        self._operations = table[:, [0, 1, 3]].astype(np.int64, order="C")
         self._amounts = table[:, 2:3].copy()
 
     def pose(self, rows: NDArray[np.float64]) -> Floats:
         """Channel values (frames, columns) to positions (frames, joints, 3)."""
         positions = np.empty((len(rows), len(self._parents), 3), np.float32)
-        varying = self._steps[:, 2] >= 0
+        varying = self._operations[:, 2] >= 0
         for start in range(0, len(rows), _FRAMES_AT_ONCE):
             block = rows[start : start + _FRAMES_AT_ONCE]
-            amounts = np.empty((len(self._steps), len(block)), np.float32)
+            amounts = np.empty((len(self._operations), len(block)), np.float32)
             amounts[:] = self._amounts
-            amounts[varying] *= block.T[self._steps[varying, 2]]
+            amounts[varying] *= block.T[self._operations[varying, 2]]
             out = positions[start : start + len(block)]
-            _pose(self._parents, self._steps, amounts, np.cos(amounts), np.sin(amounts), out)
+            _pose(self._parents, self._operations, amounts, np.cos(amounts), np.sin(amounts), out)
         return positions
 
 
 @kernel
 def _pose(
     parents: NDArray[np.int64],
-    steps: NDArray[np.int64],
+    operations: NDArray[np.int64],
     amounts: Floats,
     cosines: Floats,
     sines: Floats,
@@ -60,8 +61,8 @@ def _pose(
             for row in range(3):
                 for frame in range(frames):
                     own[axis, row, frame] = world[parent, axis, row, frame] if parent >= 0 else axis == row
-        while step < len(steps) and steps[step, 0] == joint:
-            action = steps[step, 1]
+        while step < len(operations) and operations[step, 0] == joint:
+            action = operations[step, 1]
             for row in range(3):
                 if action < TURN:
                     for frame in range(frames):
@@ -76,3 +77,39 @@ def _pose(
         for row in range(3):
             for frame in range(frames):
                 positions[frame, joint, row] = own[3, row, frame]
+
+
+class Transform(NamedTuple):
+    """Each part is either constant or has a first axis of frames."""
+
+    translation: NDArray[np.floating]  # (3,)
+    linear: NDArray[np.floating]  # (3, 3): rotation and scale
+
+
+def compose(parents: Sequence[int], transforms: Iterable[Transform], frames: int) -> Floats:
+    """Positions (frames, joints, 3) of a rig whose joints each have a transform from their parent's frame."""
+    positions = np.empty((frames, len(parents), 3), np.float32)
+    last_child = {parent: joint for joint, parent in enumerate(parents)}
+    linear = {-1: np.eye(3)}  # Only those of joints with children still to come are kept.
+    for joint, (parent, own) in enumerate(zip(parents, transforms, strict=True)):
+        step = (linear[parent] @ own.translation[..., None])[..., 0]
+        positions[:, joint] = step + positions[:, parent] if parent >= 0 else step
+        if joint in last_child:
+            linear[joint] = linear[parent] @ own.linear
+        if last_child[parent] == joint:
+            del linear[parent]
+    return positions
+
+
+def rotations(quaternions: NDArray[np.floating]) -> NDArray[np.floating]:
+    """(..., 4) as x, y, z, w, of any length, to matrices (..., 3, 3).
+
+    Importing scipy's `Rotation` takes longer than reading most files.
+    """
+    x, y, z, w = np.moveaxis(quaternions / np.linalg.norm(quaternions, axis=-1, keepdims=True), -1, 0)
+    halves = [
+        0.5 - y * y - z * z, x * y - z * w, x * z + y * w,
+        x * y + z * w, 0.5 - x * x - z * z, y * z - x * w,
+        x * z - y * w, y * z + x * w, 0.5 - x * x - y * y,
+    ]  # fmt: skip
+    return 2 * np.stack(halves, axis=-1).reshape(*quaternions.shape[:-1], 3, 3)

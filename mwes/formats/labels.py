@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from mwes.errors import NotFoundError, ReadError
 from mwes.formats.capture import check_bytes
-from mwes.formats.text import SEPARATORS, cells, decode, from_cell, plain
+from mwes.formats.text import SEPARATORS, Row, cells, decode, find_header, from_cell, plain
 
 _HEADINGS = {
     "name": "name recording recordingname filename file path filepath clip key id",
@@ -21,7 +21,6 @@ _HEADINGS = {
     "start": "start starttime begin from onset starts startsec startseconds",
     "end": "end endtime stop to offset ends endsec endseconds",
 }
-_TITLE_ROWS = 30
 _CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+)\s*(ms|s|sec|secs|seconds)?")
 _SWALLOWED_ROW = re.compile(rf"\n.*[{SEPARATORS}]")
 _NO_TIME = ("", "-", "na", "n/a", "nan", "null", "none")
@@ -78,11 +77,16 @@ def _in_one_case(rows: list[LabelRow], path: Path) -> list[LabelRow]:
 
 
 def _rows(text: str) -> Iterator[LabelRow]:
-    headings, columns, rows = _header(text)
+    found = find_header(text, _header)
+    if not found:
+        raise ReadError(
+            "it needs a header row with the columns name and label (and start and end, for stretches)"
+        )
+    separator, (place, headings, columns) = found
     others = {
         index: title.casefold() for index, title in enumerate(headings) if index not in columns.values()
     }
-    for line, row in rows:
+    for line, row in islice(cells(text, separator), place + 1, None):
         if row == headings or (row[0].startswith("#") and not any(row[1:])):
             continue
         if any(_SWALLOWED_ROW.search(row[index]) for index in columns.values() if index < len(row)):
@@ -110,26 +114,22 @@ def _rows(text: str) -> Iterator[LabelRow]:
         yield LabelRow(name, unicodedata.normalize("NFC", label), start, end, other)
 
 
-def _header(text: str) -> tuple[list[str], dict[str, int], Iterator[tuple[int, list[str]]]]:
-    """The first row that, under some separator, names the two needed columns; and the rows below it."""
-    for separator in SEPARATORS:
-        rows = cells(text, separator)
-        for _, row in islice(rows, _TITLE_ROWS):
-            titles = [plain(cell) for cell in row]
-            columns = {
-                role: titles.index(found)
-                for role, spellings in _HEADINGS.items()
-                if (found := next((spelling for spelling in spellings.split() if spelling in titles), None))
-            }
-            if "name" in columns and "label" in columns:
-                in_frames = [cell for cell in row if re.search(r"(?i)frame", cell)]
-                timed = [cell for cell in in_frames if re.search(r"(?i)start|begin|first|from", cell)]
-                if timed and ("start" not in columns or row[columns["start"]] in timed):
-                    raise ReadError(f"its column {timed[0]!r} counts frames; give start and end in seconds")
-                return row, columns, rows
-    raise ReadError(
-        "it needs a header row with the columns name and label (and start and end, for stretches)"
-    )
+def _header(top: list[Row]) -> tuple[int, list[str], dict[str, int]] | None:
+    """The first row that names the two needed columns: its place, its headings, and each role's column."""
+    for place, (_, row) in enumerate(top):
+        titles = [plain(cell) for cell in row]
+        columns = {
+            role: titles.index(found)
+            for role, spellings in _HEADINGS.items()
+            if (found := next((spelling for spelling in spellings.split() if spelling in titles), None))
+        }
+        if "name" in columns and "label" in columns:
+            in_frames = [cell for cell in row if re.search(r"(?i)frame", cell)]
+            timed = [cell for cell in in_frames if re.search(r"(?i)start|begin|first|from", cell)]
+            if timed and ("start" not in columns or row[columns["start"]] in timed):
+                raise ReadError(f"its column {timed[0]!r} counts frames; give start and end in seconds")
+            return place, row, columns
+    return None
 
 
 def _time(row: list[str], headings: list[str], column: int | None) -> float | None:

@@ -82,7 +82,7 @@ def from_rows(rows: NDArray[np.floating], **known: Any) -> Capture:
         captures.append(from_array(array, stamps=stamps, doubtful=True, **known))
     if not captures:
         raise NoMotionError(f"its {rows.shape[1]} unnamed columns fit no usual layout of joints")
-    return replace(captures[0], rivals=tuple(captures[1:]))
+    return replace(captures[0], alternatives=tuple(captures[1:]))
 
 
 def _outside(values: NDArray[np.floating], least: float, most: float) -> bool:

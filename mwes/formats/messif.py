@@ -11,7 +11,7 @@ import numpy as np
 
 from mwes.errors import ReadError
 from mwes.formats.capture import MAX_FRAMES
-from mwes.formats.numbers import blocks, scan
+from mwes.formats.numbers import blocks, parse_lines
 from mwes.motion import WordDocument
 
 _MARK = b"#objectKey"
@@ -41,7 +41,7 @@ def read(path: Path) -> Iterator[WordDocument]:
 def _documents(text: bytes) -> Iterator[WordDocument]:
     if not text:
         return
-    lines = scan(text, ",")
+    lines = parse_lines(text, ",")
     marked = np.flatnonzero(np.frombuffer(text + b"\n", np.uint8)[lines.offsets] == _MARK[0])
     starts = [line for line in marked.tolist() if text.startswith(_MARK, lines.offsets[line])]
     words = lines.values.astype(np.uint16)

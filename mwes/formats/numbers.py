@@ -38,14 +38,14 @@ class Lines(NamedTuple):
         return table
 
 
-def scan(text: bytes, separator: str | None = None) -> Lines:
+def parse_lines(text: bytes, separator: str | None = None) -> Lines:
     """Split at `separator`, or else at blanks. A comma that is not the separator is a decimal point."""
     characters = np.frombuffer(text + b"\n", np.uint8)
     most_lines = np.count_nonzero(characters <= 13) + 1
     values = np.empty(len(characters) + 1 if separator else len(characters) // 2 + 1)
     firsts, offsets, keys = np.zeros((3, most_lines + 1), np.int64)
     code = ord(separator) if separator else _NO_SEPARATOR
-    lines = _scan(characters, code, _POWERS, values, firsts, offsets, keys)
+    lines = _parse_lines(characters, code, _POWERS, values, firsts, offsets, keys)
     return Lines(values[: firsts[lines]], firsts[: lines + 1], offsets[:lines], keys[:lines])
 
 
@@ -69,7 +69,7 @@ def number_rows(
     tables, offsets = [np.empty((0, width))], [np.empty(0, np.int64)]
     rows = start = 0
     for block in blocks(io.BytesIO(text)):
-        lines = scan(block, separator)
+        lines = parse_lines(block, separator)
         rows += len(lines.keys)
         if rows * width > 16 * len(text) + 2**20:
             raise ReadError(f"its rows are far shorter than its header, which has {width} columns")
@@ -82,7 +82,7 @@ def number_rows(
 
 
 @kernel
-def _scan(
+def _parse_lines(
     text: NDArray[np.uint8],
     separator: int,
     powers: NDArray[np.float64],

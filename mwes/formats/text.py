@@ -1,14 +1,21 @@
 """Tables as people and spreadsheets save them."""
 
+import contextlib
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import TypeVar
 
 from mwes.errors import ReadError
 
 SEPARATORS = ",;\t|"
+_HEADER_ROWS = 40
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+Row = tuple[int, list[str]]  # a line number, and the line's cells
+Header = TypeVar("Header")
 
 
 def decode(content: bytes) -> str:
@@ -31,7 +38,7 @@ def as_utf8(content: bytes) -> bytes:
     )
 
 
-def cells(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def cells(text: str, separator: str) -> Iterator[Row]:
     """The rows that hold something, each with its line number and its cells without outer blanks."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     try:
@@ -41,6 +48,19 @@ def cells(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
                 yield reader.line_num, stripped
     except csv.Error as error:
         raise ReadError(f"line {reader.line_num}: {error}") from error
+
+
+def find_header(
+    text: str, recognise: Callable[[list[Row]], Header | None], separators: str = SEPARATORS
+) -> tuple[str, Header] | None:
+    """The first separator under which `recognise` finds a header among the top rows, and what it found."""
+    for separator in (mark for mark in separators if mark in text):
+        top: list[Row] = []
+        with contextlib.suppress(ReadError):  # Under a wrong separator, a quote may never close.
+            top.extend(islice(cells(text, separator), _HEADER_ROWS))
+        if (header := recognise(top)) is not None:
+            return separator, header
+    return None
 
 
 def to_cell(text: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mwes.errors import ReadError
 from mwes.formats.capture import METRES_IN, Capture, check_size
-from mwes.formats.numbers import number_rows, scan
+from mwes.formats.numbers import number_rows, parse_lines
 from mwes.formats.text import as_utf8
 
 _NAMES_LINE = re.compile(rb'(?im)(?:^|\r)[ \t"]*Frame ?#?"?([ \t,;])[^\r\n]*')
@@ -37,7 +37,7 @@ def read(path: Path) -> Iterator[Capture]:
     if not len(rows):
         raise ReadError("it has no rows of numbers")
     facts = _facts(text[: heading.start()].decode())
-    rate = scan(facts.get("datarate", "").encode()).values
+    rate = parse_lines(facts.get("datarate", "").encode()).values
     yield Capture(
         rows[:, 2:].reshape(len(rows), len(names), 3).astype(np.float32),
         names=tuple(names),

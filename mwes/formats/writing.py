@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -122,8 +123,8 @@ def _swing(rest: Doubles, aims: Doubles) -> Doubles:
 
 
 def _zxy_degrees(turns: Doubles) -> Doubles:
-    """Angles (frames, 3) with turn = Rz Rx Ry. Y comes from what Z leaves, which holds in gimbal lock too."""
-    z = np.arctan2(-turns[:, 0, 1], turns[:, 1, 1])
-    first_row = np.cos(z)[:, None] * turns[:, 0] + np.sin(z)[:, None] * turns[:, 1]
-    x = np.arctan2(turns[:, 2, 1], np.hypot(turns[:, 0, 1], turns[:, 1, 1]))
-    return np.degrees(np.stack([z, x, np.arctan2(first_row[:, 2], first_row[:, 0])], axis=1))
+    """Angles (frames, 3) with turn = Rz Rx Ry."""
+    from scipy.spatial.transform import Rotation  # slow to import
+
+    with warnings.catch_warnings(action="ignore"):  # In gimbal lock, any of the equal answers will do.
+        return Rotation.from_matrix(turns.copy()).as_euler("ZXY", degrees=True)

@@ -12,8 +12,7 @@ from pathlib import Path
 from more_itertools import chunked, map_reduce
 
 from mwes._util.progress import progress
-from mwes.body.batch import read_many
-from mwes.body.reading import ReadOptions
+from mwes.body.reading import ReadOptions, read_many
 from mwes.errors import Error, NotFoundError, UsageError
 from mwes.formats.sources import Source, find_sources
 from mwes.index.validation import admit, digest_of, slowed, within_limit

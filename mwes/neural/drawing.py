@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mwes.body.strip import panels
+from mwes.body.report import panels
 from mwes.motion import Motion
 from mwes.neural.inputs import sampled
 from mwes.neural.picture import ROWS, pictures

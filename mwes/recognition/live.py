@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mwes.body.options import ReadOptions
+from mwes.body.fitting import ReadOptions
 from mwes.errors import UsageError
 from mwes.formats.capture import MOST_FPS
 from mwes.index.snapshot import Index, Snapshot

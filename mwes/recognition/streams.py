@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.body.axes import TO_Y_UP, find_up
 from mwes.body.gaps import LONGEST_BRIDGE, blank_zeros
-from mwes.body.geometry import Shape
-from mwes.body.mapping import by_names, count_limbs
+from mwes.body.geometry import TO_Y_UP, Shape, find_up
+from mwes.body.names import by_names, count_limbs
 from mwes.errors import Error, ReadError, UsageError
 from mwes.motion import JOINTS, PARENTS, SEGMENT_LENGTH, Floats, WordDocument
 from mwes.recognition.series import FPS, FRAMES_A_STEP, STEP, Series, interpolate, is_tracked, word_series

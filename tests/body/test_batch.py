@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from mwes import Error
-from mwes.body import batch
-from mwes.body.options import ReadOptions
+from mwes.body import reading
+from mwes.body.fitting import ReadOptions
 from mwes.formats.sources import find_sources
 from mwes.motion import JOINTS
 from tests.formats.files import close, messif, saved, walk
@@ -24,8 +24,8 @@ def folder(tmp_path):
 @pytest.mark.parametrize("seconds_alone", [0, 1000])
 def test_sources_come_in_order_with_their_errors_and_warnings(folder, monkeypatch, caplog, seconds_alone):
     saved(folder / "60.data", messif({"key": [[1]]}))
-    monkeypatch.setattr(batch, "SECONDS_ALONE", seconds_alone)
-    outcomes = list(batch.read_many(find_sources(folder), ReadOptions(fps=60)))
+    monkeypatch.setattr(reading, "SECONDS_ALONE", seconds_alone)
+    outcomes = list(reading.read_many(find_sources(folder), ReadOptions(fps=60)))
     assert [source for source, _ in outcomes] == list(find_sources(folder))
     assert [source.name for source, found in outcomes if isinstance(found, Error)] == ["40"]
     assert [document.name for document in outcomes[60][1]] == ["key"]
@@ -40,11 +40,11 @@ def test_a_script_needs_no_main_guard_and_imports_little(folder):
         folder / "script.py",
         f"""
 import sys
-from mwes.body import batch
+from mwes.body import reading
 from mwes.formats.sources import find_sources
 print("started")
-batch.SECONDS_ALONE = 0
-print(len(list(batch.read_many(find_sources({str(folder)!r}), batch.ReadOptions()))))
+reading.SECONDS_ALONE = 0
+print(len(list(reading.read_many(find_sources({str(folder)!r}), reading.ReadOptions()))))
 print([name for name in ("numba", "scipy", "sklearn", "matplotlib", "pandas") if name in sys.modules])
 """,
     )

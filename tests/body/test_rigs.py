@@ -9,8 +9,7 @@ from mwes import Error, Motion
 from mwes.body.geometry import Shape, sample
 from mwes.body.reading import read, read_all, to_body
 from mwes.body.rigs import map_rig
-from mwes.formats.registry import captures
-from mwes.formats.sources import find_sources
+from mwes.formats.sources import captures, find_sources
 from mwes.formats.writing import bvh_text
 from tests.formats.files import FRAMES, WALK, bvh, close, saved, walk
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import mwes
+from mwes.body.fitting import ReadOptions
 from mwes.body.geometry import knee_bends
-from mwes.body.options import ReadOptions
 from mwes.body.reading import fits, read, read_all
 from mwes.formats.capture import METRES_IN
 from mwes.formats.sources import find_sources

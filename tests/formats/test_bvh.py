@@ -6,7 +6,7 @@ import pytest
 
 from mwes import Error, Motion
 from mwes.body.reading import read
-from mwes.formats.registry import captures
+from mwes.formats.sources import captures
 from mwes.formats.writing import bvh_text, write
 from tests.formats.files import FRAMES, WALK, bvh, close, saved, walk
 

@@ -3,7 +3,7 @@ import pytest
 
 from mwes import Error
 from mwes.body.reading import read, read_all
-from mwes.formats.registry import captures
+from mwes.formats.sources import captures
 from mwes.motion import JOINTS
 from tests.formats.files import c3d, close, saved, trc, walk, z_up_millimetres
 

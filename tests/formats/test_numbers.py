@@ -32,17 +32,17 @@ def slow_scan(text, separator):
 )
 def test_scan_agrees_with_python(rows, separator, newline):
     text = newline.join((separator or " \t").join(row) for row in rows)
-    lines, expected = numbers.scan(text.encode(), separator), slow_scan(text, separator)
+    lines, expected = numbers.parse_lines(text.encode(), separator), slow_scan(text, separator)
     assert lines.counts.tolist() == [len(row) for row in expected]
     np.testing.assert_allclose(lines.values, [value for row in expected for value in row], rtol=1e-13)
 
 
 def test_a_comma_that_separates_nothing_is_a_decimal_point():
-    assert numbers.scan(b"1,5;-2,25", ";").values.tolist() == [1.5, -2.25]
+    assert numbers.parse_lines(b"1,5;-2,25", ";").values.tolist() == [1.5, -2.25]
 
 
 def test_keys_tell_long_integers_apart_and_ignore_letter_case():
-    keys = numbers.scan(b"72057594037944738 1\n72057594037944734 1\nroot 1\nROOT 2").keys
+    keys = numbers.parse_lines(b"72057594037944738 1\n72057594037944734 1\nroot 1\nROOT 2").keys
     assert keys[0] != keys[1]
     assert keys[2] == keys[3]
 

@@ -8,7 +8,7 @@ from mwes.body.reading import read, read_all
 from mwes.errors import MissingExtraError
 from mwes.formats import fbx
 from mwes.formats.gltf import _Curve
-from mwes.formats.registry import captures
+from mwes.formats.sources import captures
 from tests.formats.files import WALK, close, embedded, glb, gltf, saved, walk
 
 

@@ -38,7 +38,7 @@ def command(
     path: Path, plot: Path | None, motion_image: Path | None, reading: dict[str, Any], as_json: bool
 ) -> None:
     """Show how files are read: joints, axis, units, rate, gaps."""
-    from mwes.body.options import ReadOptions
+    from mwes.body.fitting import ReadOptions
     from mwes.body.reading import fits
     from mwes.body.report import describe, lines
     from mwes.formats.sources import find_sources
@@ -67,7 +67,7 @@ def command(
     if not shown and not failed:
         raise ReadError(f"{path}: no motion file is in this folder")
     if plot and shown:
-        from mwes.body.strip import draw_strips
+        from mwes.body.report import draw_strips
 
         draw_strips(motions, plot)
         click.echo(
