@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from mwes.errors import ReadError
 from mwes.formats.capture import MAX_POINTS, Capture, NoMotionError, check_bytes, check_size, confident
-from mwes.formats.kinematics import Transform, compose, rotations
 from mwes.formats.layouts import from_array, from_rows, groupings, layouts_with
+from mwes.formats.transforms import Transform, compose, rotations
 from mwes.motion import Floats
 
 # What the members of an archive are called, likeliest first.

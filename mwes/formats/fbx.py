@@ -20,7 +20,7 @@ from mwes.formats.capture import (
     NoMotionError,
     check_size,
 )
-from mwes.formats.kinematics import Transform, compose, rotations
+from mwes.formats.transforms import Transform, compose, rotations
 
 _CHILD = Path(__file__).with_name("fbx_child.py")
 _AXES = ("+X", "-X", "+Y", "-Y", "+Z", "-Z", None)  # in the order of ufbx's CoordinateAxis

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from mwes.errors import ReadError
 from mwes.formats.capture import MAX_DEPTH, MAX_SAMPLES, Capture, NoMotionError, check_bytes, check_size
-from mwes.formats.kinematics import Transform, compose, rotations
 from mwes.formats.sources import buffer_path
+from mwes.formats.transforms import Transform, compose, rotations
 
 Doubles = NDArray[np.float64]
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
