@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.encoding.track import DIMENSIONS, Offsets, Track, Tracks
+from mwes.encoding.track import DIMENSIONS, Offsets, SegmentRanges, Track, Tracks
 from mwes.errors import UsageError
 from mwes.find.subsequence import MARGIN, MASKED, STRIDE, ColumnBuffer
 from mwes.motion import SEGMENT_SHIFT, Floats
-from mwes.search.steps import SegmentRanges, directions
+from mwes.search.steps import directions
 
 MAX_SECONDS = 600.0
 _ROUNDING = 0.25  # An end this many seconds late is how people round, and needs no warning.

@@ -11,13 +11,12 @@ from more_itertools import chunked
 from numpy.typing import NDArray
 
 from mwes._util.threads import CORES, in_parallel
-from mwes.encoding.track import Offsets, Tracks
+from mwes.encoding.track import Offsets, SegmentRanges, Tracks
 from mwes.errors import UsageError
 from mwes.index.snapshot import Snapshot
 from mwes.mining.graph import GRAPH, NeighbourIndex, read_in_batches, spread_over
 from mwes.motion import Floats
 from mwes.results import Cluster
-from mwes.search.steps import SegmentRanges
 from mwes.stores.protocol import Filter
 
 MAX_COUNT = 1000
