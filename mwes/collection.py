@@ -27,12 +27,13 @@ from mwes.results import (
     Outlier,
     Pair,
     Pattern,
+    SourceFile,
     Span,
     Table,
     Training,
 )
 from mwes.stores import open_store
-from mwes.stores.protocol import EVERYTHING, Entry, Filter
+from mwes.stores.protocol import EVERYTHING, FORMAT, Entry, Filter
 
 Path = str | os.PathLike[str]
 Query = Path | Recording  # a file, a recording in memory, or a stored name
@@ -42,7 +43,12 @@ Result = TypeVar("Result")
 
 def open(location: Path = "motions.mwes", *, create: bool = True) -> "Collection":
     """Open a collection file or an OpenSearch URL. A missing one is created, unless `create` is false."""
-    return Collection(Index(open_store(location, create=create)))
+    store = open_store(location, create=create)
+    if store.format < FORMAT:
+        from mwes.index.migration import upgraded
+
+        store = upgraded(store)
+    return Collection(Index(store))
 
 
 class Collection:
@@ -91,6 +97,12 @@ class Collection:
 
         return self.index.read(lambda snapshot: recording_for(snapshot, name))
 
+    def source(self, name: str) -> SourceFile:
+        """The file that a recording came from, the take or person in it, and whether it has changed."""
+        from mwes.index.files import source_of
+
+        return self.index.read(lambda snapshot: source_of(snapshot, name))
+
     def clip(self, query: Query, start: float | None = None, end: float | None = None) -> Motion:
         """The poses of a stretch, at up to 30 frames a second. `mwes.write` saves them."""
         from mwes.index.validation import clip
@@ -115,9 +127,10 @@ class Collection:
         return self.index.read(check)
 
     def copy(self, target: Path) -> Copied:
-        """Copy it, with its labels and models, to a file or URL that holds nothing that this one lacks."""
-        from mwes.stores.copying import copy
+        """Copy it, with its labels and models, to a new file or URL, or renew an earlier copy."""
+        from mwes.stores.copying import copy, create_like
 
+        create_like(self.index.store.location, os.fspath(target))
         with open(target) as other:
             gained = copy(self.index.store, other.index.store)
             return Copied(other.index.store.location, gained, len(other))

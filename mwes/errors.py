@@ -37,5 +37,9 @@ class BusyError(StoreError):
     """Another writer holds the collection."""
 
 
+class ReadOnlyError(StoreError):
+    """The collection may be read, but not changed."""
+
+
 class StaleError(StoreError):
     """Another client rebuilt the collection during a read. Reading again succeeds."""

@@ -99,6 +99,16 @@ class Added(NamedTuple):
     failed: list[str]
 
 
+class SourceFile(NamedTuple):
+    """Where a recording came from."""
+
+    path: str
+    part: str  # the take, person or document in it; empty if it holds only one
+    format: str
+    reading: dict[str, Any]  # the keywords of `mwes.read` that were given for it
+    state: str  # "unchanged", "changed" or "missing"
+
+
 class Labelled(NamedTuple):
     """What `label` did. `unknown` are the names that mean no single stored recording."""
 

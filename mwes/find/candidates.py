@@ -116,7 +116,7 @@ def _excerpts(snapshot: Snapshot, leads: Iterable[Lead], reach: int) -> Iterator
         if not own or segment - reach > own[-1][1]:
             own.append([max(0, segment - reach), 0])
         own[-1][1] = segment + reach
-    for name, overlays, words, vectors in _documents(snapshot, runs):
+    for name, overlays, words, vectors, *_ in _documents(snapshot, runs):
         segments = len(words) // (2 * overlays)
         for first, stop in runs[name]:
             if first < segments:  # The recording may have been replaced meanwhile.

@@ -3,21 +3,26 @@
 import os
 import posixpath
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mwes.motion import Words
+from mwes.stores.field_keys import Condition, conditions_of
 
-FORMAT = 1
+FORMAT = 2
 MAX_NAME_BYTES = 500
 MAX_QUERY_WORDS = 256
+MAX_FIELDS = 200  # of one recording
+UNKNOWN_FILE = "?"  # as `Entry.file`: format 1 kept no path
 RETRAINING_ASSET = "growth"  # how much motion came since the vocabulary was trained
 MODEL_ASSETS = "model/"  # and then a method's name
+
+FileKey = Literal["origin", "file", "file_digest"]
 
 
 class Label(NamedTuple):
@@ -28,18 +33,40 @@ class Label(NamedTuple):
     end: float | None = None
 
 
+class Fields(dict[str, str | float]):
+    """A recording's fields, by name. Never change them in place: entries are hashed."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
 class Entry(NamedTuple):
-    """The catalogue line of one recording."""
+    """The catalogue line of one recording. Of one that came from memory, all about its file is empty."""
 
     name: str
     format: str  # "bvh", "c3d", ...
     duration: float  # seconds
     added: float  # seconds since 1970
     digest: str  # of the recording's content
-    origin: str = ""  # a hash of the source file's path, so that no path is stored
-    stamp: str = ""  # tells whether the source file has changed
+    origin: str = ""  # a hash of the file's real path, which links to it share
+    stamp: str = ""  # While the file has this stamp, it has not changed.
     part: str = ""  # which of its file's recordings this is
     labels: tuple[Label, ...] = ()
+    fields: Mapping[str, str | float] = Fields()  # Dates are ISO text.
+    fps: float = 0.0  # at which it was read; 0 if unknown
+    file: str = ""  # absolute, with forward slashes; % and bytes that are not UTF-8 are percent-encoded
+    folder: str = ""  # the indexed folder that holds the file, written alike
+    file_digest: str = ""  # of the file's bytes
+    reading: str = ""  # JSON of the reading options that were given for the file
+    part_count: int = 0  # the file's recordings. Only the last has it, and so vouches that all are in.
+
+    @classmethod
+    def from_json(cls, values: Sequence[Any]) -> "Entry":
+        """From its values in order, as JSON gives them back. Format 1 ended with the labels."""
+        labels = tuple(map(Label._make, values[8] or ()))
+        if len(values) == 9:
+            return cls._make((*values[:8], labels, Fields(), 0.0, UNKNOWN_FILE, "", "", "", 0))
+        return cls._make((*values[:8], labels, Fields(values[9] or ()), *values[10:]))
 
 
 class Document(NamedTuple):
@@ -49,6 +76,8 @@ class Document(NamedTuple):
     overlays: int
     word_bytes: bytes  # little-endian uint16 (segments, overlays)
     vector_bytes: bytes  # int8 (segments, dimensions + 1): vector and weight; of imported words, the weight
+    part_words: bytes = b""  # of body parts: distinct ascending little-endian uint16, above every hard word
+    part_bytes: bytes = b""  # the body parts' vectors
 
     @property
     def words(self) -> Words:
@@ -56,8 +85,12 @@ class Document(NamedTuple):
         return np.frombuffer(self.word_bytes, "<u2").reshape(-1, self.overlays)
 
     def hard_words(self) -> Words:
-        """The distinct hard words, ascending: what the inverted index lists the document under."""
+        """The distinct hard words, ascending. Their number is the document's size in a score."""
         return np.bincount(self.words[:, 0]).nonzero()[0].astype(np.uint16)
+
+    def listed_words(self) -> Words:
+        """What the inverted index lists the document under: its hard words and its part words."""
+        return np.concatenate([self.hard_words(), np.frombuffer(self.part_words, "<u2")])
 
 
 class Record(NamedTuple):
@@ -74,6 +107,8 @@ class State(NamedTuple):
     generation: str  # changes with each `rebuild`; empty until the first
     revision: str  # changes with every write, so equal states mean that caches still hold
     size: int  # recordings
+    content: str = ""  # changes with `put`, `remove`, `rename` and `rebuild`: caches of motion hang on it
+    identity: str = ""  # never changes, and no other collection has it
 
 
 @dataclass(frozen=True)
@@ -88,6 +123,8 @@ class Filter:
     max_duration: float | None = None
     name_contains: str = ""  # literal text; ASCII letters match in either case
     labelled: bool = False  # only recordings that have a label
+    # For each field a value, a list of values, or comparisons: {"side": "left", "age": {">=": 20, "<": 30}}
+    fields: Mapping[str, Any] | Iterable[Condition] = ()
 
     def __post_init__(self) -> None:
         """Take one value or a list as well as a tuple, and a folder however it is typed."""
@@ -97,6 +134,11 @@ class Filter:
             if field in ("within", "outside"):
                 values = [posixpath.normpath(os.fspath(v).replace("\\", "/")).strip("/") for v in values]
             object.__setattr__(self, field, tuple(values))
+        object.__setattr__(self, "fields", conditions_of(self.fields))
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        return conditions_of(self.fields)
 
 
 EVERYTHING = Filter()
@@ -113,6 +155,7 @@ class Terms(NamedTuple):
     words: Words  # distinct hard words, at most MAX_QUERY_WORDS
     weights: Words  # whole numbers from 1 to 255, in proportion to the current IDF
     offset: int  # at least 0
+    of_parts: bool = False  # The words are part words.
 
 
 def tiebreak(name: str) -> int:
@@ -127,6 +170,7 @@ class Store(Protocol):
     """
 
     location: str  # for messages; holds no password
+    format: int  # as it was found. An older one can only be read, and upgraded.
 
     def reading(self) -> AbstractContextManager[State]:
         """Reads inside see one generation, or raise `StaleError`. It may nest, also inside `writing`."""
@@ -135,13 +179,16 @@ class Store(Protocol):
         """Be the only writer. Waits a while for another, then raises `BusyError`. A dead writer frees it."""
 
     def frequencies(self) -> NDArray[np.int64]:
-        """(words,): how many documents hold each hard word. Words past the end are in none."""
+        """(words,): how many documents hold each hard or part word. Words past the end are in none."""
 
     def candidates(self, terms: Terms, count: int, where: Filter = EVERYTHING) -> list[str]:
         """The names of the `count` best documents that share a word, best first."""
 
-    def documents(self, names: Sequence[str]) -> list[Document]:
-        """In the order asked; unknown names are left out."""
+    def documents(self, names: Sequence[str], parts: bool = False) -> list[Document]:
+        """In the order asked; unknown names are left out. Without `parts`, those two fields stay empty."""
+
+    def poses(self, names: Sequence[str]) -> list[tuple[str, bytes]]:
+        """Each name with its packed poses, in the order asked; unknown names are left out."""
 
     def records(self, names: Sequence[str]) -> list[Record]:
         """In the order asked; unknown names are left out."""
@@ -149,8 +196,11 @@ class Store(Protocol):
     def entries(self, names: Sequence[str]) -> list[Entry]:
         """In the order asked; unknown names are left out."""
 
-    def entries_from(self, origins: Sequence[str]) -> list[Entry]:
-        """Every entry with one of these origins."""
+    def entries_from(self, values: Sequence[str], key: FileKey = "origin") -> list[Entry]:
+        """Every entry with one of these origins, or with one of these values of another `key`."""
+
+    def entries_below(self, folder: str) -> list[Entry]:
+        """Every entry whose `file` lies in the folder, at any depth."""
 
     def catalogue(
         self, where: Filter = EVERYTHING, skip: int = 0, limit: int | None = None
@@ -173,6 +223,12 @@ class Store(Protocol):
     def update(self, entries: Sequence[Entry]) -> None:
         """Replace the catalogue lines of stored recordings, and nothing else of them."""
 
+    def rename(self, entries: Mapping[str, Entry]) -> None:
+        """Give the stored recordings that the keys name these catalogue lines, all at once.
+
+        The new names differ, and each is free or among the keys: so two recordings may swap theirs.
+        """
+
     def remove(self, names: Sequence[str]) -> None:
         """Unknown names are passed over."""
 
@@ -184,6 +240,10 @@ class Store(Protocol):
 
         Until the switch, and after a failure, readers see the old generation.
         """
+
+    def upgrade(self, rebuild: Callable[[], None]) -> None:
+        """Bring an older format up to date. If there is a vocabulary, `rebuild` is called to start a new
+        generation, whose switch also changes the format. It may raise `ReadOnlyError`."""
 
     def check(self) -> list[str]:
         """Damage in the store's own structures, a line each."""

@@ -18,6 +18,7 @@ STORED = [record(name, [1, ord(name)], poses=name.encode() * 9000, labels=[Label
 CHANGES = {
     "add": lambda store: store.put([record("b", [7], poses=b"new"), record("d", [1], poses=bytes(40_000))]),
     "label": lambda store: store.update([STORED[0].entry._replace(labels=(Label("run", 0.0, 1.0),))]),
+    "rename": lambda store: store.rename({"a": STORED[1].entry._replace(name="d")}),
     "remove": lambda store: store.remove(["a", "c"]),
     "asset": lambda store: store.put_asset("model", bytes(40_000)),
     "rebuild": lambda store: store.rebuild(

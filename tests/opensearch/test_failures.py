@@ -16,6 +16,7 @@ from tests.stores.model import Model, assert_holds, record, shifted
 WRITES = {
     "put": lambda n: [[record("a", [n, 9], b"%d" % n), record(f"new{n}", [n])]],
     "update": lambda n: [[record("a", [1], stamp=str(n)).entry]],
+    "rename": lambda n: [{old: record(new, [1], stamp=str(n)).entry for old, new in ("ab", "ba")}],
     "remove": lambda n: [["b"]],
     "put_asset": lambda n: ["model", b"%d" % n],
     "rebuild": lambda n: [b"%d" % n, shifted],

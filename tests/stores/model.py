@@ -7,17 +7,19 @@ import numpy as np
 from mwes.stores.protocol import EVERYTHING, Document, Entry, Record, Terms, tiebreak
 
 
-def record(name, hard_words, poses=b"poses", **entry):
+def record(name, hard_words, poses=b"poses", part_words=(), **entry):
     """A record of two overlays, whose second is never a hard word."""
     words = np.array([[word, 60_000 + word % 7] for word in hard_words], "<u2")
     vectors = np.arange(3 * len(words)).astype(np.int8).tobytes()
     fields = {"format": "bvh", "duration": 2.5, "added": 1_700_000_000.123456, "digest": "d"} | entry
-    return Record(Entry(name, **fields), Document(name, 2, words.tobytes(), vectors), poses)
+    parts = np.array(sorted(set(part_words)), "<u2").tobytes(), b"parts" * len(part_words)
+    return Record(Entry(name, **fields), Document(name, 2, words.tobytes(), vectors, *parts), poses)
 
 
-def terms(weights, offset=3):
+def terms(weights, offset=3, of_parts=False):
     """From {word: weight}."""
-    return Terms(np.array(list(weights), np.uint16), np.array(list(weights.values()), np.uint16), offset)
+    words, amounts = np.array(list(weights), np.uint16), np.array(list(weights.values()), np.uint16)
+    return Terms(words, amounts, offset, of_parts)
 
 
 def unchanged(records):
@@ -60,6 +62,11 @@ class Model:
             self.records[entry.name]._replace(entry=entry) for entry in entries if entry.name in self.records
         )
 
+    def rename(self, entries):
+        old = {name: self.records.pop(name) for name in entries if name in self.records}
+        for name, (_, document, poses) in old.items():
+            self.put([Record(entries[name], document._replace(name=entries[name].name), poses)])
+
     def remove(self, names):
         for name in names:
             self.records.pop(name, None)
@@ -72,17 +79,22 @@ class Model:
         return [each.entry for _, each in sorted(self.records.items()) if passes(each.entry, where)]
 
     def frequencies(self):
-        return dict(Counter(word for name in self.records for word in self._hard_words(name)))
+        return dict(Counter(word for name in self.records for word in self._listed(name)))
 
     def candidates(self, query, count, where=EVERYTHING):
         weights = dict(zip(query.words.tolist(), query.weights.tolist(), strict=True))
         ranked = []
         for entry in self.catalogue(where):
             words = self._hard_words(entry.name)
-            if shared := sum(weights.get(word, 0) for word in words):
+            if shared := sum(weights.get(word, 0) for word in self._listed(entry.name)):
                 score = np.float32(shared) / np.float32(query.offset + len(words))
                 ranked.append((-score, tiebreak(entry.name), entry.name))
         return [name for *_, name in sorted(ranked)[:count]]
+
+    def _listed(self, name):
+        return self._hard_words(name) | set(
+            np.frombuffer(self.records[name].document.part_words, "<u2").tolist()
+        )
 
     def _hard_words(self, name):
         return set(self.records[name].document.words[:, 0].tolist())

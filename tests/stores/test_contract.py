@@ -1,5 +1,7 @@
 """The promises of `mwes.stores.protocol.Store`, held against both stores."""
 
+import datetime
+import itertools
 import subprocess
 import sys
 import threading
@@ -9,7 +11,7 @@ from contextlib import closing, suppress
 import numpy as np
 import pytest
 
-from mwes.errors import BusyError, NotFoundError, StaleError, StoreError
+from mwes.errors import BusyError, NotFoundError, StaleError, StoreError, UsageError
 from mwes.stores import open_store
 from mwes.stores.protocol import MAX_NAME_BYTES, MAX_QUERY_WORDS, Filter, Label, tiebreak
 from tests.stores.model import Model, assert_holds, nonzero, record, shifted, terms, unchanged
@@ -110,6 +112,20 @@ def test_records_come_back_as_given_in_the_order_asked(store, location):
         stamp="s",
         part="2",
         labels=labels,
+        fields={
+            "subject": "S1",
+            "age": 31,
+            "mass": 0.1,
+            "when": "2024-03-05",
+            "a.b": "",
+            "é *": "2024-99-99",
+        },
+        fps=59.94,
+        file="/a/b.bvh",
+        folder="/a",
+        file_digest="f",
+        reading="{}",
+        part_count=2,
     )
     b = record("b", [1], b"", format="messif")
     b = b._replace(document=b.document._replace(overlays=1, vector_bytes=b""))
@@ -150,7 +166,8 @@ def test_every_write_changes_the_revision_and_only_a_rebuild_the_generation(stor
         lambda: store.put([record("a", [2])]),
         lambda: store.update([record("a", [2], stamp="new").entry]),
         lambda: store.put_asset("model", b"weights"),
-        lambda: store.remove(["a"]),
+        lambda: store.rename({"a": record("b", [2]).entry}),
+        lambda: store.remove(["b"]),
         lambda: store.rebuild(b"first", unchanged),
     ):
         with store.writing():
@@ -159,8 +176,11 @@ def test_every_write_changes_the_revision_and_only_a_rebuild_the_generation(stor
         states.append(state_of(other))
         assert states[-1] == inside == state_of(store)
     assert len({state.revision for state in states}) == len(states)
-    assert [state.generation == states[0].generation for state in states] == [True] * 6 + [False]
-    assert [state.size for state in states] == [0, 1, 1, 1, 1, 0, 0]
+    assert [state.generation == states[0].generation for state in states] == [True] * 7 + [False]
+    assert [state.size for state in states] == [0, 1, 1, 1, 1, 1, 0, 0]
+    kept = [before.content == after.content for before, after in itertools.pairwise(states)]
+    assert kept == [False, False, True, True, False, False, False]
+    assert len({state.identity for state in states} - {""}) == 1
 
 
 def test_the_score_is_shared_weight_over_offset_plus_distinct_words(store):
@@ -172,6 +192,106 @@ def test_the_score_is_shared_weight_over_offset_plus_distinct_words(store):
         assert store.candidates(terms({1: 10}), 0) == []
         assert store.candidates(terms({}), 5) == []
         assert store.candidates(terms({500: 1, 60_001: 1}), 5) == []  # an unknown word, and an overlay's
+
+
+def test_part_words_are_listed_but_add_nothing_to_a_documents_size(store):
+    many = record("many", [1], part_words=[20_000, 30_000, 65_535])
+    model = fill(store, [many, record("few", [1, 2], part_words=[20_000]), record("none", [1, 2, 3], b"")])
+    for _ in range(2):
+        assert_holds(store, model)
+        with store.reading():
+            assert store.candidates(terms({1: 1}, offset=0), 5) == ["many", "few", "none"]
+            assert store.candidates(terms({20_000: 1}, of_parts=True), 5) == ["many", "few"]
+            assert store.documents(["many"], parts=True) == [many.document]
+            assert store.documents(["many"]) == [many.document._replace(part_words=b"", part_bytes=b"")]
+            assert store.poses(["none", "unknown", "many"]) == [("none", b""), ("many", b"poses")]
+        with store.writing():
+            store.update([many.entry])
+            store.rebuild(b"second", unchanged)
+    with store.writing():
+        for target in store, model:
+            target.put([record("many", [1])])
+            target.remove(["few"])
+    assert_holds(store, model)
+    assert store.check() == []
+
+
+def test_recordings_swap_and_shift_their_names_at_once(store):
+    model = fill(
+        store, [record(name, [1], name.encode(), [20_000], labels=(Label(name),)) for name in "abcde"]
+    )
+    names = {"a": "b", "b": "a", "c": "d", "d": "new/f"}
+    entries = {old: model.records[old].entry._replace(name=new) for old, new in names.items()}
+    with store.writing():
+        for target in store, model:
+            target.rename(entries | {"unknown": record("e", [1]).entry})
+    assert_holds(store, model)
+    with store.reading():
+        assert store.candidates(terms({1: 1}), 9) == model.candidates(terms({1: 1}), 9)
+        assert store.candidates(terms({1: 1}), 9, Filter(labels="a")) == ["b"]
+    assert store.check() == []
+
+
+def test_entries_are_found_by_their_files(store):
+    files = {"a": "/lib/a.bvh", "b": "/lib/é/b.bvh", "c": "/library/c.bvh", "d": "/lib"}
+    fill(store, [record(name, [1], file=file, file_digest=file[:5]) for name, file in files.items()])
+    with store.reading():
+        assert sorted(entry.name for entry in store.entries_below("/lib")) == ["a", "b"]
+        assert sorted(entry.name for entry in store.entries_from(["/lib/"], "file_digest")) == ["a", "b"]
+        assert [entry.name for entry in store.entries_from(["/lib"], "file")] == ["d"]
+
+
+def test_fields_compare_as_numbers_dates_and_text(store):
+    fields = {
+        "a": {"subject": "S1", "age": 9, "date": "2023-12-31", "id": "007", "walking aid": "Cane"},
+        "b": {"subject": "S2", "age": 30.5, "date": "2024-03-05T14:30:00", "id": 7},
+        "c": {"subject": "S10", "age": -2, "date": "2024-03-06", "id": "2b"},
+        "d": {},
+    }
+    model = fill(store, [record(name, [1], fields=each) for name, each in fields.items()])
+
+    def passing(wanted):
+        with store.reading():
+            names = [entry.name for entry in store.catalogue(Filter(fields=wanted))]
+            assert sorted(store.candidates(terms({1: 1}), 9, Filter(fields=wanted))) == names
+        return "".join(names)
+
+    for wanted, expected in [
+        ({"subject": "S1"}, "a"),
+        ({" Subject": "s1 ", "walking_aid": "cane"}, "a"),
+        ({"subject": "S1", "age": 30.5}, ""),
+        ({"subject": ["S1", "S10", "S*"]}, "ac"),
+        ({"subject": []}, ""),
+        ({"subject": {"!=": "S1"}}, "bcd"),
+        ({"subject": {">=": "S2", "<=": "S10"}}, "bc"),
+        ({"subject": {">": "S1"}}, "bc"),
+        ({"age": "9.0"}, "a"),
+        ({"age": "30,5"}, "b"),
+        ({"age": {">": 9}}, "b"),
+        ({"age": {">=": "-2", "<": 30.5}}, "ac"),
+        ({"age": {"<=": 0}}, "c"),
+        ({"id": "007"}, "a"),
+        ({"id": 7}, "b"),
+        ({"id": {">": 1}}, "ab"),
+        ({"date": datetime.date(2024, 3, 5)}, "b"),
+        ({"date": "2024-3"}, "bc"),
+        ({"date": {"<=": "2024-03-05"}}, "ab"),
+        ({"date": {">": "2024-03-05"}}, "c"),
+        ({"date": {">": "2024-03-05 14:00"}}, "bc"),
+        ({"date": {"<": 2024}}, "a"),
+        ({"unknown": "S1"}, ""),
+    ]:
+        assert passing(wanted) == expected, wanted
+    with store.writing():
+        store.update([model.records["a"].entry._replace(fields={"subject": "S3"})])
+    assert (passing({"subject": "S1"}), passing({"subject": "S3"})) == ("", "a")
+    assert store.check() == []
+
+
+@pytest.mark.parametrize("wanted", [(20, 30), {"~": 1}, None, {">": "05/03/2024"}, {"<": "1,200"}])
+def test_an_unclear_condition_is_refused(wanted):
+    with pytest.raises(UsageError):
+        Filter(fields={"age": wanted})
 
 
 def test_equal_scores_fall_to_the_tiebreak(store):

@@ -86,6 +86,53 @@ def test_a_target_that_holds_something_else_is_left_alone(source, target, change
     assert contents(target) == before
 
 
+def test_a_backup_is_renewed_after_any_change(source, location):
+    with closing(open_store(location, create=True)) as backup:
+        copy(source, backup)
+        source.update([RECORDS[0].entry._replace(labels=(Label("run"),), fields={"subject": "S1"})])
+        source.rename({"take/1": RECORDS[1].entry._replace(name="renamed")})
+        source.put([record("take/2", [6])])
+        source.remove(["take/3"])
+        source.put_asset("model", b"trained again")
+        assert copy(source, backup) == 2
+        assert contents(backup) == contents(source)
+        assert backup.check() == []
+
+
+def test_a_backup_is_renewed_only_from_its_own_collection(source, target, tmp_path):
+    copy(source, target)
+    with (
+        closing(
+            filled(
+                tmp_path / "other.mwes",
+                [each._replace(entry=each.entry._replace(labels=())) for each in RECORDS],
+            )
+        ) as other,
+        pytest.raises(StoreError, match="label"),
+    ):
+        copy(other, target)
+    source.put([record("later", [4])])
+    with pytest.raises(StoreError, match="later"):
+        copy(target, source)
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o400])
+def test_a_copy_is_no_more_open_than_its_source(source, tmp_path, opensearch_location, mode):
+    def modes(name):
+        return (tmp_path / name).stat().st_mode & 0o777
+
+    with mwes.open(source.location) as collection:
+        collection.copy(tmp_path / "earlier.mwes")
+        (tmp_path / "source.mwes").chmod(mode)
+        for name in "new.mwes", "earlier.mwes":
+            collection.copy(tmp_path / name)
+            assert modes(name) & ~mode == 0o200 & ~mode
+        collection.copy(opensearch_location)
+    with mwes.open(opensearch_location) as collection:
+        collection.copy(tmp_path / "fetched.mwes")
+    assert modes("fetched.mwes") == 0o600
+
+
 def test_long_recordings_go_a_few_at_a_time(tmp_path, target, monkeypatch):
     monkeypatch.setattr(copying, "_BYTES_AT_ONCE", 100_000)
     long = [record(str(number), [1], poses=bytes(60_000), duration=6.0) for number in range(6)]

@@ -151,21 +151,25 @@ class Head(NamedTuple):
     assets: dict[str, str] = {}  # key -> blob; replaced, never changed in place  # noqa: RUF012
     writer: str = ""  # who holds the lease
     epoch: int = 0  # rises whenever a writer has failed
+    content: str = ""  # empty while documents are being written
+    identity: str = ""
+    journal: list[str] = []  # blobs of committed bulk actions that may not be applied yet  # noqa: RUF012
+    format: int = FORMAT
 
 
-def open_head(indices: Indices, create: bool) -> None:
-    if _find_head(indices):
-        return
+def open_head(indices: Indices, create: bool) -> Head:
+    if found := _find_head(indices):
+        return found[0]
     try:
         indices.require_name_free()
     except StoreError:
-        if _find_head(indices):  # Another client has created and filled it meanwhile.
-            return
+        if found := _find_head(indices):  # Another client has created and filled it meanwhile.
+            return found[0]
         raise
     if create:
         indices.create_data()
-        _write_head(indices, Head(), {"op_type": "create"})
-    read_head(indices)
+        _write_head(indices, Head(identity=secrets.token_hex(12)), {"op_type": "create"})
+    return read_head(indices)[0]
 
 
 def read_head(indices: Indices) -> tuple[Head, Version]:
@@ -188,13 +192,14 @@ def _find_head(indices: Indices) -> tuple[Head, Version] | None:
     format = source.pop("mwes", None)
     if not isinstance(format, int):
         raise StoreError(f"{indices.location} is no mwes collection. It is left as it is.")
-    if format != FORMAT:
+    if format > FORMAT:
         raise StoreError(f"{indices.location} has format {format}, which needs a newer mwes.")
-    return Head(**source), (found["_seq_no"], found["_primary_term"])
+    return Head(**source, format=format), (found["_seq_no"], found["_primary_term"])
 
 
 def _write_head(indices: Indices, head: Head, condition: Json) -> Version | None:
-    source = {"mwes": FORMAT} | head._asdict()
+    fields = Head._fields[: Head._fields.index("content" if head.format == 1 else "format")]
+    source = {"mwes": head.format} | {field: getattr(head, field) for field in fields}
     try:
         answer = indices.cluster.request(
             "PUT", f"/{indices.head_alias}/_doc/head", source, require_alias="true", **condition

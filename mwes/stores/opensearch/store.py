@@ -10,7 +10,8 @@ import numpy as np
 from more_itertools import chunked
 from numpy.typing import NDArray
 
-from mwes.stores.opensearch.cluster import Cluster, parse_address
+from mwes.errors import ReadOnlyError
+from mwes.stores.opensearch.cluster import Cluster, RefusedError, parse_address
 from mwes.stores.opensearch.indices import (
     DATA,
     Head,
@@ -20,17 +21,19 @@ from mwes.stores.opensearch.indices import (
     incomplete_blobs,
     open_head,
     read_blob,
+    read_blobs,
     read_head,
 )
 from mwes.stores.opensearch.view import (
     ALL,
     PAGE,
+    WORD_FIELDS,
     View,
     filter_query,
     with_poses,
 )
 from mwes.stores.opensearch.writer import Writer
-from mwes.stores.protocol import EVERYTHING, Document, Entry, Filter, Record, State, Terms
+from mwes.stores.protocol import EVERYTHING, FORMAT, Document, Entry, FileKey, Filter, Record, State, Terms
 
 Value = TypeVar("Value")
 
@@ -53,7 +56,7 @@ class OpenSearchStore:
         self._indices = Indices(Cluster(address.endpoint), address)
         self._scope = _Scope()
         try:
-            open_head(self._indices, create)
+            self.format = open_head(self._indices, create).format
         except BaseException:
             self.close()
             raise
@@ -61,9 +64,10 @@ class OpenSearchStore:
     @contextmanager
     def reading(self) -> Iterator[State]:
         outermost = self._scope.pinned is None
-        view = self._scope.pinned = self._view()
+        self._scope.pinned = self._view()
+        head = self._scope.pinned.head
         try:
-            yield State(view.head.generation, view.head.revision, view.head.size)
+            yield State(head.generation, head.revision, head.size, head.content, head.identity)
         finally:
             if outermost:
                 self._scope.pinned = None
@@ -83,8 +87,16 @@ class OpenSearchStore:
     def candidates(self, terms: Terms, count: int, where: Filter = EVERYTHING) -> list[str]:
         return self._view().candidates(terms, count, where)
 
-    def documents(self, names: Sequence[str]) -> list[Document]:
-        return _in_order(names, self._view().documents(names))
+    def documents(self, names: Sequence[str], parts: bool = False) -> list[Document]:
+        return _in_order(names, self._view().documents(names, parts))
+
+    def poses(self, names: Sequence[str]) -> list[tuple[str, bytes]]:
+        view = self._view()
+        found = follow_blobs(
+            lambda: view.pose_blobs(names),
+            lambda blobs: dict(zip(blobs, read_blobs(self._indices, list(blobs.values())), strict=True)),
+        )
+        return [(name, found[name]) for name in names if name in found]
 
     def records(self, names: Sequence[str]) -> list[Record]:
         view = self._view()
@@ -95,9 +107,12 @@ class OpenSearchStore:
     def entries(self, names: Sequence[str]) -> list[Entry]:
         return _in_order(names, self._view().entries(names))
 
-    def entries_from(self, origins: Sequence[str]) -> list[Entry]:
-        view, pages = self._view(), chunked(dict.fromkeys(origins), PAGE)
-        return [entry for page in pages for entry in view.catalogue({"terms": {"origin": page}})]
+    def entries_from(self, values: Sequence[str], key: FileKey = "origin") -> list[Entry]:
+        view, pages = self._view(), chunked(dict.fromkeys(values), PAGE)
+        return [entry for page in pages for entry in view.catalogue({"terms": {key: page}})]
+
+    def entries_below(self, folder: str) -> list[Entry]:
+        return list(self._view().catalogue({"range": {"file": {"gte": folder + "/", "lt": folder + "0"}}}))
 
     def catalogue(
         self, where: Filter = EVERYTHING, skip: int = 0, limit: int | None = None
@@ -134,6 +149,11 @@ class OpenSearchStore:
             if entries and writer.view.head.size:
                 writer.update(entries)
 
+    def rename(self, entries: Mapping[str, Entry]) -> None:
+        with self._writer() as writer:
+            if writer.view.head.size:
+                writer.rename(entries)
+
     def remove(self, names: Sequence[str]) -> None:
         with self._writer() as writer:
             writer.remove(names)
@@ -145,6 +165,16 @@ class OpenSearchStore:
     def rebuild(self, vocabulary: bytes, rewrite: Callable[[list[Record]], list[Document]]) -> None:
         with self._writer() as writer:
             writer.rebuild(vocabulary, rewrite)
+
+    def upgrade(self, rebuild: Callable[[], None]) -> None:
+        try:
+            with self._writer() as writer:
+                writer.upgrade(rebuild)
+        except RefusedError as error:
+            if error.status == 403 or "block" in error.kind:
+                raise ReadOnlyError(str(error)) from None
+            raise
+        self.format = FORMAT
 
     def check(self) -> list[str]:
         with self._writer() as writer:
@@ -171,7 +201,10 @@ class OpenSearchStore:
             return self._scope.pinned
         view = View(self._indices, self._head())
         if view.head.changing:  # By a writer at work, or one that was killed: nothing cached can be trusted.
-            view.head = view.head._replace(size=view.count(ALL), revision=secrets.token_hex(8))
+            token = secrets.token_hex(8)
+            view.head = view.head._replace(
+                size=view.count(ALL), revision=token, content=view.head.content or token
+            )
         return view
 
     @contextmanager
@@ -218,13 +251,16 @@ def _find_damage(view: View) -> Iterator[str]:
 def _damaged_recordings(view: View, names: list[str]) -> Iterator[str]:
     rows = view.rows(names)
     lost = incomplete_blobs(view.indices, [row.poses for row in rows.values()])
-    for fields in view.fields(names, ["name", "words", "word_count"]):
+    for fields in view.fields(names, ["name", *WORD_FIELDS, "word_count"]):
         name = fields["name"][0]
         if name not in rows:
             yield f"{name} has lost its words."
             continue
-        words = rows[name].document.hard_words().tolist()
-        if sorted(map(int, fields.get("words", ()))) != words or fields.get("word_count") != [len(words)]:
+        document = rows[name].document
+        listed = sorted(int(word) for field in WORD_FIELDS for word in fields.get(field, ()))
+        if listed != document.listed_words().tolist() or fields.get("word_count") != [
+            len(document.hard_words())
+        ]:
             yield f"{name} is indexed under other words than its own; `mwes rebuild` mends that."
         if rows[name].poses in lost:
             yield f"The poses of {name} are incomplete."

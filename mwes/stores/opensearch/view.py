@@ -3,8 +3,9 @@
 Reads use doc values alone, which spares the server all stored fields. Users' text is only ever a value.
 """
 
+import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from more_itertools import chunked, nth
 from numpy.typing import NDArray
 
 from mwes.errors import StaleError, StoreError
+from mwes.stores.field_keys import keys_of
 from mwes.stores.opensearch.cluster import Json, RefusedError, batches, from_base64, to_base64, to_json
 from mwes.stores.opensearch.indices import (
     DATA,
@@ -22,7 +24,7 @@ from mwes.stores.opensearch.indices import (
     read_blobs,
     read_head,
 )
-from mwes.stores.protocol import EVERYTHING, Document, Entry, Filter, Label, Record, Terms, tiebreak
+from mwes.stores.protocol import EVERYTHING, Document, Entry, Filter, Record, Terms, tiebreak
 
 PAGE = 10_000  # hits; OpenSearch's default limit
 _ANSWER_BYTES = 32 << 20  # of documents in one answer, which the server builds in its heap
@@ -30,8 +32,10 @@ _USUAL_BYTES = 64 << 10  # Documents up to this size are fetched without first a
 _BY_NAME = ["name"]
 _BY_SCORE = ["_score", "tiebreak", "name"]
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.+Z-]+)?")
 _LENGTHS = struct.Struct("<HHI")  # overlays, bytes of the name, bytes of the words
 
+WORD_FIELDS = ("words", "part_words")
 ALL: Json = {"match_all": {}}
 
 # With the similarity "boolean" a term scores its boost, so `_score` is the sum of the shared words' weights.
@@ -87,11 +91,19 @@ class View:
     def entries(self, names: Sequence[str]) -> dict[str, Entry]:
         return {entry.name: entry for entry in map(to_entry, self.fields(names, ["entry"]))}
 
-    def documents(self, names: Sequence[str]) -> dict[str, Document]:
-        return {document.name: document for document in map(to_document, self._with_documents(names, []))}
+    def documents(self, names: Sequence[str], parts: bool) -> dict[str, Document]:
+        found = self._with_documents(names, ["parts"] if parts else [])
+        return {document.name: document for document in map(to_document, found)}
+
+    def pose_blobs(self, names: Sequence[str]) -> dict[str, str]:
+        found = self.fields(list(dict.fromkeys(names)), ["name", "poses"])
+        return {fields["name"][0]: fields.get("poses", [""])[0] for fields in found}
 
     def rows(self, names: Sequence[str]) -> dict[str, Row]:
-        return {row.entry.name: row for row in map(to_row, self._with_documents(names, ["entry", "poses"]))}
+        return {
+            row.entry.name: row
+            for row in map(to_row, self._with_documents(names, ["entry", "poses", "parts"]))
+        }
 
     def fields(
         self, names: Sequence[str], fields: list[str], page: int = PAGE, also: Json = ALL
@@ -114,7 +126,7 @@ class View:
 
     def counted_frequencies(self) -> NDArray[np.int64]:
         """(words,), from a pass over the whole index."""
-        counts = {int(word): count for word, count in self.tally("words", ALL).items()}
+        counts = {int(word): count for field in WORD_FIELDS for word, count in self.tally(field, ALL).items()}
         frequencies = np.zeros(max(counts, default=-1) + 1, np.int64)
         frequencies[list(counts)] = list(counts.values())
         return frequencies
@@ -182,6 +194,7 @@ def to_source(row: Row) -> Json:
     name = entry.name.encode()
     lengths = _LENGTHS.pack(document.overlays, len(name), len(document.word_bytes))
     packed = b"".join((lengths, name, document.word_bytes, document.vector_bytes))
+    of_parts = len(document.part_words).to_bytes(4, "little") + document.part_words + document.part_bytes
     return {
         "name": entry.name,
         "folder": "/".join(parts[:-1]),
@@ -195,16 +208,38 @@ def to_source(row: Row) -> Json:
         "folders": ["/".join(parts[:depth]) for depth in range(1, len(parts))],
         "lower_name": lower_ascii(entry.name),
         "origin": entry.origin,
-        "entry": to_base64(to_json([*entry[:-1], [tuple(label) for label in entry.labels]])),
+        "file": entry.file,
+        "file_digest": entry.file_digest,
+        "field_keys": keys_of(entry.fields),
+        "entry": to_base64(to_json([*entry[:8], [tuple(label) for label in entry.labels], *entry[9:]])),
         "document": to_base64(packed),
-        "document_bytes": len(packed),
+        "part_words": np.frombuffer(document.part_words, "<u2"),
+        "parts": to_base64(of_parts) if len(of_parts) > 4 else None,
+        "document_bytes": len(packed) + len(of_parts),
         "poses": poses or None,
-    }
+    } | _charted(entry.fields)
+
+
+def charted_name(field: str) -> str:
+    """In a mapping, dots and some other signs have a meaning of their own."""
+    return re.sub(r"\W", "_", field)[:100] or "_"
+
+
+def _charted(fields: Mapping[str, str | float]) -> Json:
+    """Each field under its own name and type, for Dashboards. mwes itself never reads these."""
+    charted: Json = {}
+    for field, value in fields.items():
+        name = charted_name(field)
+        charted.setdefault("fields", {})[name] = str(value)
+        if not isinstance(value, str):
+            charted.setdefault("numbers", {})[name] = value
+        elif _DATE.fullmatch(value):
+            charted.setdefault("dates", {})[name] = value
+    return charted
 
 
 def to_entry(fields: Json) -> Entry:
-    *values, labels = orjson.loads(from_base64(fields["entry"][0]))
-    return Entry._make((*values, tuple(map(Label._make, labels))))
+    return Entry.from_json(orjson.loads(from_base64(fields["entry"][0])))
 
 
 def to_document(fields: Json) -> Document:
@@ -212,7 +247,14 @@ def to_document(fields: Json) -> Document:
     overlays, name_length, words_length = _LENGTHS.unpack_from(packed)
     words = _LENGTHS.size + name_length
     vectors = words + words_length
-    return Document(packed[_LENGTHS.size : words].decode(), overlays, packed[words:vectors], packed[vectors:])
+    document = Document(
+        packed[_LENGTHS.size : words].decode(), overlays, packed[words:vectors], packed[vectors:]
+    )
+    if "parts" not in fields:
+        return document
+    parts = from_base64(fields["parts"][0])
+    end = 4 + int.from_bytes(parts[:4], "little")
+    return document._replace(part_words=parts[4:end], part_bytes=parts[end:])
 
 
 def to_row(fields: Json) -> Row:
@@ -243,6 +285,13 @@ def filter_query(where: Filter) -> Json:
     if where.labelled:
         required.append({"exists": {"field": "label"}})
     excluded = _any_of("folders", where.outside) + _any_of("label", where.without_labels)
+    for condition in where.conditions:
+        exact, ranges = condition.keys()
+        alternatives: list[Json] = [
+            {"range": {"field_keys": {"gte": low, "lt": high}}} for low, high in ranges
+        ]
+        alternatives.append({"terms": {"field_keys": exact}})
+        (excluded if condition.comparison == "!=" else required).append({"bool": {"should": alternatives}})
     return {"bool": {"filter": required, "must_not": excluded}}
 
 
@@ -250,7 +299,7 @@ def ranking_query(terms: Terms, where: Filter) -> Json:
     """`terms` must hold a word: an empty `should` matches everything."""
     sharing: Json = {
         "should": [
-            {"term": {"words": {"value": str(word), "boost": weight}}}
+            {"term": {"part_words" if terms.of_parts else "words": {"value": str(word), "boost": weight}}}
             for word, weight in zip(terms.words.tolist(), terms.weights.tolist(), strict=True)
         ]
     }

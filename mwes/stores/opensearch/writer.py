@@ -8,17 +8,18 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import orjson
 from more_itertools import chunked
 from numpy.typing import NDArray
 
 from mwes.errors import BusyError, Error, StoreError
-from mwes.stores.opensearch.cluster import Action, Json, batches, to_base64
+from mwes.stores.opensearch.cluster import Action, Json, batches, to_base64, to_json
 from mwes.stores.opensearch.indices import (
     DATA,
     Head,
@@ -28,18 +29,20 @@ from mwes.stores.opensearch.indices import (
     blob_length,
     blob_writes,
     new_blob,
+    read_blob,
     read_head,
     swap_head,
 )
 from mwes.stores.opensearch.view import (
     ALL,
+    WORD_FIELDS,
     Row,
     View,
     frequencies_id,
     to_source,
     with_poses,
 )
-from mwes.stores.protocol import Document, Entry, Record
+from mwes.stores.protocol import FORMAT, Document, Entry, Record
 
 _WORDS = 1 << 16
 _BATCH_RECORDS = 2000
@@ -88,6 +91,23 @@ class Writer:
             self._write(self._lease.head.generation, ((row.entry.name, to_source(row)) for row in rows))
             self._publish()
 
+    def rename(self, entries: Mapping[str, Entry]) -> None:
+        """A name is a document's id, so a swap overwrites: all actions are committed first."""
+        with self._guarded():
+            journal, left = [], set[str]()
+            for rows in self._batches(entries):
+                renamed = [row._replace(entry=entries[row.entry.name]) for row in rows]
+                journal.append(
+                    self._write_blob(to_json([(row.entry.name, to_source(row)) for row in renamed]))
+                )
+                left.update(row.entry.name for row in rows)
+            left -= {entries[name].name for name in left}
+            journal.append(self._write_blob(to_json([(name, None) for name in left])))
+            self._lease.commit(changing=True, content="", journal=journal)
+            self._apply_journal()
+            self._publish()
+            self._write(DATA, blob_deletions(journal))
+
     def put_asset(self, key: str, content: bytes) -> None:
         with self._guarded():
             assets = self._lease.head.assets
@@ -103,9 +123,18 @@ class Writer:
             self._cluster.refresh(self._indices.index(generation))
             self._write_frequencies(generation, counts)
             size = View(self._indices, old._replace(generation=generation)).count(ALL)
-            self._commit(generation=generation, vocabulary=self._write_blob(vocabulary), size=size)
+            blob = self._write_blob(vocabulary)
+            self._commit(
+                generation=generation, vocabulary=blob, size=size, content=generation, **self._upgraded()
+            )
             self._retire_others()
             self._write(DATA, blob_deletions([old.vocabulary]))
+
+    def upgrade(self, rebuild: Callable[[], None]) -> None:
+        if self._lease.head.format < FORMAT and self._lease.head.generation:
+            rebuild()
+        else:
+            self._commit(**self._upgraded())
 
     def repair(self) -> None:
         """After a failed or killed write: shut out its requests, count afresh, and delete its leftovers."""
@@ -114,9 +143,10 @@ class Writer:
         self._lease.commit(epoch=self._lease.head.epoch + 1)
         self._retire_others()
         if self._lease.head.changing:
+            self._apply_journal()
             self._cluster.refresh(self._indices.index(self._lease.head.generation))
             self._write_frequencies(self._lease.head.generation, self.view.counted_frequencies())
-            self._commit(changing=False, size=self.view.count(ALL))
+            self._publish(size=self.view.count(ALL))
         self._delete_unnamed_blobs()
         self._tidy = True
 
@@ -139,15 +169,15 @@ class Writer:
     def _replace(self, names: list[str], rows: list[Row]) -> None:
         """Put `rows` in the place of the named recordings. With no rows, remove those."""
         view = self.view
-        old = list(view.fields(names, ["name", "words", "poses"]))
+        old = list(view.fields(names, ["name", *WORD_FIELDS, "poses"]))
         if not old and not rows:
             return
         counts = np.zeros(_WORDS, np.int64)
         stored = view.stored_frequencies()
         counts[: len(stored)] = stored
         for fields in old:
-            counts[list(map(int, fields.get("words", ())))] -= 1
-        self._lease.commit(changing=True)
+            counts[[int(word) for field in WORD_FIELDS for word in fields.get(field, ())]] -= 1
+        self._lease.commit(changing=True, content="")
         removals: Iterable[Action] = ((fields["name"][0], None) for fields in old)
         self._write(view.head.generation, _counted(rows, counts) if rows else removals)
         self._write_frequencies(view.head.generation, counts)
@@ -156,7 +186,15 @@ class Writer:
 
     def _publish(self, **changes: Any) -> None:
         self._cluster.refresh(self._indices.index(self._lease.head.generation))
-        self._commit(changing=False, **changes)
+        content = self._lease.head.content or secrets.token_hex(8)
+        self._commit(changing=False, content=content, journal=[], **changes)
+
+    def _apply_journal(self) -> None:
+        for blob in self._lease.head.journal:
+            self._write(self._lease.head.generation, orjson.loads(read_blob(self._indices, blob)))
+
+    def _upgraded(self) -> Json:
+        return {"format": FORMAT, "identity": self._lease.head.identity or secrets.token_hex(12)}
 
     def _commit(self, **changes: Any) -> None:
         self._lease.commit(revision=secrets.token_hex(8), **changes)
@@ -211,10 +249,11 @@ class Writer:
 
 
 def _counted(rows: Iterable[Row], counts: NDArray[np.int64]) -> Iterator[Action]:
-    """The actions that write the rows. Their hard words are added to `counts` on the way."""
+    """The actions that write the rows. Their words are added to `counts` on the way."""
     for row in rows:
         source = to_source(row)
-        np.add.at(counts, source["words"], 1)
+        for field in WORD_FIELDS:
+            counts[source[field]] += 1
         yield row.entry.name, source
 
 

@@ -1,5 +1,6 @@
 """The file: its tables, short transactions on it, the writer's lock, and its failures as messages."""
 
+import itertools
 import logging
 import os
 import secrets
@@ -14,13 +15,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from more_itertools import sliced
 
-from mwes.errors import BusyError, NotFoundError, StoreError
-from mwes.stores.protocol import FORMAT
+from mwes.errors import BusyError, NotFoundError, ReadOnlyError, StoreError
+from mwes.stores.protocol import FORMAT, UNKNOWN_FILE
 
 APPLICATION_ID = int.from_bytes(b"MWES")
 
 # A recording has one slot, a small whole number, in all tables.
-SHARED = (
+_SHARED = (
     """CREATE TABLE state (
         generation TEXT NOT NULL, revision TEXT NOT NULL, size INTEGER NOT NULL,
         slots INTEGER NOT NULL, side INTEGER NOT NULL)""",
@@ -48,11 +49,26 @@ SIDED = {
     "postings": "key INTEGER PRIMARY KEY, content BLOB NOT NULL",
     "norms": "page INTEGER PRIMARY KEY, content BLOB NOT NULL",
     "frequencies": "content BLOB NOT NULL",
+    "parts": """slot INTEGER PRIMARY KEY, checksum INTEGER NOT NULL,
+        words BLOB NOT NULL, vectors BLOB NOT NULL""",
 }
 
-STATEMENTS = (
-    *SHARED,
-    *(f"CREATE TABLE {table}_{side} ({columns})" for side in SIDES for table, columns in SIDED.items()),
+# What format 2 added. Format 1 overlooks it, so the file keeps that format until its number changes.
+_ADDITIONS = (
+    *(f"ALTER TABLE state ADD {column} TEXT NOT NULL DEFAULT ''" for column in ("content", "identity")),
+    "UPDATE state SET identity = hex(randomblob(12))",
+    "ALTER TABLE entries ADD fields TEXT",
+    "ALTER TABLE entries ADD fps REAL NOT NULL DEFAULT 0",
+    f"ALTER TABLE entries ADD file TEXT NOT NULL DEFAULT '{UNKNOWN_FILE}'",
+    *(
+        f"ALTER TABLE entries ADD {column} TEXT NOT NULL DEFAULT ''"
+        for column in ("folder", "file_digest", "reading")
+    ),
+    "ALTER TABLE entries ADD part_count INTEGER NOT NULL DEFAULT 0",
+    "CREATE INDEX entries_by_file ON entries (file)",
+    "CREATE INDEX entries_by_file_digest ON entries (file_digest)",
+    "CREATE TABLE field_keys (slot INTEGER, key TEXT, PRIMARY KEY (slot, key)) WITHOUT ROWID",
+    "CREATE INDEX field_keys_by_key ON field_keys (key)",
 )
 
 
@@ -77,6 +93,8 @@ class View(NamedTuple):
     size: int
     slots: int  # every slot in use is lower
     side: int
+    content: str = ""
+    identity: str = ""  # empty while the file has only the tables of format 1
 
     def matching(self, query: str, values: Sequence[Any], mark: str = "?") -> list[Any]:
         """The rows of a query whose `IN ({})` stands for any number of values."""
@@ -137,7 +155,7 @@ class Session:
             self._sql, self._inode = self._database.connect(), inode
         if not self._sql.in_transaction:
             self._sql.execute("BEGIN IMMEDIATE" if self._writes else "BEGIN")
-        state = self._sql.execute("SELECT generation, revision, size, slots, side FROM state").fetchone()
+        state = self._sql.execute("SELECT * FROM state").fetchone()
         if state is None:
             raise sqlite3.DatabaseError("its state is missing")
         return View(self._sql, *state)
@@ -166,6 +184,8 @@ class Database:
         self.location = str(path)
         self._path_text = os.path.realpath(path)
         self.path = Path(self._path_text)
+        self.format = FORMAT  # as the last connection found it
+        self.frozen = False  # It stands in for a read-only collection.
         self.reader = Session(self, writes=False)
         self.writer = Session(self, writes=True)
         self._thread = threading.local()
@@ -195,7 +215,7 @@ class Database:
         try:
             if _is_blank(sql):
                 raise self._missing()
-            self._check_header(sql)
+            self.format = self._check_header(sql)
             _configure(sql)
         except BaseException:
             sql.close()
@@ -209,7 +229,7 @@ class Database:
             yield
             return
         if not self.is_writable():
-            raise StoreError(f"Cannot change {self.location}: the file or its folder is read-only.")
+            raise ReadOnlyError(f"Cannot change {self.location}: the file or its folder is read-only.")
         try:
             with _writers_lock(self.path, self.location):
                 self._thread.writes = True
@@ -220,15 +240,17 @@ class Database:
             self._thread.writes = False
 
     @contextmanager
-    def change(self) -> Iterator[View]:
+    def change(self, *, of_motion: bool) -> Iterator[View]:
         """One transaction that readers will notice."""
         with self.only_writer(), self.writer as view:
             yield view
             view.sql.execute("UPDATE state SET revision = ?", [secrets.token_hex(8)])
+            if of_motion:
+                view.sql.execute("UPDATE state SET content = revision")
 
     def is_writable(self) -> bool:
         self.inode()
-        return os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
+        return not self.frozen and os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
 
     def explained(self, error: sqlite3.Error) -> StoreError:
         name = _error_name(error)
@@ -261,7 +283,8 @@ class Database:
                 sql.execute("PRAGMA writable_schema = ON")  # Tolerates the length of a file in mid-commit.
                 self._check_header(sql)
 
-    def _check_header(self, sql: sqlite3.Connection) -> None:
+    def _check_header(self, sql: sqlite3.Connection) -> int:
+        """Returns the format."""
         if _pragma(sql, "application_id") != APPLICATION_ID:
             raise self._foreign()
         if (found := _pragma(sql, "user_version")) > FORMAT:
@@ -269,6 +292,7 @@ class Database:
                 f"{self.location} has format {found}, which is newer than this mwes reads ({FORMAT}). "
                 "Upgrade mwes."
             )
+        return found
 
     def _create_if_missing(self) -> None:
         """An empty file counts as missing: it is what a kill during creation leaves."""
@@ -310,9 +334,18 @@ def _create_tables(sql: sqlite3.Connection) -> None:
     if _is_blank(sql):
         sql.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         sql.execute(f"PRAGMA user_version = {FORMAT}")
-        for statement in STATEMENTS:
+        for statement in _SHARED:
             sql.execute(statement)
+        complete_tables(sql)
     sql.execute("COMMIT")
+
+
+def complete_tables(sql: sqlite3.Connection) -> None:
+    """Add what the shared tables of format 1 lack."""
+    for side, (table, columns) in itertools.product(SIDES, SIDED.items()):
+        sql.execute(f"CREATE TABLE IF NOT EXISTS {table}_{side} ({columns})")
+    for statement in _ADDITIONS:
+        sql.execute(statement)
 
 
 def _patiently(attempt: Callable[[], Result], seconds: float) -> Result:

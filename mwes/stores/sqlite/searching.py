@@ -1,4 +1,4 @@
-"""The part of one revision's inverted index that queries have needed so far, in memory."""
+"""The part of the inverted index that queries have needed so far, in memory."""
 
 from functools import partial
 
@@ -22,7 +22,7 @@ class Searcher:
     """Its caller holds the reading session, so one thread uses it at a time."""
 
     def __init__(self, view: View) -> None:
-        self.revision = view.revision
+        self.content, self._revision = view.content, view.revision
         width = -(-view.slots // LANES)
         norms = tables.read_norms(view)[: width * LANES]
         self._sizes = norms["size"].clip(max=0xFFFF).astype(np.uint16)
@@ -43,6 +43,8 @@ class Searcher:
         count, best = min(count, view.size), partial(self._scorer.best, rows, terms.weights, terms.offset)
         if where is EVERYTHING or where == EVERYTHING:
             return self._names_of(view, best(self._sizes, count))
+        if view.revision != self._revision:  # Labels and fields may have changed.
+            self._revision, self._filtered_sizes = view.revision, {}
         if where not in self._filtered_sizes:
             # Listing all that a broad filter admits takes long, and is needless if enough of the best pass.
             if (asked := _SURPLUS * count) <= view.size // 100:

@@ -5,18 +5,30 @@ Every call but `check` is one short transaction, so nobody waits for long.
 
 import secrets
 import sqlite3
+import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from more_itertools import sliced
 from numpy.typing import NDArray
 
 from mwes.errors import StaleError, StoreError
-from mwes.stores.protocol import EVERYTHING, Document, Entry, Filter, Record, State, Terms, tiebreak
+from mwes.stores.protocol import (
+    EVERYTHING,
+    FORMAT,
+    Document,
+    Entry,
+    FileKey,
+    Filter,
+    Record,
+    State,
+    Terms,
+)
 from mwes.stores.sqlite import database, tables
 from mwes.stores.sqlite.database import Database, Session, View
 from mwes.stores.sqlite.tables import condition
@@ -28,6 +40,7 @@ _FIRST_PAGE, _LARGEST_PAGE = 1000, 32_000  # entries of the catalogue in one tra
 _ROWS_CLEARED_AT_ONCE = 4000
 
 _LINES_OF_A_KIND = 20
+_CHECKED_AT_ONCE = 256  # documents
 
 
 class _Pin(threading.local):
@@ -40,6 +53,7 @@ class SqliteStore:
     def __init__(self, path: Path, *, create: bool) -> None:
         self._database = Database(Path(path), create=create)
         self.location = self._database.location
+        self.format = self._database.format
         self._reader = self._database.reader
         self._pin = _Pin()
         self._searcher: Searcher | None = None
@@ -51,7 +65,7 @@ class SqliteStore:
         outermost = self._pin.generation is None
         self._pin.generation = view.generation
         try:
-            yield State(view.generation, view.revision, view.size)
+            yield State(view.generation, view.revision, view.size, view.content, view.identity)
         finally:
             if outermost:
                 self._pin.generation = None
@@ -71,20 +85,26 @@ class SqliteStore:
             self._expect_pinned(view)
             if count < 1 or not view.size:
                 return []
-            if self._searcher is None or self._searcher.revision != view.revision:
+            if self._searcher is None or self._searcher.content != view.content:
                 self._searcher = Searcher(view)
             return self._searcher.candidates(view, terms, count, where)
 
-    def documents(self, names: Sequence[str]) -> list[Document]:
+    def documents(self, names: Sequence[str], parts: bool = False) -> list[Document]:
         with self._reader as view:
             self._expect_pinned(view)
             searcher = self._searcher
-            known = searcher.slots if searcher and searcher.revision == view.revision else {}
+            known = searcher.slots if searcher and searcher.content == view.content else {}
             slots = list(map(known.get, names))
             if None in slots:
                 found = tables.slots_of(view, [name for name in names if name not in known])
                 slots = list(map(found.get, names, slots))
-            return tables.documents_named(view, names, slots)
+            return tables.documents_named(view, names, slots, parts)
+
+    def poses(self, names: Sequence[str]) -> list[tuple[str, bytes]]:
+        query = "SELECT name, content FROM entries LEFT JOIN poses USING (slot) WHERE name IN ({})"
+        with self._reader as view:
+            found = dict(view.matching_text(query, names))
+        return [(name, found[name] or b"") for name in names if name in found]
 
     def records(self, names: Sequence[str]) -> list[Record]:
         with self._reader as view:
@@ -97,8 +117,13 @@ class SqliteStore:
         by_name = self._entries_by("name", names)
         return [by_name[name] for name in names if name in by_name]
 
-    def entries_from(self, origins: Sequence[str]) -> list[Entry]:
-        return list(self._entries_by("origin", origins).values())
+    def entries_from(self, values: Sequence[str], key: FileKey = "origin") -> list[Entry]:
+        return list(self._entries_by(key, values).values())
+
+    def entries_below(self, folder: str) -> list[Entry]:
+        query, bounds = "SELECT * FROM entries WHERE file >= ? AND file < ?", [folder + "/", folder + "0"]
+        with self._reader as view:
+            return list(map(tables.to_entry, view.sql.execute(query, bounds)))
 
     def catalogue(
         self, where: Filter = EVERYTHING, skip: int = 0, limit: int | None = None
@@ -108,7 +133,7 @@ class SqliteStore:
         while wanted := page_size if limit is None else min(page_size, limit):
             # The inner query passes over skipped entries in an index alone.
             query = f"""
-                SELECT {tables.ENTRY} FROM entries WHERE slot IN (
+                SELECT * FROM entries WHERE slot IN (
                     SELECT slot FROM entries WHERE {"name > ? AND" if last else ""} {test}
                     ORDER BY name LIMIT ? OFFSET ?)
                 ORDER BY name"""
@@ -117,7 +142,7 @@ class SqliteStore:
             yield from map(tables.to_entry, page)
             if len(page) < wanted:
                 return
-            page_size, last, skip = min(2 * page_size, _LARGEST_PAGE), [page[-1][0]], 0
+            page_size, last, skip = min(2 * page_size, _LARGEST_PAGE), [page[-1][1]], 0
             limit = None if limit is None else limit - wanted
 
     def count(self, where: Filter = EVERYTHING) -> int:
@@ -145,23 +170,27 @@ class SqliteStore:
     def put(self, records: Sequence[Record]) -> None:
         if not records:
             return
-        with self._database.change() as view:
+        with self._database.change(of_motion=True) as view:
             if not view.generation:
                 raise StoreError(f"{self.location} has no vocabulary yet.")
             tables.write_records(view, records)
 
     def update(self, entries: Sequence[Entry]) -> None:
-        with self._database.change() as view:
+        with self._database.change(of_motion=False) as view:
             slots = tables.slots_of(view, [entry.name for entry in entries])
             placed = {slots[entry.name]: entry for entry in entries if entry.name in slots}
             tables.write_entries(view, placed, replaced=list(placed))
 
+    def rename(self, entries: Mapping[str, Entry]) -> None:
+        with self._database.change(of_motion=True) as view:
+            tables.rename_records(view, entries)
+
     def remove(self, names: Sequence[str]) -> None:
-        with self._database.change() as view:
+        with self._database.change(of_motion=True) as view:
             tables.delete_records(view, names)
 
     def put_asset(self, key: str, content: bytes) -> None:
-        with self._database.change() as view:
+        with self._database.change(of_motion=False) as view:
             view.sql.execute("REPLACE INTO assets VALUES (?, ?, ?)", [key, tables.checksum(content), content])
 
     def rebuild(self, vocabulary: bytes, rewrite: Callable[[list[Record]], list[Document]]) -> None:
@@ -172,6 +201,18 @@ class SqliteStore:
                 self._switch_sides(vocabulary)
             finally:
                 self._clear_idle_side()
+
+    def upgrade(self, rebuild: Callable[[], None]) -> None:
+        with self.writing():
+            with self._database.writer as view:
+                is_due = view.sql.execute("PRAGMA user_version").fetchone()[0] < FORMAT
+                if not view.identity:
+                    database.complete_tables(view.sql)
+                if not view.generation:
+                    view.sql.execute(f"PRAGMA user_version = {FORMAT}")
+            if is_due and view.generation:
+                rebuild()
+        self.format = FORMAT
 
     def check(self) -> list[str]:
         # One long transaction on a connection of its own. A commit that waited for it would keep all
@@ -193,8 +234,8 @@ class SqliteStore:
 
     def _entries_by(self, column: str, values: Sequence[str]) -> dict[str, Entry]:
         with self._reader as view:
-            found = view.matching_text(f"SELECT {tables.ENTRY} FROM entries WHERE {column} IN ({{}})", values)
-        return {row[0]: tables.to_entry(row) for row in found}
+            found = view.matching_text(f"SELECT * FROM entries WHERE {column} IN ({{}})", values)
+        return {row[1]: tables.to_entry(row) for row in found}
 
     def _fill_idle_side(self, rewrite: Callable[[list[Record]], list[Document]]) -> None:
         last = -1
@@ -210,10 +251,11 @@ class SqliteStore:
 
     def _switch_sides(self, vocabulary: bytes) -> None:
         generation = secrets.token_hex(8)
-        with self._database.change() as view:
+        with self._database.change(of_motion=True) as view:
             side, row = 1 - view.side, [tables.checksum(vocabulary), vocabulary]
             view.sql.execute(f"INSERT INTO vocabulary_{side} VALUES (?, ?)", row)
             view.sql.execute("UPDATE state SET generation = ?, side = ?", [generation, side])
+            view.sql.execute(f"PRAGMA user_version = {FORMAT}")
         if self._pin.generation is not None:
             self._pin.generation = generation
 
@@ -228,6 +270,23 @@ class SqliteStore:
                     ).rowcount
                     for table in (f"{name}_{1 - view.side}" for name in database.SIDED)
                 )
+
+
+class TemporaryStore(SqliteStore):
+    """A file that only this user can read, and that lasts until it is closed."""
+
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="mwes-")
+        super().__init__(Path(self._folder.name, "motions.mwes"), create=True)
+
+    def stand_in_for(self, location: str) -> None:
+        """Take the name of a read-only collection, and refuse writes, which would be lost."""
+        self.location = self._database.location = location
+        self._database.frozen = True
+
+    def close(self) -> None:
+        super().close()
+        self._folder.cleanup()
 
 
 def _find_damage(view: View) -> list[str]:
@@ -249,7 +308,11 @@ def _check_pages(view: View) -> Iterator[str]:
 
 def _check_checksums(view: View) -> Iterator[str]:
     queries = (
-        tables.documents_query(view, "'the words of ' || name, checksum, words, vectors", "1"),
+        *(
+            f"SELECT 'the words of ' || name, checksum, words, vectors "
+            f"FROM {table}_{view.side} JOIN entries USING (slot)"
+            for table in ("documents", "parts")
+        ),
         "SELECT 'the poses of ' || name, checksum, content FROM poses JOIN entries USING (slot)",
         "SELECT 'the asset ' || key, checksum, content FROM assets",
         f"SELECT 'the vocabulary', checksum, content FROM vocabulary_{view.side}",
@@ -271,7 +334,7 @@ def _check_catalogue(view: View) -> Iterator[str]:
         yield "The vocabulary is missing."
     if size + count("vacancies") != view.slots or count("vacancies JOIN entries USING (slot)"):
         yield "The list of vacant slots is wrong."
-    for table in documents, "poses":
+    for table in documents, f"parts_{view.side}", "poses":
         if strays := count(f"{table} WHERE slot NOT IN (SELECT slot FROM entries)"):
             yield f"{strays} rows of {table} belong to no recording."
     for (name,) in view.sql.execute(
@@ -281,10 +344,10 @@ def _check_catalogue(view: View) -> Iterator[str]:
 
 
 def _check_labels(view: View) -> Iterator[str]:
-    labelled = view.sql.execute(f"SELECT {tables.ENTRY}, slot FROM entries WHERE labels IS NOT NULL")
-    expected = {(row[-1], label.label) for row in labelled for label in tables.to_entry(row).labels}
-    if expected != set(view.sql.execute("SELECT slot, label FROM labels")):
-        yield "The index of labels disagrees with the catalogue."
+    rows = view.sql.execute("SELECT * FROM entries WHERE labels IS NOT NULL OR fields IS NOT NULL")
+    for table, expected in tables.index_rows({row[0]: tables.to_entry(row) for row in rows}).items():
+        if expected != set(view.sql.execute(f"SELECT * FROM {table}")):
+            yield f"The index of {table.replace('_', ' ')} disagrees with the catalogue."
 
 
 def _check_inverted_index(view: View) -> Iterator[str]:
@@ -292,13 +355,12 @@ def _check_inverted_index(view: View) -> Iterator[str]:
     norms = tables.read_norms(view)
     expected_norms = np.zeros_like(norms)
     frequencies = np.zeros(1 << 16, np.int64)
-    documents = tables.documents_query(view, f"slot, {tables.DOCUMENT}", "slot >= ? AND slot < ?")
     for block, first in enumerate(range(0, view.slots, tables.BLOCK)):
         listed = {}
-        for slot, *columns in view.sql.execute(documents, [first, first + tables.BLOCK]):
-            document = Document._make(columns)
-            listed[slot] = document.hard_words()
-            expected_norms[slot] = len(listed[slot]), tiebreak(document.name)
+        for slots in sliced(range(first, min(first + tables.BLOCK, view.slots)), _CHECKED_AT_ONCE):
+            for slot, document in tables.documents_at(view, slots).items():
+                listed[slot] = document.listed_words()
+                expected_norms[slot] = tables.norm_of(document, listed[slot])
         keys = [tables.posting_key(block, 0), tables.posting_key(block + 1, 0)]
         stored = dict(
             view.sql.execute(f"SELECT * FROM postings_{view.side} WHERE key >= ? AND key < ?", keys)

@@ -4,6 +4,7 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,9 @@ from more_itertools import chunked, map_reduce
 from numpy.typing import NDArray
 
 from mwes.motion import Words
-from mwes.stores.protocol import Document, Entry, Filter, Label, Record, tiebreak
+from mwes.stores.field_keys import keys_of
+from mwes.stores.protocol import Document, Entry, Filter, Record, tiebreak
 from mwes.stores.sqlite.database import TEXT, View, as_bytes
-
-ENTRY = ", ".join(Entry._fields)
-DOCUMENT = "name, overlays, words, vectors"
 
 _BATCH_RECORDS = 2000
 _BATCH_BYTES = 16 << 20
@@ -38,40 +37,46 @@ def checksum(*parts: bytes) -> int:
 
 
 def to_entry(row: Sequence[Any]) -> Entry:
-    """From a row that starts with the columns of ENTRY."""
-    labels = tuple(Label(*label) for label in json.loads(row[8])) if row[8] else ()
-    return Entry._make((*row[:8], labels))
+    """From a whole row of `entries`."""
+    return Entry.from_json([*row[1:9], *[text and json.loads(text) for text in row[9:11]], *row[11:]])
 
 
 def slots_of(view: View, names: Sequence[str]) -> dict[str, int]:
     return dict(view.matching_text("SELECT name, slot FROM entries WHERE name IN ({})", names))
 
 
-def documents_query(view: View, columns: str, test: str) -> str:
-    return f"SELECT {columns} FROM entries JOIN documents_{view.side} USING (slot) WHERE {test}"
-
-
 def documents_at(view: View, slots: Sequence[int]) -> dict[int, Document]:
-    found = view.matching(documents_query(view, f"slot, {DOCUMENT}", "slot IN ({})"), slots)
-    return {row[0]: Document._make(row[1:]) for row in found}
+    """With their parts."""
+    query = f"""SELECT slot, name, overlays, words, vectors
+        FROM entries JOIN documents_{view.side} USING (slot) WHERE slot IN ({{}})"""
+    parts = _parts_at(view, slots) if view.identity else {}
+    return {row[0]: Document(*row[1:], *parts.get(row[0], ())) for row in view.matching(query, slots)}
 
 
-def documents_named(view: View, names: Sequence[str], slots: Sequence[int | None]) -> list[Document]:
-    """Those of `names` that have `slots`. It is on the path of every search, so it touches no other table."""
+def documents_named(
+    view: View, names: Sequence[str], slots: Sequence[int | None], parts: bool
+) -> list[Document]:
+    """Those of `names` that have `slots`. It is on the path of every search, so it reads no catalogue."""
     query = f"SELECT slot, overlays, words, vectors FROM documents_{view.side} WHERE slot IN ({{}})"
     found = {row[0]: row for row in view.matching(query, slots)}
     rows = zip(names, map(found.get, slots), strict=True)
+    if parts and (more := _parts_at(view, slots)):
+        return [Document(name, *row[1:], *more.get(row[0], ())) for name, row in rows if row]
     return [Document(name, row[1], row[2], row[3]) for name, row in rows if row]
+
+
+def _parts_at(view: View, slots: Sequence[int | None]) -> dict[int, Any]:
+    query = f"SELECT slot, words, vectors FROM parts_{view.side} WHERE slot IN ({{}})"
+    return {row[0]: row[1:] for row in view.matching(query, slots)}
 
 
 def records_at(view: View, slots: Sequence[int]) -> dict[int, Record]:
     documents = documents_at(view, slots)
     poses = dict(view.matching("SELECT slot, content FROM poses WHERE slot IN ({})", slots))
-    entries = view.matching(f"SELECT {ENTRY}, slot FROM entries WHERE slot IN ({{}})", slots)
     return {
-        slot: Record(to_entry(row), documents[slot], poses.get(slot, b""))
-        for *row, slot in entries
-        if slot in documents
+        row[0]: Record(to_entry(row), documents[row[0]], poses.get(row[0], b""))
+        for row in view.matching("SELECT * FROM entries WHERE slot IN ({})", slots)
+        if row[0] in documents
     }
 
 
@@ -90,30 +95,50 @@ def next_batch(view: View, after: int) -> list[int]:
 
 
 def write_entries(view: View, entries: Mapping[int, Entry], replaced: Sequence[int]) -> None:
-    view.matching("DELETE FROM labels WHERE slot IN ({})", replaced)
     view.sql.executemany(
-        f"REPLACE INTO entries (slot, {ENTRY}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        f"REPLACE INTO entries VALUES (?{', ?' * len(Entry._fields)})",
         (
-            (slot, entry.name, entry.format, float(entry.duration), *entry[3:8], _labels_text(entry))
+            (
+                slot,
+                *entry[:2],
+                float(entry.duration),
+                *entry[3:8],
+                *map(_json, entry[8:10]),
+                float(entry.fps),
+                *entry[11:],
+            )
             for slot, entry in entries.items()
         ),
     )
-    labels = {(slot, label.label) for slot, entry in entries.items() for label in entry.labels}
-    view.sql.executemany("INSERT INTO labels VALUES (?, ?)", sorted(labels))
+    for table, rows in index_rows(entries).items():
+        view.matching(f"DELETE FROM {table} WHERE slot IN ({{}})", replaced)
+        view.sql.executemany(f"INSERT INTO {table} VALUES (?, ?)", sorted(rows))
 
 
-def _labels_text(entry: Entry) -> str | None:
-    return json.dumps(entry.labels, default=float) if entry.labels else None
+def index_rows(entries: Mapping[int, Entry]) -> dict[str, set[tuple[int, str]]]:
+    """What the tables that serve filters hold of these entries."""
+    return {
+        "labels": {(slot, label.label) for slot, entry in entries.items() for label in entry.labels},
+        "field_keys": {
+            (slot, key) for slot, entry in entries.items() if entry.fields for key in keys_of(entry.fields)
+        },
+    }
+
+
+def _json(value: Any) -> str | None:
+    return json.dumps(value, default=float) if value else None
 
 
 def write_documents(view: View, documents: Mapping[int, Document], replaced: Sequence[int]) -> None:
     reindex(view, documents_at(view, replaced), documents)
     view.sql.executemany(
         f"REPLACE INTO documents_{view.side} VALUES (?, ?, ?, ?, ?)",
-        (
-            (slot, checksum(words, vectors), int(overlays), words, vectors)
-            for slot, (_, overlays, words, vectors) in documents.items()
-        ),
+        ((slot, checksum(*each[2:4]), int(each.overlays), *each[2:4]) for slot, each in documents.items()),
+    )
+    view.matching(f"DELETE FROM parts_{view.side} WHERE slot IN ({{}})", replaced)
+    view.sql.executemany(
+        f"INSERT INTO parts_{view.side} VALUES (?, ?, ?, ?)",
+        ((slot, checksum(*each[4:]), *each[4:]) for slot, each in documents.items() if any(each[4:])),
     )
 
 
@@ -139,11 +164,18 @@ def write_records(view: View, records: Sequence[Record]) -> None:
     view.sql.execute("UPDATE state SET size = size + ?, slots = ?", [len(new_names), end])
 
 
+def rename_records(view: View, entries: Mapping[str, Entry]) -> None:
+    placed = {slot: entries[name] for name, slot in slots_of(view, list(entries)).items()}
+    write_entries(view, placed, replaced=list(placed))
+    sizes = read_norms(view)["size"]
+    _write_norms(view, {slot: (sizes[slot], tiebreak(entry.name)) for slot, entry in placed.items()})
+
+
 def delete_records(view: View, names: Sequence[str]) -> None:
     slots = sorted(slots_of(view, names).values())
     for some in chunked(slots, _BATCH_RECORDS):
         reindex(view, documents_at(view, some), {})
-    for table in "entries", "labels", "poses", f"documents_{view.side}":
+    for table in "entries", "labels", "field_keys", "poses", f"documents_{view.side}", f"parts_{view.side}":
         view.matching(f"DELETE FROM {table} WHERE slot IN ({{}})", slots)
     view.sql.executemany("INSERT INTO vacancies VALUES (?)", ([slot] for slot in slots))
     view.sql.execute("UPDATE state SET size = size - ?", [len(slots)])
@@ -171,6 +203,15 @@ def condition(where: Filter) -> tuple[str, list[bytes | float]]:
         values.append(as_bytes(where.name_contains))
     if where.labelled:
         tests.append("slot IN (SELECT slot FROM labels)")
+    for each in where.conditions:
+        exact, ranges = each.keys()
+        alternatives = [
+            f"key IN ({','.join([TEXT] * len(exact))})",
+            *[f"(key >= {TEXT} AND key < {TEXT})"] * len(ranges),
+        ]
+        negation = "NOT" if each.comparison == "!=" else ""
+        tests.append(f"slot {negation} IN (SELECT slot FROM field_keys WHERE {_any_of(alternatives)})")
+        values += map(as_bytes, chain(exact, *ranges))
     return " AND ".join(tests) or "1", values
 
 
@@ -232,18 +273,22 @@ def read_frequencies(view: View) -> NDArray[np.int64]:
 
 def reindex(view: View, old: Mapping[int, Document], new: Mapping[int, Document]) -> None:
     """List the `new` documents in place of the `old`. Both are keyed by slot."""
-    listed = {slot: document.hard_words() for slot, document in new.items()}
-    leaving = dict(postings_of({slot: document.hard_words() for slot, document in old.items()}))
+    listed = {slot: document.listed_words() for slot, document in new.items()}
+    leaving = dict(postings_of({slot: document.listed_words() for slot, document in old.items()}))
     joining = dict(postings_of(listed))
     _write_postings(view, leaving, joining)
     _write_frequencies(view, leaving, joining)
-    norms = {slot: (len(listed[slot]), tiebreak(document.name)) for slot, document in new.items()}
+    norms = {slot: norm_of(document, listed[slot]) for slot, document in new.items()}
     _write_norms(view, dict.fromkeys(old, (0, 0)) | norms)
 
 
+def norm_of(document: Document, listed: Words) -> tuple[int, int]:
+    return len(listed) - len(document.part_words) // 2, tiebreak(document.name)
+
+
 def postings_of(listed: Mapping[int, Words]) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Turn the words of slots into each posting's key, with places in its block."""
-    for block, slots in map_reduce(listed, lambda slot: slot // BLOCK).items():
+    """Turn the words of slots into each posting's key, with ascending places in its block."""
+    for block, slots in map_reduce(sorted(listed), lambda slot: slot // BLOCK).items():
         words = np.concatenate([listed[slot] for slot in slots])
         places = np.repeat(np.array(slots) % BLOCK, [len(listed[slot]) for slot in slots])
         places = places[np.argsort(words, kind="stable")]
@@ -257,16 +302,25 @@ def _write_postings(view: View, leaving: Places, joining: Places) -> None:
     table = f"postings_{view.side}"
     for key in sorted(leaving.keys() | joining.keys()):
         (before,) = view.sql.execute(f"SELECT content FROM {table} WHERE key = ?", [key]).fetchone() or [b""]
-        members = decode_posting(before)
-        if key in leaving:
-            members[leaving[key]] = False
-        if key in joining:
-            members[joining[key]] = True
-        after = encode_posting(members)
+        after = _changed_posting(before, leaving.get(key), joining.get(key))
         if not after:
             view.sql.execute(f"DELETE FROM {table} WHERE key = ?", [key])
         elif after != before:
             view.sql.execute(f"REPLACE INTO {table} VALUES (?, ?)", [key, after])
+
+
+def _changed_posting(
+    content: bytes, leaving: NDArray[np.intp] | None, joining: NDArray[np.intp] | None
+) -> bytes:
+    if leaving is None and joining is not None and len(content) + 2 * len(joining) < BITMAP_BYTES:
+        appended = content + joining.astype("<u2").tobytes()
+        if not content or int.from_bytes(content[-2:], "little") < joining[0]:  # as in a growing collection
+            return appended
+    members = decode_posting(content)
+    for places, is_member in (leaving, False), (joining, True):
+        if places is not None:
+            members[places] = is_member
+    return encode_posting(members)
 
 
 def _write_frequencies(view: View, leaving: Places, joining: Places) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mwes.stores.copying import COPY_ASSET
 from mwes.stores.protocol import Document, Entry, Record, Terms
 from mwes.stores.sqlite.store import SqliteStore
 
@@ -32,4 +33,8 @@ def contents(store):
     """All that a store holds, in a form that compares."""
     with store.reading():
         records = store.records([entry.name for entry in store.catalogue()])
-        return store.vocabulary(), records, {key: store.asset(key) for key in store.asset_keys()}
+        return (
+            store.vocabulary(),
+            records,
+            {key: store.asset(key) for key in store.asset_keys() if key != COPY_ASSET},
+        )

@@ -79,8 +79,8 @@ def test_a_newer_format_is_refused_untouched(tmp_path):
     path = tmp_path / "c.mwes"
     filled(path, [record("a", [1])]).close()
     with closing(sqlite3.connect(path)) as sql:
-        sql.execute("PRAGMA user_version = 2")
-    assert_refused_untouched(path, "format 2.*Upgrade")
+        sql.execute("PRAGMA user_version = 3")
+    assert_refused_untouched(path, "format 3.*Upgrade")
 
 
 def test_a_truncated_file_is_called_damaged(tmp_path):
