@@ -9,28 +9,49 @@ if TYPE_CHECKING:
     from mwes.body.reading import read, read_all
     from mwes.collection import Collection, open
     from mwes.encoding.settings import Settings
+    from mwes.formats.labels import parse_seconds
+    from mwes.formats.spans import format_spans
     from mwes.formats.writing import write
     from mwes.methods import Method
-    from mwes.motion import JOINTS, Motion, WordDocument
+    from mwes.motion import JOINTS, Motion, Name, WordDocument
     from mwes.results import Guess, Hit, Match, Span
-    from mwes.stores.protocol import Filter
+    from mwes.stores.protocol import Entry, Filter
+    from mwes.tools import (
+        dashboard_objects,
+        draw_motion_images,
+        draw_poses,
+        import_dashboard,
+        inspect_files,
+        layout_joints,
+        local_server,
+        motion_files,
+        read_clip,
+    )
 
 __all__ = [
-    "JOINTS", "Collection", "Error", "Filter", "Guess", "Hit", "Match", "Method", "Motion", "Settings",
-    "Span", "WordDocument", "open", "read", "read_all", "write",
+    "JOINTS", "Collection", "Entry", "Error", "Filter", "Guess", "Hit", "Match", "Method", "Motion", "Name",
+    "Settings", "Span", "WordDocument", "dashboard_objects", "draw_motion_images", "draw_poses",
+    "format_spans", "import_dashboard", "inspect_files", "layout_joints", "local_server", "motion_files",
+    "open", "parse_seconds", "read", "read_all", "read_clip", "write",
 ]  # fmt: skip
 
 # Each is imported on first use, so that `mwes --help` loads no numerical library.
 _HOMES = {
     "body.reading": ("read", "read_all"),
     "collection": ("Collection", "open"),
+    "formats.labels": ("parse_seconds",),
+    "formats.spans": ("format_spans",),
     "formats.writing": ("write",),
     "methods": ("Method",),
-    "motion": ("JOINTS", "Motion", "WordDocument"),
+    "motion": ("JOINTS", "Motion", "Name", "WordDocument"),
     "results": ("Guess", "Hit", "Match", "Span"),
-    "stores.protocol": ("Filter",),
+    "stores.protocol": ("Entry", "Filter"),
     "encoding.settings": ("Settings",),
-}
+    "tools": (
+        "dashboard_objects", "draw_motion_images", "draw_poses", "import_dashboard", "inspect_files",
+        "layout_joints", "local_server", "motion_files", "read_clip",
+    ),
+}  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

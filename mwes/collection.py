@@ -3,16 +3,16 @@
 import functools
 import importlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from types import ModuleType, TracebackType
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from mwes.encoding.settings import Settings
 from mwes.errors import NotFoundError, UsageError
-from mwes.index.queries import Request
+from mwes.index.queries import Request, entry_for
 from mwes.index.snapshot import Index, Snapshot
 from mwes.methods import Method, is_in_order
-from mwes.motion import JOINTS, Motion, Recording
+from mwes.motion import JOINTS, Motion, Name, Recording
 from mwes.results import (
     Added,
     Cluster,
@@ -27,12 +27,17 @@ from mwes.results import (
     Outlier,
     Pair,
     Pattern,
+    Point,
     Span,
     Table,
+    Timeline,
     Training,
 )
 from mwes.stores import open_store
 from mwes.stores.protocol import EVERYTHING, Entry, Filter
+
+if TYPE_CHECKING:
+    from mwes.search.explaining import Run
 
 Path = str | os.PathLike[str]
 Query = Path | Recording  # a file, a recording in memory, or a stored name
@@ -65,6 +70,21 @@ class Collection:
 
     # What it holds
 
+    @property
+    def location(self) -> str:
+        """Its file, or its URL without a password."""
+        return self.index.store.location
+
+    @property
+    def revision(self) -> Hashable:
+        """Changes with every write, by any program: a key under which to keep answers."""
+        return self.index.read(lambda snapshot: snapshot.state)
+
+    @property
+    def coordinates(self) -> int:
+        """Of a joint: 3, 2 for image poses, or 0 without poses."""
+        return self.index.read(lambda view: view.vocabulary.coordinates if view.state.size else 0)
+
     def __len__(self) -> int:
         return self.index.read(lambda snapshot: snapshot.state.size)
 
@@ -84,6 +104,26 @@ class Collection:
     def entries(self, where: Filter = EVERYTHING, skip: int = 0, limit: int | None = None) -> list[Entry]:
         """Each recording's name, format, duration, time added and labels, in the order of the names."""
         return self.index.read(lambda snapshot: Table(snapshot.store.catalogue(where, skip, limit)))
+
+    def iter_entries(self, where: Filter = EVERYTHING) -> Generator[Entry, None, None]:
+        """The same one by one, in little memory. Finish with them before changing the collection."""
+        with self.index.store.reading():
+            yield from self.index.store.catalogue(where)
+
+    def entries_named(self, names: Iterable[str]) -> list[Entry]:
+        """Names that are not stored are left out."""
+        wanted = list(dict.fromkeys(names))
+        return self.index.read(lambda snapshot: Table(snapshot.store.entries(wanted)))
+
+    def entry(self, query: Query) -> Entry:
+        """Of a stored name; or the duration and digest of a recording that fits the collection."""
+        return self._ask(query, entry_for)
+
+    def timeline(self, query: Query) -> Timeline:
+        """Columns to draw: like movement has like hues, and busy movement stands tall."""
+        from mwes.mining.overview import timeline
+
+        return self._ask(query, timeline)
 
     def recording(self, name: str) -> Recording:
         """The stored poses, at up to 30 frames a second; or the words, where there are no poses."""
@@ -223,6 +263,14 @@ class Collection:
 
         return self._ask(query, stretches)
 
+    def explain_many(
+        self, query: Query, names: Sequence[str], order: str = "free", *, mirror: bool = False
+    ) -> dict[str, list["Run"]]:
+        """For each of `names` that is stored: each `stretch` of `explain`, with its paired `moments`."""
+        from mwes.search.explaining import explain
+
+        return self._ask(query, lambda view, asked: explain(view, asked, names, is_in_order(order), mirror))
+
     # Where does this move occur?
 
     def find(
@@ -275,6 +323,12 @@ class Collection:
         from mwes.mining import patterns
 
         return self.index.read(lambda view: Table(patterns(view, seconds, Request(k, where=where))))
+
+    def map(self) -> list[Point]:
+        """Up to 1,500 recordings on a plane, like ones close together."""
+        from mwes.mining.overview import lay_out
+
+        return Table(self.index.read(lay_out))
 
     # What is being done here?
 
@@ -338,6 +392,8 @@ class Collection:
 
     def resolve(self, query: Query, **reading: Any) -> Recording | str:
         """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""
+        if isinstance(query, Name):
+            return query
         if isinstance(query, str):
             path = os.path.expanduser(query)  # noqa: PTH111 (these never raise, whatever the text)
             if not os.path.exists(path):  # noqa: PTH110

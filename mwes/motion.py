@@ -61,3 +61,9 @@ class WordDocument:
 
 
 Recording = Motion | WordDocument
+
+
+class Name(str):
+    """A query that means a stored recording and never a file, such as one that a stranger typed."""
+
+    __slots__ = ()

@@ -2,7 +2,12 @@
 
 import html
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from mwes.motion import Recording
 
 Row = TypeVar("Row", bound=NamedTuple)
 
@@ -88,6 +93,32 @@ class Pattern(NamedTuple):
 
     score: float  # the share of the motion that its occurrences cover, each weighed by its score
     occurrences: list[Match]
+
+
+class Point(NamedTuple):
+    """A recording's place on the map. `x` and `y` lie in 0..1."""
+
+    name: str
+    x: float
+    y: float
+
+
+class Timeline(NamedTuple):
+    """A recording as coloured columns. Column i begins at `start + i * step`."""
+
+    entry: Any  # as from `Collection.entry`
+    start: float
+    step: float
+    hues: "NDArray[Any]"  # (columns,) degrees
+    heights: "NDArray[Any]"  # (columns,) 0 to 100
+
+
+class Inspection(NamedTuple):
+    """How a recording was understood: as plain values, and as lines for people."""
+
+    recording: "Recording"
+    facts: dict[str, Any]
+    lines: list[str]
 
 
 class Added(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import mwes
 from mwes.cli.options import json_option, reading_options, unused_collection_option
 from mwes.cli.output import printable
 from mwes.errors import Error, ReadError
@@ -38,45 +39,28 @@ def inspect(
     path: Path, plot: Path | None, motion_image: Path | None, reading: dict[str, Any], as_json: bool
 ) -> None:
     """Show how files are read: joints, axis, units, rate, gaps."""
-    from mwes.body.options import ReadOptions
-    from mwes.body.reading import fits
-    from mwes.body.report import describe, lines
-    from mwes.formats.sources import find_sources
-    from mwes.motion import Motion, WordDocument
-
-    options = ReadOptions(**reading)
-    motions: list[Motion] = []
+    motions: list[mwes.Motion] = []
     room = _MOST_PLOTTED if plot or motion_image else 0
     shown, failed = 0, False
-    for source in find_sources(path):
-        try:
-            for item in fits(source, options):
-                facts = describe(source, item)
-                text = (
-                    json.dumps(facts)
-                    if as_json
-                    else "\n" * bool(shown) + "\n".join(map(printable, lines(facts)))
-                )
-                click.echo(text)
-                shown += 1
-                if len(motions) < room and not isinstance(item, WordDocument):
-                    motions.append(item.motion)
-        except Error as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
+    for each in mwes.inspect_files(path, **reading):
+        if isinstance(each, Error):
+            click.echo(f"Error: {printable(str(each))}", err=True)
             failed = True
+            continue
+        text = "\n" * bool(shown) + "\n".join(map(printable, each.lines))
+        click.echo(json.dumps(each.facts) if as_json else text)
+        shown += 1
+        if len(motions) < room and isinstance(each.recording, mwes.Motion):
+            motions.append(each.recording)
     if not shown and not failed:
         raise ReadError(f"{path}: no motion file is in this folder")
     if plot and shown:
-        from mwes.body.strip import draw_strips
-
-        draw_strips(motions, plot)
+        mwes.draw_poses(motions, plot)
         click.echo(
             f"Drew {len(motions)} of {shown} recordings in {plot}; the left limbs are orange.", err=True
         )
     if motion_image and shown:
-        from mwes.neural.drawing import draw_motion_images
-
-        draw_motion_images(motions, motion_image)
+        mwes.draw_motion_images(motions, motion_image)
         click.echo(f"Drew {len(motions)} of {shown} recordings in {motion_image}.", err=True)
     if failed:
         raise SystemExit(1)

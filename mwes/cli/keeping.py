@@ -1,18 +1,16 @@
 """Verbs that keep a collection: index, list, info, remove, rebuild, check and copy."""
 
+import contextlib
 import dataclasses
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import mwes
 from mwes.cli.options import collection_option, filter_options, json_option, reading_options, settings_options
 from mwes.cli.output import cell, plural, report, show
-
-if TYPE_CHECKING:
-    from mwes.stores.protocol import Entry, Filter
 
 
 @click.command()
@@ -31,11 +29,9 @@ def index(
     as_json: bool,
 ) -> None:
     """Add the files that are new or changed to a collection."""
-    from mwes.index.scan import sources_in
-
     mwes.Settings(**changes)
     if len(paths) == 1 or not any(Path(path).expanduser().exists() for path in paths):
-        sources_in(paths[0])  # A mistyped path leaves no empty collection behind.
+        mwes.motion_files(paths[0])  # A mistyped path leaves no empty collection behind.
     with mwes.open(location) as collection:
         settings = dataclasses.replace(collection.settings, **changes) if changes else None
         done = collection.add(paths, settings=settings, replace=replace, **reading)
@@ -54,14 +50,16 @@ def index(
 @collection_option
 @filter_options
 @json_option
-def list_recordings(location: str, where: "Filter", as_json: bool) -> None:
+def list_recordings(location: str, where: "mwes.Filter", as_json: bool) -> None:
     """List the recordings, with their formats, durations and labels."""
-    with mwes.open(location, create=False) as collection, collection.index.store.reading():
-        entries = collection.index.store.catalogue(where)
+    with (
+        mwes.open(location, create=False) as collection,
+        contextlib.closing(collection.iter_entries(where)) as entries,
+    ):
         show((_row(entry, as_json) for entry in entries), as_json, "No recordings.")
 
 
-def _row(entry: "Entry", as_json: bool) -> dict[str, Any]:
+def _row(entry: "mwes.Entry", as_json: bool) -> dict[str, Any]:
     texts = dict.fromkeys(label.label for label in entry.labels)
     labels = [label._asdict() for label in entry.labels] if as_json else list(texts)
     return {"name": entry.name, "format": entry.format, "duration": entry.duration, "labels": labels}

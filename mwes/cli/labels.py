@@ -61,9 +61,7 @@ def clip(
     if output.exists() and not force:
         raise mwes.Error(f"{output} exists: choose another name, or give --force")
     if os.path.isfile(query):  # noqa: PTH113 (it never raises, whatever the text)
-        from mwes.index.validation import clip, recording_in
-
-        motion = clip(recording_in(query, **reading), start, end)
+        motion = mwes.read_clip(query, start, end, **reading)
     else:
         with mwes.open(location, create=False) as collection:
             motion = collection.clip(collection.resolve(query, **reading), start, end)
@@ -97,7 +95,7 @@ def demo(folder: Path, location: str, as_json: bool) -> None:
         collection.add(folder)
         collection.label(folder / "labels.csv")
         collection.label(folder / "actions.csv")
-        shown = collection.index.store.location
+        shown = collection.location
         say(f"Indexed and labelled them in {shown}.\n\nThe recordings most like boxing_01:")
         show([hit._asdict() for hit in collection.search("boxing_01", k=7)], as_json)
     where = ["-c", shown] if source is ParameterSource.COMMANDLINE else []

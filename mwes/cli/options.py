@@ -68,10 +68,8 @@ class Seconds(click.ParamType):
     name = "seconds"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        from mwes.formats.labels import parse_seconds
-
         try:
-            return parse_seconds(str(value))
+            return mwes.parse_seconds(str(value))
         except Error as error:
             self.fail(str(error), param, ctx)
 

@@ -116,8 +116,6 @@ def annotate(
 
     Each QUERY is a file or a stored name.
     """
-    from mwes.formats.spans import WRITERS
-
     if output is not None:
         form = form or ("jsonl" if as_json else output.suffix.lower().removeprefix("."))
         if form not in _SPAN_FORMATS:
@@ -136,9 +134,9 @@ def annotate(
     if form is None:
         show(rows, as_json, "No labelled action was found.")
     elif output is None:
-        click.echo(WRITERS[form](rows).encode(), nl=False)
+        click.echo(mwes.format_spans(rows, form).encode(), nl=False)
     else:
-        output.write_bytes(WRITERS[form](rows).encode())
+        output.write_bytes(mwes.format_spans(rows, form).encode())
 
 
 @click.command()
@@ -233,15 +231,13 @@ def watch(
     Each line is one frame in JSON, [[x, y, z], ...], or null if nobody is seen. A first line such as
     {"joints": ["Hips", ...], "fps": 30} may describe the stream.
     """
-    from mwes.formats.layouts import layout_name, layouts
-
     given: dict[str, Any] = {} if fps is None else {"fps": fps}
     if joints and layout:
         raise UsageError("give --joints or --layout, not both")
     if joints:
         given["joints"] = [name.strip() for name in joints.split(",")]
     elif layout:
-        given["joints"] = layouts()[layout_name(layout)].joints
+        given["joints"] = mwes.layout_joints(layout)
     with mwes.open(location, create=False) as collection:
         collection.watch([], method=method, up=up, **given)  # Fails now, not once the first frame has come.
         lines = _FrameLines(cast(BufferedIOBase, sys.stdin.buffer))

@@ -1,21 +1,17 @@
 """Verbs that run or feed a server: serve, server and dashboards."""
 
 import contextlib
-import os
 import sys
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import mwes
 from mwes.cli.options import collection_option, json_option, unused_collection_option
 from mwes.cli.output import plural, report, show
-from mwes.errors import Error, MissingExtraError, UsageError
-
-if TYPE_CHECKING:
-    from mwes.stores.opensearch.launcher import Server
+from mwes.errors import Error
 
 
 @click.command()
@@ -79,7 +75,7 @@ def server() -> None:
 @json_option
 def start(folder: Path | None, as_json: bool, **options: Any) -> None:
     """Start the server and wait until it is ready. The first start downloads it."""
-    node = _server(folder)
+    node = mwes.local_server(folder)
     running = node.url()
     click.echo(
         f"Already running at {running}; left as it is." if running else "Starting OpenSearch...", err=True
@@ -94,7 +90,7 @@ def start(folder: Path | None, as_json: bool, **options: Any) -> None:
 @unused_collection_option
 def stop(folder: Path | None) -> None:
     """Stop the server. Its collections stay."""
-    click.echo("Stopped." if _server(folder).stop() else "No server is running.", err=True)
+    click.echo("Stopped." if mwes.local_server(folder).stop() else "No server is running.", err=True)
 
 
 @server.command()
@@ -103,28 +99,16 @@ def stop(folder: Path | None) -> None:
 @json_option
 def status(folder: Path | None, as_json: bool) -> None:
     """Say where the server listens. The exit status is 1 if it is not running."""
-    _describe(_server(folder), as_json)
+    _describe(mwes.local_server(folder), as_json)
 
 
-def _describe(node: "Server", as_json: bool) -> None:
+def _describe(node: Any, as_json: bool) -> None:
     process = node.process()
     if process is None:
         raise Error(f"no server is running in {node.folder}: start one with `mwes server start`")
     version = node.version()
     row = {"url": node.url(), "state": "ready" if version else "starting", "version": version}
     show([row | {"pid": process.pid, "folder": str(node.folder)}], as_json)
-
-
-def _server(folder: Path | None) -> "Server":
-    if os.name != "posix":
-        raise Error("`mwes server` needs Linux or macOS: use docker-compose.yml instead")
-    try:
-        from mwes.stores.opensearch.launcher import Server
-    except ModuleNotFoundError as error:
-        raise MissingExtraError(
-            f"`mwes server` needs {error.name}: run `pip install '.[server]'` in the checkout"
-        ) from None
-    return Server(folder)
 
 
 @click.command()
@@ -140,17 +124,7 @@ def _server(folder: Path | None) -> "Server":
 @json_option
 def dashboards(location: str, url: str, only_print: bool, as_json: bool) -> None:
     """Import a collection's charts into OpenSearch Dashboards."""
-    if "://" not in location:
-        raise UsageError(
-            f"Dashboards cannot show a file. Move it first: mwes copy {location} http://localhost:9200/motions"
-        )
-    from mwes.stores import open_store
-    from mwes.stores.opensearch.address import parse_address
-    from mwes.stores.opensearch.dashboards import import_saved_objects, saved_objects
-
-    open_store(location, create=False).close()
-    name = parse_address(location).name
     if only_print:
-        click.echo(saved_objects(name), nl=False)
+        click.echo(mwes.dashboard_objects(location), nl=False)
     else:
-        show([{"dashboard": import_saved_objects(name, url)}], as_json)
+        show([{"dashboard": mwes.import_dashboard(location, url)}], as_json)

@@ -4,9 +4,10 @@ import csv
 import html
 import io
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mwes.errors import UsageError
 from mwes.formats.text import to_cell
 
 Rows = Sequence[Mapping[str, Any]]  # with name, label, start and end
@@ -41,4 +42,9 @@ def _clock(seconds: float) -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
 
 
-WRITERS: dict[str, Callable[[Rows], str]] = {"jsonl": as_json_lines, "csv": as_csv, "vtt": as_webvtt}
+def format_spans(rows: Rows, form: str) -> str:
+    """Rows with name, label, start and end, as the text of a "jsonl", "csv" or "vtt" file."""
+    writers = {"jsonl": as_json_lines, "csv": as_csv, "vtt": as_webvtt}
+    if form not in writers:
+        raise UsageError(f"form must be jsonl, csv or vtt, not {form!r}")
+    return writers[form](rows)

@@ -14,7 +14,7 @@ from mwes.index.snapshot import Snapshot
 from mwes.methods import DEFAULT, Method
 from mwes.motion import MIRRORED, Motion, Recording
 from mwes.results import Hit
-from mwes.stores.protocol import EVERYTHING, Filter
+from mwes.stores.protocol import EVERYTHING, Entry, Filter
 
 Query = Recording | str
 
@@ -25,6 +25,16 @@ def recording_for(snapshot: Snapshot, query: Query) -> Recording:
         return query
     if found := snapshot.recordings([query]):
         return found[0]
+    raise snapshot.missing(query)
+
+
+def entry_for(snapshot: Snapshot, query: Query) -> Entry:
+    if not isinstance(query, str):
+        from mwes.index.validation import digest_of
+
+        return Entry(query.name, "", query.duration, 0.0, digest_of(recording_for(snapshot, query)))
+    if entries := snapshot.store.entries([query]):
+        return entries[0]
     raise snapshot.missing(query)
 
 

@@ -1,193 +1,269 @@
-"""The JSON API: each method turns a request's parameters into a call on the collection."""
+"""The JSON API: each route turns a request's parameters into public calls on the collection."""
 
 import collections
 import contextlib
 import functools
+import importlib.metadata
+import inspect
+import mimetypes
 import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePath
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from starlette.datastructures import QueryParams
+import cachetools
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.datastructures import QueryParams
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
 
-from mwes.collection import Collection
-from mwes.errors import Error, UsageError
-from mwes.formats.writing import write
-from mwes.index.queries import Query
-from mwes.index.snapshot import Snapshot
+import mwes
+from mwes.errors import Error, NotFoundError, StoreError, UsageError
 from mwes.motion import Recording
-from mwes.stores.protocol import Filter
-from mwes.viewer import playback
-from mwes.viewer.guard import MAX_BODY_BYTES
-from mwes.viewer.parameters import Parameters
+from mwes.viewer import STATIC, playback, schemas
 from mwes.viewer.playback import Json
-from mwes.viewer.uploads import Uploads, read_drop
+from mwes.viewer.uploads import MAX_BODY_BYTES, Uploads, read_drop
 
-Result = TypeVar("Result")
+Model = TypeVar("Model")
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+Given = Annotated[Model, Query()]
 
-MAX_ROWS = 1000
-MAX_POSE_SECONDS = 120.0
-_UNPACKED = 32  # recordings kept ready, since the player asks for one piece after another
+_MAX_FILES = 20_000  # Some pose estimators write a file for each frame.
+_MAX_BATCH = 200
+_CACHED = 32  # recordings, since the player asks for one piece after another; and as many slow answers
+_FILE = {"type": "string", "format": "binary"}
+_FAILURES = (
+    "400: a parameter or a file is wrong. 401: the token is. 403: the Host or the Origin is refused. "
+    "404: no such recording, upload or model. 411, 413: the body has no stated length, or is too large. "
+    "503: the store failed, or another writer holds it."
+)
+_ROUTES: list[tuple[str, str, str, dict[str, Any]]] = []
 
 
-class Download(NamedTuple):
-    content: bytes
-    suffix: str
+def _route(method: str, path: str, answer: Any, **options: Any) -> Callable[[Handler], Handler]:
+    """Makes a method of `Api` a route. Its docstring and `answer` describe it in OpenAPI."""
+
+    def register(handler: Handler) -> Handler:
+        _ROUTES.append((method, path, handler.__name__, {"response_model": answer, **options}))
+        return handler
+
+    return register
+
+
+def _body(kind: str, schema: Json) -> Json:
+    return {"requestBody": {"required": True, "content": {kind: {"schema": schema}}}}
 
 
 class Api:
-    def __init__(self, collection: Collection) -> None:
-        self._collection = playback.NamesOnly(collection.index)
-        self._read = collection.index.read
+    def __init__(self, collection: mwes.Collection) -> None:
+        self._collection = collection
         self._uploads = Uploads()
-        self._unpacked = functools.lru_cache(_UNPACKED)(lambda name, digest: collection.recording(name))
-        self._locks: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
+        self._unpacked = _cached(lambda name, digest: collection.recording(name))
+        self._answered = _cached(lambda revision, work, *arguments: work(collection, *arguments))
 
     # What it holds
 
-    def info(self, given: Parameters) -> Json:
+    @_route("GET", "info", schemas.Info)
+    def info(self) -> Json:
+        """The collection in a few figures."""
         about = self._collection.info()._asdict()
         return {
             "name": PurePath(about.pop("location")).name,
             **about,
-            "coordinates": self._read(lambda view: view.vocabulary.coordinates if view.state.size else 0),
+            "coordinates": self._collection.coordinates,
             "max_upload_bytes": MAX_BODY_BYTES,
         }
 
-    def recordings(self, given: Parameters) -> Json:
+    @_route("GET", "recordings", schemas.Listing)
+    def recordings(self, given: Given[schemas.ListParameters]) -> Json:
+        """A page of the catalogue."""
         where = given.filter()
-        skip, limit = given.whole("skip", 0, 0, 10**12), given.whole("limit", 100, 1, MAX_ROWS)
-        entries = self._collection.entries(where, skip, limit)
+        entries = self._collection.entries(where, given.skip, given.limit)
         return {"total": self._collection.count(where), "recordings": list(map(playback.summary, entries))}
 
-    def recording(self, given: Parameters) -> Json:
+    @_route("GET", "recording", schemas.Details)
+    def recording(self, given: Given[schemas.Subject]) -> Json:
+        """A recording's summary and timeline."""
         return playback.details(self._collection, self._query(given))
 
-    def poses(self, given: Parameters) -> Json:
-        recording, start, end = self._recording(given), given.seconds("start") or 0.0, given.seconds("end")
-        end = recording.duration if end is None else end
-        if not 0 <= end - start <= MAX_POSE_SECONDS:
-            raise UsageError(f"end must be from 0 to {MAX_POSE_SECONDS:g} seconds after start")
+    @_route("GET", "poses", schemas.Poses)
+    def poses(self, given: Given[schemas.PoseParameters]) -> Json:
+        """The frames of up to 120 seconds."""
+        recording, start = self._query(given), given.start or 0.0
+        if isinstance(recording, str):
+            recording = self._unpacked(recording, self._collection.entry(recording).digest)
+        end = recording.duration if given.end is None else given.end
+        if not 0 <= end - start <= schemas.MAX_POSE_SECONDS:
+            raise UsageError(f"end must be from 0 to {schemas.MAX_POSE_SECONDS:g} seconds after start")
         return playback.poses(recording, start, end)
 
-    def clip(self, given: Parameters) -> Download:
-        suffix = "." + given.text("format", "npz").lower()
-        if suffix not in (".bvh", ".npz"):
-            raise UsageError("format must be bvh or npz")
-        motion = self._collection.clip(self._query(given), given.seconds("start"), given.seconds("end"))
-        with tempfile.TemporaryDirectory(prefix="mwes-") as folder:
-            path = Path(folder, f"clip{suffix}")
-            write(motion, path)
-            return Download(path.read_bytes(), suffix)
+    @_route(
+        "POST",
+        "batch",
+        list[schemas.Poses | schemas.Details | schemas.Failure],
+        openapi_extra=_body("text/plain", {"type": "string"}),
+    )
+    async def batch(self, request: Request) -> Response:
+        """The answer or failure of each of up to 200 lines like `poses?name=a&end=5` or `recording?name=a`."""
+        lines = (await request.body()).decode(errors="replace").split(maxsplit=_MAX_BATCH)
+        if len(lines) > _MAX_BATCH:
+            raise UsageError(f"a batch holds at most {_MAX_BATCH} requests")
+        return _json(await run_in_threadpool(lambda: list(map(self._answer_line, lines))))
 
-    def upload(self, files: Iterable[tuple[str, BinaryIO]]) -> Json:
-        recording, warnings = read_drop(files)
-        self._read(lambda snapshot: snapshot.vocabulary.require(recording))
-        key = self._uploads.hold(recording)
-        return {"upload": key, "name": recording.name, "duration": recording.duration, "warnings": warnings}
+    @_route(
+        "GET", "clip", None, responses={200: {"content": {"application/octet-stream": {"schema": _FILE}}}}
+    )
+    def clip(self, given: Given[schemas.ClipParameters]) -> Response:
+        """A stretch as a file."""
+        motion = self._collection.clip(self._query(given), given.start, given.end)
+        with tempfile.TemporaryDirectory(prefix="mwes-") as folder:
+            path = Path(folder, f"clip.{given.format}")
+            mwes.write(motion, path)
+            headers = {"Content-Disposition": f'attachment; filename="{path.name}"'}
+            return Response(path.read_bytes(), media_type="application/octet-stream", headers=headers)
+
+    @_route(
+        "POST",
+        "uploads",
+        schemas.Upload,
+        openapi_extra=_body(
+            "multipart/form-data", {"properties": {"files": {"type": "array", "items": _FILE}}}
+        ),
+    )
+    async def upload(self, request: Request) -> Response:
+        """Read the files of one recording, to ask about it. It does not enter the collection."""
+
+        def hold(parts: Iterable[UploadFile]) -> Json:
+            recording, warnings = read_drop((part.filename or "", part.file) for part in parts)
+            recording = self._collection.resolve(recording)  # type: ignore[assignment]
+            entry = self._collection.entry(recording)
+            self._uploads.hold(entry.digest, recording)
+            return {
+                "upload": entry.digest,
+                "name": entry.name,
+                "duration": entry.duration,
+                "warnings": warnings,
+            }
+
+        async with request.form(max_files=_MAX_FILES) as form:  # FastAPI's own `File` stops at 1,000.
+            parts = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
+            return _json(await run_in_threadpool(hold, parts))
 
     # Questions about one recording
 
-    def search(self, given: Parameters) -> list[Json]:
-        query, order, mirror = self._query(given), given.text("order", "free"), given.flag("mirror")
-        hits = self._collection.search(query, _k(given), order, where=given.filter(), mirror=mirror)
+    @_route("GET", "search", list[schemas.Hit])
+    def search(self, given: Given[schemas.SearchParameters]) -> list[Json]:
+        """The most similar recordings, best first."""
+        query, order, mirror = self._query(given), given.order, given.mirror
+        hits = self._collection.search(query, given.k, order, where=given.filter(), mirror=mirror)
         rows = playback.results(self._collection, hits)
-        return (
-            playback.explained(self._collection, query, rows, order, mirror)
-            if given.flag("explain")
-            else rows
-        )
+        return playback.explained(self._collection, query, rows, order, mirror) if given.explain else rows
 
-    def explain(self, given: Parameters) -> list[Json]:
-        stretches = self._collection.explain(
-            self._query(given),
-            given.required("hit"),
-            given.text("order", "free"),
-            mirror=given.flag("mirror"),
-        )
+    @_route("GET", "explain", list[schemas.Stretch])
+    def explain(self, given: Given[schemas.ExplainParameters]) -> list[Json]:
+        """The stretches of a query and a hit that match."""
+        stretches = self._collection.explain(self._query(given), given.hit, given.order, mirror=given.mirror)
         return [stretch._asdict() for stretch in stretches]
 
-    def find(self, given: Parameters) -> list[Json]:
-        start, end, mirror = given.seconds("start"), given.seconds("end"), given.flag("mirror")
+    @_route("GET", "find", list[schemas.Match])
+    def find(self, given: Given[schemas.FindParameters]) -> list[Json]:
+        """Where the query's stretch occurs, best first."""
         matches = self._collection.find(
-            self._query(given), start, end, _k(given), where=given.filter(), mirror=mirror
+            self._query(given), given.start, given.end, given.k, where=given.filter(), mirror=given.mirror
         )
         return playback.results(self._collection, matches)
 
-    def classify(self, given: Parameters) -> list[Json]:
+    @_route("GET", "classify", list[schemas.Guess])
+    def classify(self, given: Given[schemas.Subject]) -> list[Json]:
+        """Each class of the model trained last, the likeliest first."""
         return [guess._asdict() for guess in self._collection.classify(self._query(given))]
 
-    def annotate(self, given: Parameters) -> list[Json]:
+    @_route("GET", "annotate", list[schemas.Span])
+    def annotate(self, given: Given[schemas.Subject]) -> list[Json]:
+        """Which labelled action is where."""
         return [span._asdict() for span in self._collection.annotate(self._query(given))]
 
     # Labels
 
-    def labels(self, given: Parameters) -> list[Json]:
-        def count(snapshot: Snapshot) -> collections.Counter[str]:
-            entries = snapshot.store.catalogue(Filter(labelled=True))
-            return collections.Counter(text for entry in entries for text in {x.label for x in entry.labels})
+    @_route("GET", "labels", list[schemas.LabelCount])
+    def labels(self) -> list[Json]:
+        """Each label, with how many recordings have it."""
+        return [{"label": text, "recordings": count} for text, count in self._once(_label_counts)]
 
-        return [{"label": text, "recordings": n} for text, n in sorted(self._once("labels", count).items())]
+    @_route("POST", "labels", schemas.Summary)
+    def label(self, given: Given[schemas.LabelParameters]) -> Json:
+        """Add a label to a recording or, with `start` and `end`, to a stretch."""
+        name = mwes.Name(given.name)
+        self._collection.entry(name)  # `label` would also take a name that only resembles a stored one.
+        self._collection.label([(given.name, given.label, given.start, given.end)], append=True)
+        return playback.summary(self._collection.entry(name))
 
-    def label(self, given: Parameters) -> Json:
-        name = self._read(lambda snapshot: playback.entry_for(snapshot, given.required("name"))).name
-        row = (name, given.required("label"), given.seconds("start"), given.seconds("end"))
-        self._collection.label([row], append=True)
-        return playback.summary(self._read(lambda snapshot: playback.entry_for(snapshot, name)))
-
-    def unlabel(self, given: Parameters) -> Json:
-        name = given.required("name")
-        self._collection.unlabel(name, given.required("label"), given.seconds("start"))
-        return playback.summary(self._read(lambda snapshot: playback.entry_for(snapshot, name)))
+    @_route("DELETE", "labels", schemas.Summary)
+    def unlabel(self, given: Given[schemas.UnlabelParameters]) -> Json:
+        """Remove a label; with `start`, from that stretch only."""
+        self._collection.unlabel(given.name, given.label, given.start)
+        return playback.summary(self._collection.entry(mwes.Name(given.name)))
 
     # Questions about the whole collection
 
-    def map(self, given: Parameters) -> list[Json]:
-        from mwes.viewer.layout import lay_out  # It loads scikit-learn.
+    @_route("GET", "map", list[schemas.Point])
+    def map(self) -> list[Json]:
+        """Up to 1,500 recordings on a plane, like ones close together."""
+        return playback.results(self._collection, self._once(mwes.Collection.map))
 
-        places = self._once("map", lay_out)
-        known = playback.summaries(self._collection, list(places))
-        return [{**known[name], "x": x, "y": y} for name, (x, y) in places.items() if name in known]
+    @_route("GET", "clusters", list[schemas.Cluster])
+    def clusters(self) -> list[Json]:
+        """Groups of like recordings, the largest first."""
+        return self._summarised(self._once(mwes.Collection.clusters), "representative")
 
-    def clusters(self, given: Parameters) -> list[Json]:
-        return self._summarised(
-            self._once("clusters", lambda _: self._collection.clusters()), "representative"
-        )
+    @_route("GET", "outliers", list[schemas.Outlier])
+    def outliers(self, given: Given[schemas.Best]) -> list[Json]:
+        """The recordings least like any others, strangest first."""
+        return self._summarised(self._once(mwes.Collection.outliers, given.k), "name")
 
-    def outliers(self, given: Parameters) -> list[Json]:
-        k = _k(given)
-        return self._summarised(self._once(f"outliers {k}", lambda _: self._collection.outliers(k)), "name")
+    @_route("GET", "pairs", list[schemas.Pair])
+    def pairs(self, given: Given[schemas.Best]) -> list[Json]:
+        """The closest pairs of recordings, copies first."""
+        return self._summarised(self._once(mwes.Collection.pairs, given.k), "first", "second")
 
-    def pairs(self, given: Parameters) -> list[Json]:
-        k = _k(given)
-        return self._summarised(
-            self._once(f"pairs {k}", lambda _: self._collection.pairs(k)), "first", "second"
-        )
-
-    def rehearse(self) -> None:
-        """Do what opening a recording and dragging over it do."""
+    def warm_up(self) -> None:
+        """Do what opening a recording and dragging over it do, which compiles it or loads it."""
         for entry in self._collection.entries(limit=1):
-            given = Parameters(QueryParams(name=entry.name, explain="true", end=min(2.0, entry.duration)))
-            for question in (self.search, self.recording, self.find, self.annotate):
+            subject = schemas.Subject(name=entry.name)
+            for question, given in (
+                (self.search, schemas.SearchParameters(name=entry.name, explain=True)),
+                (self.recording, subject),
+                (self.find, schemas.FindParameters(name=entry.name, end=min(2.0, entry.duration))),
+                (self.annotate, subject),
+            ):
                 with contextlib.suppress(Error):  # Asked in earnest, the page will say what is wrong.
-                    question(given)
+                    question(given)  # type: ignore[arg-type]
 
-    def _query(self, given: Parameters) -> Query:
-        return self._uploads[given.text("upload")] if given.text("upload") else given.required("name")
+    def _query(self, given: schemas.Subject) -> mwes.Name | Recording:
+        if not given.upload and not given.name:
+            raise UsageError("name is missing")
+        return self._uploads[given.upload] if given.upload else mwes.Name(given.name)
 
-    def _recording(self, given: Parameters) -> Recording:
-        query = self._query(given)
-        if not isinstance(query, str):
-            return query
-        return self._unpacked(query, self._read(lambda snapshot: playback.entry_for(snapshot, query)).digest)
+    def _answer_line(self, line: str) -> Json:
+        """A request costs a browser more than its answer costs the server, so a grid asks for all at once."""
+        route, _, query = line.partition("?")
+        try:
+            if route not in ("poses", "recording"):
+                raise UsageError("a batch takes only `poses` and `recording`")
+            return getattr(self, route)(schemas.PoseParameters.model_validate(dict(QueryParams(query))))
+        except (Error, ValidationError) as error:
+            return _described(error)
 
-    def _once(self, key: str, work: Callable[[Snapshot], Result]) -> Result:
-        """Slow work, done once until the collection changes, however many ask at the same time."""
-        with self._locks[key]:
-            return self._read(lambda snapshot: snapshot.memoize(f"viewer {key}", lambda: work(snapshot)))
+    def _once(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Slow work on the collection, done once until that changes."""
+        return self._answered(self._collection.revision, work, *arguments)
 
-    def _summarised(self, found: Iterable[NamedTuple], *fields: str) -> list[Json]:
+    def _summarised(self, found: Iterable[Any], *fields: str) -> list[Json]:
         """Each row gets `recordings`: the summaries of the names in these fields."""
         rows = [each._asdict() for each in found]
         known = playback.summaries(self._collection, [row[field] for row in rows for field in fields])
@@ -198,5 +274,64 @@ class Api:
         ]
 
 
-def _k(given: Parameters) -> int:
-    return given.whole("k", 10, 1, MAX_ROWS)
+def application(api: Api) -> FastAPI:
+    """The API under /api/, and the page's files. FastAPI's own pages would load from another host."""
+    app = FastAPI(
+        title="mwes",
+        version=importlib.metadata.version("mwes"),
+        description="Times are seconds. Scores lie in 0..1. An empty parameter counts as none.",
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+        responses={"default": {"model": schemas.Failure, "description": _FAILURES}},
+        exception_handlers=dict.fromkeys((Error, HTTPException, RequestValidationError), _failure),
+    )
+    for method, path, name, options in _ROUTES:
+        endpoint = _answering_json(getattr(api, name))
+        app.add_api_route(f"/api/{path}", endpoint, methods=[method], operation_id=name, **options)
+    mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which no browser runs.
+    app.router.default = StaticFiles(directory=STATIC, html=True)
+    return app
+
+
+def _answering_json(handler: Callable[..., Any]) -> Callable[..., Any]:
+    """orjson writes NumPy's arrays as they are, where pydantic would check each number."""
+
+    @functools.wraps(handler)
+    def endpoint(**given: Any) -> Response:  # Not a coroutine, so it runs on a thread of the pool.
+        answer = handler(**given)
+        return answer if isinstance(answer, Response) else _json(answer)
+
+    return handler if inspect.iscoroutinefunction(handler) else endpoint
+
+
+def _cached(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Of several who ask for the same at once, one works and the others wait."""
+    return cachetools.cached(cachetools.LRUCache(_CACHED), condition=threading.Condition())(function)
+
+
+def _label_counts(collection: mwes.Collection) -> list[tuple[str, int]]:
+    entries = collection.iter_entries(mwes.Filter(labelled=True))
+    counts = collections.Counter(text for entry in entries for text in {each.label for each in entry.labels})
+    return sorted(counts.items())
+
+
+def _json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(playback.to_json(value), status, headers, media_type="application/json")
+
+
+async def _failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return _json({"error": error.detail}, error.status_code, error.headers)
+    status = 404 if isinstance(error, NotFoundError) else 503 if isinstance(error, StoreError) else 400
+    return _json(_described(error), status)
+
+
+def _described(error: Exception) -> Json:
+    cause = str(error)
+    if isinstance(error, RequestValidationError | ValidationError):
+        first = error.errors()[0]
+        is_missing = first["type"] == "missing"
+        cause = f"{first['loc'][-1]} is missing" if is_missing else first["msg"].removeprefix("Value error, ")
+    return {"error": cause.encode(errors="backslashreplace").decode()}

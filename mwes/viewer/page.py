@@ -12,12 +12,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from mwes.collection import Collection
-from mwes.index.queries import Query
-from mwes.motion import Motion
-from mwes.results import Hit, Match
+from mwes import Collection, Hit, Match, Motion, Name
+from mwes.motion import Recording
 from mwes.viewer import STATIC, playback
-from mwes.viewer.playback import Json
+from mwes.viewer.playback import Json, Query
 
 _MAX_RESULTS = 100
 _PIECE_SECONDS = 5  # as in take.js
@@ -29,28 +27,28 @@ Stretches = list[tuple[float, float]]
 
 
 def save_hits(
-    path: Path, collection: Collection, query: Query, hits: Sequence[Hit], order: str, mirror: bool
+    path: Path, collection: Collection, asked: str | Recording, hits: Sequence[Hit], order: str, mirror: bool
 ) -> None:
-    """The page of a search. `query` is a stored name, or a recording from `Collection.resolve`."""
-    stored = playback.NamesOnly(collection.index)
-    rows = playback.explained(stored, query, playback.results(stored, _best(hits)), order, mirror)
-    _save(path, stored, query, rows, None, "Recordings like {}")
+    """The page of a search. `asked` is a stored name, or a recording from `Collection.resolve`."""
+    query = Name(asked) if isinstance(asked, str) else asked
+    rows = playback.explained(collection, query, playback.results(collection, _best(hits)), order, mirror)
+    _save(path, collection, query, rows, None, "Recordings like {}")
 
 
 def save_matches(
     path: Path,
     collection: Collection,
-    query: Query,
+    asked: str | Recording,
     matches: Sequence[Match],
     start: float | None,
     end: float | None,
 ) -> None:
     """The page of a find."""
-    stored = playback.NamesOnly(collection.index)
-    duration = collection.index.read(lambda snapshot: playback.entry_for(snapshot, query)).duration
+    query = Name(asked) if isinstance(asked, str) else asked
+    duration = collection.entry(query).duration
     stretch = {"start": start or 0.0, "end": min(duration, end or duration)}
-    rows = playback.results(stored, _best(matches))
-    _save(path, stored, query, rows, stretch, "Where a move of {} occurs")
+    rows = playback.results(collection, _best(matches))
+    _save(path, collection, query, rows, stretch, "Where a move of {} occurs")
 
 
 def _best(found: Sequence[Found]) -> Sequence[Found]:
@@ -67,10 +65,10 @@ def _save(
     }
     for row in rows:
         stretches = row.get("stretches", [row])
-        shown.setdefault(row["name"], []).extend((each["start"], each["end"]) for each in stretches)
+        shown.setdefault(Name(row["name"]), []).extend((each["start"], each["end"]) for each in stretches)
     recordings = [_packed(collection, *item, _MAX_PIECES // len(shown)) for item in shown.items()]
     content = {
-        "coordinates": collection.index.read(lambda snapshot: snapshot.vocabulary.coordinates),
+        "coordinates": collection.coordinates,
         "stretch": stretch,
         "recordings": recordings,
         "results": [{**row, "index": list(shown).index(row["name"])} for row in rows],

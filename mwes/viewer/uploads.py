@@ -6,43 +6,36 @@ import re
 import shutil
 import tempfile
 import threading
-from collections import OrderedDict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-from mwes.body.reading import ReadOptions, recordings
+import cachetools
+
+import mwes
 from mwes.errors import Error, NotFoundError, ReadError, UsageError
-from mwes.formats.sources import find_sources
-from mwes.index.validation import digest_of, recording_in
 from mwes.motion import Motion, Recording
 
+MAX_BODY_BYTES = 512 * 2**20
 _HELD_BYTES = 512 * 2**20
 _NAME_BYTES = 200
 
 
 class Uploads:
-    """The oldest are forgotten when they no longer fit."""
+    """The least recently used are forgotten when they no longer fit."""
 
     def __init__(self) -> None:
-        self._held: OrderedDict[str, Recording] = OrderedDict()
+        self._held: cachetools.LRUCache[str, Recording] = cachetools.LRUCache(_HELD_BYTES, _bytes)
         self._lock = threading.Lock()
 
-    def hold(self, recording: Recording) -> str:
-        """Returns its key, which follows from its content."""
-        key = digest_of(recording)
+    def hold(self, key: str, recording: Recording) -> None:
         with self._lock:
             self._held[key] = recording
-            self._held.move_to_end(key)
-            while len(self._held) > 1 and sum(map(_bytes, self._held.values())) > _HELD_BYTES:
-                self._held.popitem(last=False)
-        return key
 
     def __getitem__(self, key: str) -> Recording:
         with self._lock:
             if key not in self._held:
                 raise NotFoundError("the server no longer holds this file: drop it again")
-            self._held.move_to_end(key)
             return self._held[key]
 
 
@@ -61,12 +54,11 @@ def read_drop(files: Iterable[tuple[str, BinaryIO]]) -> tuple[Recording, list[st
                 shutil.copyfileobj(content, file)
         try:
             first, *others = _first_two(folder, warnings)
-            recording = recording_in(first)
         except Error as error:
             raise ReadError(without_folder(error)) from error
         if others:
             warnings.append(f"There are several recordings here; the first, {first.name}, is used.")
-        return recording, list(map(without_folder, warnings))
+        return first, list(map(without_folder, warnings))
 
 
 def _first_two(folder: Path, warnings: list[str]) -> list[Recording]:
@@ -74,10 +66,14 @@ def _first_two(folder: Path, warnings: list[str]) -> list[Recording]:
     if not paths:
         raise UsageError("send one or more files as multipart/form-data")
     # A file that is asked for by name gets the benefit of the doubt, or the reason why it is no motion.
-    sources = list(find_sources(folder) if paths[1:] else []) or list(find_sources(paths[0]))
-    every = (each for source in sources for each in recordings(source, ReadOptions(), warnings.append))
-    if found := list(itertools.islice(every, 2)):
-        return found
+    for place in [folder, paths[0]] if paths[1:] else paths:
+        found = []
+        for each in itertools.islice(mwes.inspect_files(place, warn=warnings.append), 2):
+            if isinstance(each, Error):
+                raise each
+            found.append(each.recording)
+        if found:
+            return found
     raise ReadError(f"{paths[0]}: it holds no motion")
 
 
@@ -89,4 +85,7 @@ def _harmless(name: str) -> str:
 
 
 def _bytes(recording: Recording) -> int:
-    return (recording.positions if isinstance(recording, Motion) else recording.words).nbytes
+    """One that is larger than all the room takes all of it."""
+    return min(
+        _HELD_BYTES, (recording.positions if isinstance(recording, Motion) else recording.words).nbytes
+    )

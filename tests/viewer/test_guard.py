@@ -3,7 +3,6 @@ import socket
 import pytest
 
 import mwes
-from mwes.viewer import guard
 from mwes.viewer.serving import Viewer
 from tests.samples import routine
 from tests.viewer.harness import serving
@@ -43,7 +42,7 @@ def test_no_request_opens_the_file_that_it_names(client, collection, tmp_path, m
     for route in ("recording", "poses", "search", "explain", "find", "clip", "classify", "annotate"):
         answer = client.send("GET", f"api/{route}", {"name": tmp_path / "private.npz", "hit": "boxing/0"})
         assert (answer.status, "no recording named" in answer.json["error"]) == (404, True), route
-    assert client.send("GET", "%2e%2e/app.py").status == 404
+    assert client.send("GET", "%2e%2e/api.py").status == 404
 
     expected = collection.search("gappy")[0].name
     (tmp_path / "private.npz").rename(tmp_path / "gappy")
@@ -52,7 +51,7 @@ def test_no_request_opens_the_file_that_it_names(client, collection, tmp_path, m
 
 
 def test_uploads_are_limited(client, monkeypatch):
-    monkeypatch.setattr(guard, "MAX_BODY_BYTES", 1000)
+    monkeypatch.setattr("mwes.viewer.serving.MAX_BODY_BYTES", 1000)
     assert client.upload({"take.bvh": b"0" * 1001}).status == 413
     assert client.send("POST", "api/uploads", body=iter([b"0"]), chunked=True).status == 411
 

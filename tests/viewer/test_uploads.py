@@ -72,9 +72,10 @@ def test_the_least_recently_used_upload_is_forgotten(monkeypatch):
     motions = [mwes.Motion(np.full((10, 15, 3), value, np.float32)) for value in range(3)]
     monkeypatch.setattr(uploads, "_HELD_BYTES", 2 * motions[0].positions.nbytes)
     held = uploads.Uploads()
-    first, second = held.hold(motions[0]), held.hold(motions[1])
-    assert held[first] is motions[0]
-    held.hold(motions[2])
-    assert held[first] is motions[0]
+    held.hold("first", motions[0])
+    held.hold("second", motions[1])
+    assert held["first"] is motions[0]
+    held.hold("third", motions[2])
+    assert held["first"] is motions[0]
     with pytest.raises(mwes.Error, match="drop it again"):
-        held[second]
+        held["second"]

@@ -1,4 +1,4 @@
-// Calls to the server. docs/viewer.md describes each.
+// Calls to the server. api/openapi.json describes each.
 
 import { amend, current, encode, subjectOf } from "./address.js";
 
@@ -23,7 +23,7 @@ export async function request(method, route, parameters = {}, body = undefined) 
 
 export const get = async (route, parameters) => (await request("GET", route, parameters)).json();
 
-const MAX_BATCH = 200; // as in app.py
+const MAX_BATCH = 200; // as in api.py
 const waiting = [];
 
 /** Like `get`, but all that are asked for at the same moment go in one request. */

@@ -1,0 +1,115 @@
+"""The public calls that need no open collection. Each imports what it needs, so that it starts fast."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mwes.errors import Error, MissingExtraError, UsageError
+from mwes.results import Inspection
+
+if TYPE_CHECKING:
+    from mwes.motion import Motion
+    from mwes.stores.opensearch.launcher import Server
+
+AnyPath = str | os.PathLike[str]
+
+
+def motion_files(path: AnyPath) -> Iterator[Path]:
+    """The files that `add` would read. It fails at once if there is none."""
+    from mwes.index.scan import sources_in
+
+    return (source.path for source in sources_in(path))
+
+
+def inspect_files(
+    path: AnyPath, *, warn: Callable[[str], None] | None = None, **reading: Any
+) -> Iterator[Inspection | Error]:
+    """How each recording of a file or folder is understood, or why its file is not.
+
+    `warn` takes the warnings in place of the log. `reading` takes the keywords of `mwes.read`.
+    """
+    from mwes.body.reading import ReadOptions, fits
+    from mwes.body.report import describe, lines
+    from mwes.formats.sources import find_sources
+    from mwes.motion import WordDocument
+
+    options = ReadOptions(**reading)
+    for source in find_sources(path):
+        try:
+            for item in fits(source, options, warn) if warn else fits(source, options):
+                facts = describe(source, item)
+                yield Inspection(
+                    item if isinstance(item, WordDocument) else item.motion, facts, [*lines(facts)]
+                )
+        except Error as error:
+            yield error
+
+
+def read_clip(
+    path: AnyPath, start: float | None = None, end: float | None = None, **reading: Any
+) -> "Motion":
+    """`Collection.clip` of a file."""
+    from mwes.index.validation import clip, recording_in
+
+    return clip(recording_in(path, **reading), start, end)
+
+
+def layout_joints(layout: str) -> tuple[str, ...]:
+    """The joints of a usual order, such as coco or kinect25."""
+    from mwes.formats.layouts import layout_name, layouts
+
+    return layouts()[layout_name(layout)].joints
+
+
+def draw_poses(motions: Sequence["Motion"], picture: AnyPath) -> None:
+    """A strip of poses for each motion, to check by eye that it was read upright."""
+    from mwes.body.strip import draw_strips
+
+    draw_strips(motions, Path(picture))
+
+
+def draw_motion_images(motions: Sequence["Motion"], picture: AnyPath) -> None:
+    """Joints by time, with position as colour."""
+    from mwes.neural.drawing import draw_motion_images
+
+    draw_motion_images(motions, Path(picture))
+
+
+def local_server(folder: AnyPath | None = None) -> "Server":
+    """The OpenSearch that lives in a folder, to `start` and `stop`."""
+    if os.name != "posix":
+        raise Error("`mwes server` needs Linux or macOS: use docker-compose.yml instead")
+    try:
+        from mwes.stores.opensearch.launcher import Server
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"`mwes server` needs {error.name}: run `pip install '.[server]'` in the checkout"
+        ) from None
+    return Server(Path(folder) if folder else None)
+
+
+def dashboard_objects(location: str) -> str:
+    """The charts of a collection in OpenSearch, as saved objects for Dashboards to import."""
+    from mwes.stores.opensearch.dashboards import saved_objects
+
+    return saved_objects(_name_on_server(location))
+
+
+def import_dashboard(location: str, url: str) -> str:
+    """Import those charts into the Dashboards at `url`. Returns the dashboard's address."""
+    from mwes.stores.opensearch.dashboards import import_saved_objects
+
+    return import_saved_objects(_name_on_server(location), url)
+
+
+def _name_on_server(location: str) -> str:
+    from mwes.stores import open_store
+    from mwes.stores.opensearch.cluster import parse_address
+
+    if "://" not in location:
+        raise UsageError(
+            f"Dashboards cannot show a file. Move it first: mwes copy {location} http://localhost:9200/motions"
+        )
+    open_store(location, create=False).close()
+    return parse_address(location).name

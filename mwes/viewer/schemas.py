@@ -1,0 +1,241 @@
+"""What the API takes and answers. The parameters are checked against these, and OpenAPI describes both."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+    create_model,
+    model_validator,
+)
+
+import mwes
+from mwes import results
+
+MAX_ROWS = 1000
+MAX_POSE_SECONDS = 120.0
+
+
+def _must_be(what: str) -> WrapValidator:
+    """Says what is wanted in place of pydantic's words."""
+
+    def check(value: Any, validate: Callable[[Any], Any], about: ValidationInfo) -> Any:
+        try:
+            return validate(value.lower() if isinstance(value, str) else value)
+        except ValidationError:
+            raise ValueError(f"{about.field_name} must be {what}, not {value!r}") from None
+
+    return WrapValidator(check)
+
+
+Flag = Annotated[bool, _must_be("true or false")]
+Count = Annotated[int, Field(ge=1, le=MAX_ROWS), _must_be(f"a whole number from 1 to {MAX_ROWS:,}")]
+Offset = Annotated[int, Field(ge=0, le=10**12), _must_be(f"a whole number from 0 to {10**12:,}")]
+Seconds = Annotated[
+    float | None,
+    BeforeValidator(lambda text: mwes.parse_seconds(str(text))),
+    Field(description="Seconds, such as 62.5 or 1:02.5"),
+]
+
+
+# Parameters, which go in the query string
+
+
+class Parameters(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_values(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in given.items() if value not in (None, "")}
+
+
+class Subject(Parameters):
+    name: str = Field(default="", description="A stored name, never a path")
+    upload: str = Field(default="", description="The key of an upload, in place of `name`")
+
+
+class Interval(Parameters):
+    start: Seconds = None
+    end: Seconds = None
+
+
+class Best(Parameters):
+    k: Count = Field(default=10, description="How many results")
+
+
+class Filtered(Parameters):
+    contains: str = Field(default="", description="Text in the name")
+    within: list[str] = Field(default=[], description="Only these folders")
+    outside: list[str] = Field(default=[], description="None of these folders")
+    label: list[str] = Field(default=[], description="Only recordings with one of these labels")
+    without_label: list[str] = Field(default=[], description="No recordings with one of these labels")
+    min_duration: Seconds = None
+    max_duration: Seconds = None
+
+    def filter(self) -> mwes.Filter:
+        return mwes.Filter(
+            within=tuple(filter(None, self.within)),
+            outside=tuple(filter(None, self.outside)),
+            labels=tuple(filter(None, self.label)),
+            without_labels=tuple(filter(None, self.without_label)),
+            min_duration=self.min_duration,
+            max_duration=self.max_duration,
+            name_contains=self.contains.strip(),
+        )
+
+
+class Mirrored(Parameters):
+    mirror: Flag = Field(default=False, description="Also match the left-right mirror image")
+
+
+class Ordered(Mirrored):
+    order: str = Field(default="free", description="`sensitive` if the moves must come in the same order")
+
+
+class ListParameters(Filtered):
+    skip: Offset = 0
+    limit: Count = 100
+
+
+class PoseParameters(Interval, Subject):
+    pass
+
+
+class ClipParameters(Interval, Subject):
+    format: Annotated[Literal["bvh", "npz"], _must_be("bvh or npz")] = "npz"
+
+
+class SearchParameters(Filtered, Ordered, Best, Subject):
+    explain: Flag = Field(default=False, description="Give each hit its `stretches`")
+
+
+class ExplainParameters(Ordered, Subject):
+    hit: str = Field(description="The stored name to compare with")
+
+
+class FindParameters(Filtered, Mirrored, Best, Interval, Subject):
+    pass
+
+
+class UnlabelParameters(Parameters):
+    name: str
+    label: str
+    start: Seconds = None
+
+
+class LabelParameters(UnlabelParameters):
+    end: Seconds = None
+
+
+# Answers
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+def _fields_of(result: type, without: str = "") -> Any:
+    """An answer with the fields of one of the package's result tuples."""
+    fields: Any = {name: (kind, ...) for name, kind in result.__annotations__.items() if name != without}
+    return create_model(result.__name__, __base__=Answer, __doc__=result.__doc__, **fields)
+
+
+Guess, Span, Stretch = map(_fields_of, (results.Guess, results.Span, results.Correspondence))
+
+
+class Failure(Answer):
+    error: str = Field(description="The cause, in one line")
+
+
+class Info(_fields_of(results.Info, without="location")):  # type: ignore[misc]
+    name: str = Field(description="Of the collection's file or index")
+    coordinates: int = Field(description="3, 2 for image poses, or 0 without poses")
+    max_upload_bytes: int
+
+
+class Label(Answer):
+    label: str
+    start: float | None = Field(description="null on a whole recording")
+    end: float | None
+
+
+class LabelCount(Answer):
+    label: str
+    recordings: int
+
+
+class Summary(Answer):
+    name: str
+    duration: float
+    digest: str = Field(description="Of the content")
+    labels: list[Label]
+
+
+class Listing(Answer):
+    total: int = Field(description="How many recordings pass the filter")
+    recordings: list[Summary] = Field(description="In the order of their names")
+
+
+class Strip(Answer):
+    """The columns of a timeline. Column i begins at `start + i * step`."""
+
+    start: float
+    step: float
+    hues: list[int] = Field(description="Degrees. Like movement has like hues")
+    heights: list[int] = Field(description="0 to 100")
+
+
+class Details(Summary):
+    strip: Strip
+
+
+class Poses(Answer):
+    fps: float
+    first: int = Field(description="The number of the first frame")
+    positions: list[list[list[float | None]]] = Field(
+        description="[frame][joint][axis], in the order of `mwes.JOINTS`; null where absent"
+    )
+
+
+class Upload(Answer):
+    upload: str = Field(description="Its key")
+    name: str
+    duration: float
+    warnings: list[str]
+
+
+class TimedStretch(Stretch):  # type: ignore[misc, valid-type]
+    moments: list[tuple[float, float]] = Field(description="Pairs of a time in the query and one in the hit")
+
+
+class Hit(Summary):
+    score: float
+    stretches: list[TimedStretch] = Field(default=[], description="Only with `explain=true`")
+
+
+class Match(Summary):
+    start: float
+    end: float
+    score: float
+
+
+class Point(Summary):
+    x: float = Field(ge=0, le=1)
+    y: float = Field(ge=0, le=1)
+
+
+class Cluster(_fields_of(results.Cluster)):  # type: ignore[misc]
+    recordings: list[Summary] = Field(description="The representative's summary")
+
+
+class Outlier(_fields_of(results.Outlier)):  # type: ignore[misc]
+    recordings: list[Summary] = Field(description="Its summary")
+
+
+class Pair(_fields_of(results.Pair)):  # type: ignore[misc]
+    recordings: list[Summary] = Field(description="Both summaries")
