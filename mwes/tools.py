@@ -29,7 +29,8 @@ def inspect_files(
 
     `warn` takes the warnings in place of the log. `reading` takes the keywords of `mwes.read`.
     """
-    from mwes.body.reading import ReadOptions, fits
+    from mwes.body.fitting import ReadOptions
+    from mwes.body.reading import fits
     from mwes.body.report import describe, lines
     from mwes.formats.sources import find_sources
     from mwes.motion import WordDocument
@@ -64,7 +65,7 @@ def layout_joints(layout: str) -> tuple[str, ...]:
 
 def draw_poses(motions: Sequence["Motion"], picture: AnyPath) -> None:
     """A strip of poses for each motion, to check by eye that it was read upright."""
-    from mwes.body.strip import draw_strips
+    from mwes.body.report import draw_strips
 
     draw_strips(motions, Path(picture))
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from mwes.encoding.track import UNIT
 from mwes.index.queries import Query, entry_for, track_for
 from mwes.index.snapshot import Snapshot
-from mwes.mining import Graph, neighbours
+from mwes.mining.graph import Graph, neighbours
 from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats
 from mwes.results import Point, Timeline
 

@@ -109,7 +109,7 @@ class Api:
         openapi_extra=_body("text/plain", {"type": "string"}),
     )
     async def batch(self, request: Request) -> Response:
-        """The answer or failure of each of up to 200 lines like `poses?name=a&end=5` or `recording?name=a`."""
+        """The answers or failures of up to 200 lines like `poses?name=a&end=5` or `recording?name=a`."""
         lines = (await request.body()).decode(errors="replace").split(maxsplit=_MAX_BATCH)
         if len(lines) > _MAX_BATCH:
             raise UsageError(f"a batch holds at most {_MAX_BATCH} requests")
