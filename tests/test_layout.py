@@ -66,7 +66,9 @@ PRIVATE = {"_index", *(name for name in vars(mwes.Collection) if name[0] == "_" 
 
 
 def test_every_module_has_a_layer():
-    assert {path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")} <= {*LAYERS}
+    assert {path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")} <= {
+        *LAYERS
+    }
 
 
 def test_imports_run_one_way_and_the_interfaces_use_the_public_face():

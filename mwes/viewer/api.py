@@ -8,17 +8,16 @@ import inspect
 import mimetypes
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from pathlib import Path, PurePath
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 import cachetools
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.datastructures import QueryParams
-from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
-from pydantic import ValidationError
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
@@ -234,15 +233,10 @@ class Api:
     def warm_up(self) -> None:
         """Do what opening a recording and dragging over it do, which compiles it or loads it."""
         for entry in self._collection.entries(limit=1):
-            subject = schemas.Subject(name=entry.name)
-            for question, given in (
-                (self.search, schemas.SearchParameters(name=entry.name, explain=True)),
-                (self.recording, subject),
-                (self.find, schemas.FindParameters(name=entry.name, end=min(2.0, entry.duration))),
-                (self.annotate, subject),
-            ):
+            query = QueryParams(name=entry.name, explain="true", end=min(2.0, entry.duration))
+            for question in (self.search, self.recording, self.find, self.annotate):
                 with contextlib.suppress(Error):  # Asked in earnest, the page will say what is wrong.
-                    question(given)  # type: ignore[arg-type]
+                    question(get_type_hints(question)["given"].of(query))
 
     def _query(self, given: schemas.Subject) -> mwes.Name | Recording:
         if not given.upload and not given.name:
@@ -255,8 +249,8 @@ class Api:
         try:
             if route not in ("poses", "recording"):
                 raise UsageError("a batch takes only `poses` and `recording`")
-            return getattr(self, route)(schemas.PoseParameters.model_validate(dict(QueryParams(query))))
-        except (Error, ValidationError) as error:
+            return getattr(self, route)(schemas.PoseParameters.of(QueryParams(query)))
+        except Error as error:
             return _described(error)
 
     def _once(self, work: Callable[..., Any], *arguments: Any) -> Any:
@@ -285,25 +279,29 @@ def application(api: Api) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
         responses={"default": {"model": schemas.Failure, "description": _FAILURES}},
-        exception_handlers=dict.fromkeys((Error, HTTPException, RequestValidationError), _failure),
+        exception_handlers=dict.fromkeys((Error, HTTPException), _failure),
     )
+    app.router.route_class = _DirectRoute
     for method, path, name, options in _ROUTES:
-        endpoint = _answering_json(getattr(api, name))
-        app.add_api_route(f"/api/{path}", endpoint, methods=[method], operation_id=name, **options)
+        app.add_api_route(f"/api/{path}", getattr(api, name), methods=[method], operation_id=name, **options)
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which no browser runs.
     app.router.default = StaticFiles(directory=STATIC, html=True)
     return app
 
 
-def _answering_json(handler: Callable[..., Any]) -> Callable[..., Any]:
-    """orjson writes NumPy's arrays as they are, where pydantic would check each number."""
+class _DirectRoute(APIRoute):
+    """FastAPI's own handler would slow each request, and check each number of a pose."""
 
-    @functools.wraps(handler)
-    def endpoint(**given: Any) -> Response:  # Not a coroutine, so it runs on a thread of the pool.
-        answer = handler(**given)
-        return answer if isinstance(answer, Response) else _json(answer)
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        if inspect.iscoroutinefunction(self.endpoint):
+            return self.endpoint
+        model = get_type_hints(self.endpoint).get("given")
 
-    return handler if inspect.iscoroutinefunction(handler) else endpoint
+        def answer(request: Request) -> Response:
+            value = self.endpoint(model.of(request.query_params)) if model else self.endpoint()
+            return value if isinstance(value, Response) else _json(value)
+
+        return functools.partial(run_in_threadpool, answer)
 
 
 def _cached(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -329,9 +327,4 @@ async def _failure(request: Request, error: Exception) -> Response:
 
 
 def _described(error: Exception) -> Json:
-    cause = str(error)
-    if isinstance(error, RequestValidationError | ValidationError):
-        first = error.errors()[0]
-        is_missing = first["type"] == "missing"
-        cause = f"{first['loc'][-1]} is missing" if is_missing else first["msg"].removeprefix("Value error, ")
-    return {"error": cause.encode(errors="backslashreplace").decode()}
+    return {"error": str(error).encode(errors="backslashreplace").decode()}

@@ -1,7 +1,7 @@
 """What the API takes and answers. The parameters are checked against these, and OpenAPI describes both."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -12,14 +12,16 @@ from pydantic import (
     ValidationInfo,
     WrapValidator,
     create_model,
-    model_validator,
 )
+from starlette.datastructures import QueryParams
 
 import mwes
 from mwes import results
+from mwes.errors import UsageError
 
 MAX_ROWS = 1000
 MAX_POSE_SECONDS = 120.0
+_REPEATABLE = {"within", "outside", "label", "without_label"}
 
 
 def _must_be(what: str) -> WrapValidator:
@@ -48,10 +50,18 @@ Seconds = Annotated[
 
 
 class Parameters(BaseModel):
-    @model_validator(mode="before")
     @classmethod
-    def _without_empty_values(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in given.items() if value not in (None, "")}
+    def of(cls, query: QueryParams) -> Self:
+        """An empty value counts as none."""
+        given: dict[str, Any] = {key: value for key, value in query.multi_items() if value}
+        for key in given.keys() & _REPEATABLE if issubclass(cls, Filtered) else ():
+            given[key] = [value for value in query.getlist(key) if value]
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"{first['loc'][0]} is missing" if first["type"] == "missing" else first["ctx"]["error"]
+            raise UsageError(cause) from None
 
 
 class Subject(Parameters):
@@ -79,10 +89,10 @@ class Filtered(Parameters):
 
     def filter(self) -> mwes.Filter:
         return mwes.Filter(
-            within=tuple(filter(None, self.within)),
-            outside=tuple(filter(None, self.outside)),
-            labels=tuple(filter(None, self.label)),
-            without_labels=tuple(filter(None, self.without_label)),
+            within=tuple(self.within),
+            outside=tuple(self.outside),
+            labels=tuple(self.label),
+            without_labels=tuple(self.without_label),
             min_duration=self.min_duration,
             max_duration=self.max_duration,
             name_contains=self.contains.strip(),

@@ -2,10 +2,12 @@ import dataclasses
 import io
 
 import numpy as np
+import pydantic
 import pytest
 
 import mwes
 from mwes.index.queries import mirror_image
+from mwes.viewer.api import Api, application
 from tests.samples import moved, routine
 from tests.viewer.harness import serving
 from tests.viewer.recordings import ODD_LABEL, ODD_NAMES, SIZE
@@ -145,6 +147,8 @@ def test_a_clip_holds_the_stretch(client, collection):
         ("find", {"name": "boxing/0", "start": "nan"}, 400, "not a time"),
         ("poses", {"name": "boxing/0", "start": 5, "end": 2}, 400, "after start"),
         ("recordings", {"skip": -1}, 400, "skip must be"),
+        ("explain", {"name": "boxing/0", "hit": ""}, 400, "hit is missing"),
+        ("uploads", {}, 405, "Method Not Allowed"),
         ("clip", {"name": "boxing/0", "format": "../x"}, 400, "bvh or npz"),
         ("annotate", {"name": "boxing/0"}, 404, "mwes train"),
         ("nothing", {}, 404, "Not Found"),
@@ -160,6 +164,59 @@ def test_a_bad_request_is_told_its_cause(library_client, route, parameters, stat
 def library_client(library_file):
     with mwes.open(library_file) as collection, serving(collection) as client:
         yield client
+
+
+QUERY, STRETCH = "name upload", "start end"
+FILTER = "contains within outside label without_label min_duration max_duration"
+ROUTES = {
+    "get info": "",
+    "get recordings": f"{FILTER} skip limit",
+    "get recording": QUERY,
+    "get poses": f"{QUERY} {STRETCH}",
+    "post batch": "",
+    "get clip": f"{QUERY} {STRETCH} format",
+    "post uploads": "",
+    "get search": f"{QUERY} k order mirror {FILTER} explain",
+    "get explain": f"{QUERY} hit order mirror",
+    "get find": f"{QUERY} {STRETCH} k mirror {FILTER}",
+    "get classify": QUERY,
+    "get annotate": QUERY,
+    "get labels": "",
+    "post labels": f"name label {STRETCH}",
+    "delete labels": "name label start",
+    "get map": "",
+    "get clusters": "",
+    "get outliers": "k",
+    "get pairs": "k",
+}
+
+
+def test_openapi_lists_the_routes_that_programs_rely_on(library_client):
+    described = {
+        f"{method} {path.removeprefix('/api/')}": {each["name"] for each in route.get("parameters", ())}
+        for path, methods in library_client.get("openapi.json")["paths"].items()
+        for method, route in methods.items()
+    }
+    assert described == {route: set(names.split()) for route, names in ROUTES.items()}
+    for page in ("docs", "redoc"):  # They would load scripts from another host.
+        assert library_client.send("GET", page).status == 404
+
+
+def test_each_answer_is_as_openapi_describes_it(client, collection, tmp_path):
+    collection.label([(f"boxing/{n}", *each) for n in range(3) for each in (("bow", 0.5, 3), ("jab", 4, 7))])
+    collection.train(jobs=["classify", "annotate"])
+    mwes.write(routine("boxing", 7), tmp_path / "take.npz")
+    given = {"name": "boxing/0", "hit": "boxing/1", "label": "boxing", "explain": "TRUE", "k": 2, "order": ""}
+    bodies = {
+        "/api/batch": {"body": "poses?name=gappy recording?name=still poses"},
+        "/api/uploads": {"fields": {"files": ("take.npz", (tmp_path / "take.npz").read_bytes())}},
+    }
+    routes = [each for each in application(Api(collection)).routes if getattr(each, "response_model", None)]
+    assert len(routes) == len(ROUTES) - 1  # A clip is a file.
+    for route in routes:
+        answer = client.send(*route.methods, route.path[1:], given, **bodies.get(route.path, {}))
+        assert answer.status == 200 and answer.json, route.path
+        pydantic.TypeAdapter(route.response_model).validate_json(answer.content, strict=True)
 
 
 def test_it_serves_either_store(location):
