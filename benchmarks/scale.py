@@ -25,7 +25,7 @@ import numpy as np
 import mwes
 from benchmarks.common import DATA, collection_of, median_ms, print_table
 from benchmarks.precision import labels_in, precision
-from benchmarks.splicing import Splices, bm25s_index
+from benchmarks.splicing import Splices, bm25s_index, check_bm25s_index
 
 WORDS = DATA / "hdm05-words"
 CANDIDATES = mwes.Method().candidates
@@ -76,6 +76,7 @@ def measure_search(location: str, size: int) -> Row:
         )
         candidates = median_ms(lambda terms: collection.index.store.candidates(terms, CANDIDATES), queries)
 
+    check_bm25s_index()
     retriever = bm25s_index(real, Splices(real, size - len(real)))
 
     def retrieve(words: Any) -> None:

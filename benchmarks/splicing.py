@@ -69,3 +69,19 @@ def bm25s_index(real: Sequence[WordDocument], splices: Splices) -> Any:
     retriever.unique_token_ids_set = set(retriever.vocab_dict)
     retriever.nonoccurrence_array = None
     return retriever
+
+
+def check_bm25s_index() -> None:
+    """That `bm25s_index` holds what the peer's own indexer makes, on a few episodes."""
+    import bm25s
+
+    random = np.random.default_rng(0)
+    real = [WordDocument(random.integers(60, size=(length, 2), dtype=np.uint16)) for length in range(20, 50)]
+    splices = Splices(real, 200)
+    own = bm25s.BM25()
+    corpus = [np.unique(episode.words[:, 0]).tolist() for episode in [*real, *splices]]
+    tokens = bm25s.tokenization.Tokenized(corpus, {str(word): word for word in range(60)})
+    own.index(tokens, show_progress=False)
+
+    for part, values in bm25s_index(real, splices).scores.items():
+        np.testing.assert_allclose(values, own.scores[part], rtol=1e-5)

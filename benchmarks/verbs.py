@@ -23,8 +23,7 @@ import mwes
 from benchmarks import inputs
 from benchmarks.common import print_table
 from benchmarks.scale import local_server, scratch_collection
-from benchmarks.viewer import server
-from tests.viewer.harness import Client
+from benchmarks.viewer import Client, server
 
 INPUTS = {
     "clips": "1,000 and 10,000 one-second clips",
@@ -58,12 +57,12 @@ def _get(route: str, **parameters: object) -> Callable[[Client], object]:
 
 
 def _upload_and_search(client: Client) -> None:
-    client.get("search", upload=client.upload({"query.npz": Path("query.npz").read_bytes()}).json["upload"])
+    client.get("search", upload=client.upload(Path("query.npz")))
 
 
 def _label_and_unlabel(client: Client) -> None:
     for method in ("POST", "DELETE"):
-        assert client.send(method, "api/labels", {"name": "0", "label": "passing"}).status == 200
+        client.send(method, "labels", name="0", label="passing")
 
 
 def _stream() -> np.ndarray:

@@ -1,30 +1,30 @@
-"""The viewer: from a click to playing results, paging at scale, and a crowd of clients during indexing."""
+"""The viewer: from a click to playing results, paging at scale, and many clients during indexing."""
 
 import argparse
-import dataclasses
 import itertools
 import json
-import multiprocessing
+import os
+import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
+import urllib3
+from playwright.sync_api import sync_playwright
 
 import mwes
 from benchmarks.common import DATA, collection_of, median_ms, print_table
 from benchmarks.splicing import Splices
-from tests.viewer.harness import NO_BROWSER, Client, chromium, find_chromium
 
 _CLICKS = 9
-_QUERIES = 4  # that the crowd asks about
 # Milliseconds until the frame after the query and every result in sight have been drawn.
 _CLICK = """card => new Promise((done) => {
     const started = performance.now();
@@ -39,11 +39,28 @@ _CLICK = """card => new Promise((done) => {
 })"""
 
 
+class Client:
+    def __init__(self, url: str) -> None:
+        self.url, self._pool = url, urllib3.PoolManager(retries=False, timeout=600)
+
+    def send(self, method: str, route: str, fields: Any = None, **parameters: object) -> Any:
+        """The answer's bytes. A failure ends the benchmark."""
+        answer = self._pool.request(method, f"{self.url}api/{route}?{urlencode(parameters)}", fields=fields)
+        assert answer.status == 200, answer.data
+        return answer.data
+
+    def get(self, route: str, **parameters: object) -> Any:
+        content = self.send("GET", route, **parameters)
+        return content if route == "clip" else json.loads(content)
+
+    def upload(self, path: Path) -> str:
+        return json.loads(self.send("POST", "uploads", {"files": (path.name, path.read_bytes())}))["upload"]
+
+
 @contextmanager
 def server(collection: mwes.Collection) -> Iterator[Client]:
     """`mwes serve`, in a process of its own."""
-    location = collection.index.store.location
-    command = [sys.executable, "-m", "mwes", "serve", "--port", "0", "--json", "-c", location]
+    command = [sys.executable, "-m", "mwes", "serve", "--port", "0", "--json", "-c", collection.location]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             yield Client(json.loads(process.stdout.readline())["url"])
@@ -73,112 +90,43 @@ def responsiveness(browser: Any, title: str, items: Any) -> list[object]:
     return [title, f"{size:,}", round(statistics.median(times)), round(max(times)), paging, filtering]
 
 
-class Tally(NamedTuple):
-    waits: list[float]  # seconds, a request each
-    faults: list[str]
-    indexed: int  # recordings that the other process added meanwhile
-
-
-def index_without_end(location: str, motions: Sequence[mwes.Motion], ready: Any) -> None:
-    """Played backwards and a little noisy, so that none rivals a query's exact copy."""
-    random, numbers = np.random.default_rng(0), itertools.count()
-    with mwes.open(location) as collection:
-        while True:
-            batch = [motions[index] for index in random.integers(len(motions), size=4)]
-            noisy = [each.positions[::-1] + random.normal(0, 0.01, each.positions.shape) for each in batch]
-            collection.add(
-                dataclasses.replace(each, positions=positions, name=f"new/{next(numbers)}")
-                for each, positions in zip(batch, noisy, strict=True)
-            )
-            ready.set()
-
-
-def questions(collection: mwes.Collection, name: str, content: bytes) -> list[Callable[[Client], bool]]:
-    """What a client asks about a recording that has an exact copy. Each tells whether the answer is right."""
-    copy, copies = f"copy/{name}", collection.names(mwes.Filter(within=("copy",)))
-    poses = collection.recording(name).positions[:1]
-
-    def lists(client: Client) -> bool:
-        return [row["name"] for row in client.get("recordings", within="copy")["recordings"]] == copies
-
-    def plays(client: Client) -> bool:
-        served = np.array(client.get("poses", name=name, end=10)["positions"][:1], np.float32)
-        return np.allclose(served, poses, atol=6e-4, equal_nan=True)
-
-    def searches(client: Client) -> bool:
-        rows = client.get("search", name=name, explain=True)
-        names, scores = [row["name"] for row in rows], [row["score"] for row in rows]
-        return names[0] == copy and len(set(names) - {name}) == 10 and scores == sorted(scores, reverse=True)
-
-    def finds(client: Client) -> bool:
-        rows = client.get("find", name=name, start=4, end=7, k=3)
-        return any(row["name"] == copy and abs(row["start"] - 4) < 0.7 for row in rows)
-
-    def uploads(client: Client) -> bool:
-        key = client.upload({"take.npz": content}).json["upload"]
-        return {row["name"] for row in client.get("search", upload=key, k=2)} == {name, copy}
-
-    return [lists, plays, searches, finds, uploads]
-
-
-def crowd(motions: Sequence[mwes.Motion], clients: int, seconds: float) -> Tally:
-    """Clients ask without pause, and check each answer, while another process indexes."""
-    queries = motions[:: len(motions) // _QUERIES][:_QUERIES]
-    copies = [dataclasses.replace(each, name=f"copy/{each.name}") for each in queries]
-    waits, faults = [], []
+def under_load(clients: int) -> list[object]:
+    """Clients ask about msrc12 without pause, for as long as `mwes index` takes to add cmu."""
+    paths, waits = sorted((DATA / "msrc12/recordings").iterdir()), []
 
     def visit(number: int) -> None:
-        own = Client(client.url)
-        for turn in itertools.count():
-            question, started = asked[(number + turn) % len(asked)], time.perf_counter()
-            # However slow the machine, each client asks every kind of question, and sees the indexing.
-            is_late = started > deadline and turn >= len(asked) // _QUERIES
-            if is_late and (len(collection) > before or not indexer.is_alive()):
-                return
-            try:
-                if not question(own):
-                    faults.append(f"{question.__name__}: a wrong answer")
-            except Exception as error:
-                faults.append(f"{question.__name__}: {error!r}")
-            waits.append(time.perf_counter() - started)
+        own, path = Client(client.url), paths[number % len(paths)]
+        questions = [
+            lambda: own.get("recordings", limit=24),
+            lambda: own.get("poses", name=path.stem, end=10),
+            lambda: own.get("search", name=path.stem, explain=True),
+            lambda: own.get("find", name=path.stem, start=4, end=7),
+            lambda: own.get("search", upload=own.upload(path)),
+        ]
+        while indexer.poll() is None:
+            waits.extend(median_ms(lambda ask: ask(), [question]) for question in questions)
 
-    with collection_of([*motions, *copies]) as collection, server(collection) as client:
-        asked = [each for query in queries for each in questions(collection, query.name, _npz(query))]
-        processes = multiprocessing.get_context("spawn")
-        ready = processes.Event()
-        indexer = processes.Process(
-            target=index_without_end, args=(collection.index.store.location, motions, ready)
-        )
-        indexer.start()
-        try:
-            ready.wait(120)
-            before, deadline = len(collection), time.perf_counter() + seconds
-            with ThreadPoolExecutor(clients) as pool:
-                list(pool.map(visit, range(clients)))
-            if not indexer.is_alive():
-                faults.append("the indexing process failed")
-            return Tally(waits, faults, len(collection) - before)
-        finally:
-            indexer.terminate()
-            indexer.join()
-
-
-def _npz(motion: mwes.Motion) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        mwes.write(motion, path := Path(folder, "take.npz"))
-        return path.read_bytes()
+    with collection_of(paths) as collection, server(collection) as client:
+        command = [sys.executable, "-m", "mwes", "index", DATA / "cmu/recordings", "-c", collection.location]
+        started = time.perf_counter()
+        with (
+            subprocess.Popen(command, stdout=subprocess.DEVNULL) as indexer,
+            ThreadPoolExecutor(clients) as pool,
+        ):
+            list(pool.map(visit, range(clients)))
+        seconds, indexed = round(time.perf_counter() - started), len(collection) - len(paths)
+    return [clients, seconds, len(waits), *np.percentile(waits, [50, 99]), indexed]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=60, help="how long the crowd asks; 0 leaves it out")
-    parser.add_argument("--clients", type=int, default=20)
+    parser.add_argument("--clients", type=int, default=20, help="that ask during indexing; 0 leaves it out")
     parser.add_argument(
         "--size", type=int, default=100_000, help="of the spliced collection; 0 leaves it out"
     )
     arguments = parser.parse_args()
-    if not find_chromium():
-        parser.error(NO_BROWSER)
+    if not (executable := shutil.which(os.environ.get("MWES_BROWSER", "chromium"))):
+        parser.error("no Chromium on PATH: install it, or set MWES_BROWSER to its executable")
     msrc12, words = (
         mwes.read_all(DATA / "msrc12/recordings"),
         mwes.read_all(DATA / "hdm05-words/original.data"),
@@ -186,7 +134,8 @@ def main() -> None:
     sets = {"msrc12": msrc12, "hdm05-cuts": DATA / "hdm05-cuts/recordings", "hdm05-words": words}
     if arguments.size:
         sets["spliced words"] = itertools.chain(words, Splices(words, arguments.size - len(words)))
-    with chromium() as browser:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=["--disable-gpu"])
         print_table(
             [
                 "Collection",
@@ -198,14 +147,9 @@ def main() -> None:
             ],
             (responsiveness(browser, title, items) for title, items in sets.items()),
         )
-    if arguments.seconds:
-        waits, faults, indexed = crowd(msrc12, arguments.clients, arguments.seconds)
-        median, slow = np.percentile(waits, [50, 99]) * 1000
-        print_table(
-            ["Clients", "Seconds", "Answers", "Failed or wrong", "Median ms", "99th percentile", "Indexed"],
-            [[arguments.clients, round(arguments.seconds), len(waits), len(faults), median, slow, indexed]],
-        )
-        print(*sorted(set(faults)), sep="\n")
+    if arguments.clients:
+        headings = ["Clients", "Seconds", "Answers", "Median ms", "99th percentile", "Indexed"]
+        print_table(headings, [under_load(arguments.clients)])
 
 
 if __name__ == "__main__":

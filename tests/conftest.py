@@ -13,16 +13,28 @@ pytest_plugins = ["tests.opensearch_fixtures"]
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
 
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where CI has the recordings it has everything, so a skip would hide a fault."""
+    report = yield
+    is_complete = os.environ.get("CI") == "true" and (SHARED.exists() or "MWES_DATA" in os.environ)
+    if is_complete and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"Nothing may skip here. {report.longrepr[2]}"
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport
+
 
 @pytest.fixture(scope="session")
 def data():
     """The folder of real recordings."""
-    folder = Path(os.environ.get("MWES_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    folder = Path(os.environ.get("MWES_DATA", SHARED / "data"))
     if not folder.is_dir():
-        reason = f"no recordings at {folder}: set MWES_DATA"
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason)
-        pytest.skip(reason)
+        pytest.skip(f"no recordings at {folder}: set MWES_DATA")
     return folder
 
 

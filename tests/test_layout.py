@@ -74,7 +74,8 @@ def test_every_module_has_a_layer():
 def test_imports_run_one_way_and_the_interfaces_use_the_public_face():
     paths = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
     assert len(paths) > 50
-    assert sorted({each for module, path in paths.items() for each in faults(path.read_text(), module)}) == []
+    found = {each for module, path in paths.items() for each in faults(path.read_text(), module)}
+    assert not found, "\n".join(sorted(found))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import functools
 import importlib.metadata
 import inspect
 import mimetypes
@@ -301,7 +300,10 @@ class _DirectRoute(APIRoute):
             value = self.endpoint(model.of(request.query_params)) if model else self.endpoint()
             return value if isinstance(value, Response) else _json(value)
 
-        return functools.partial(run_in_threadpool, answer)
+        async def on_a_thread(request: Request) -> Response:
+            return await run_in_threadpool(answer, request)
+
+        return on_a_thread
 
 
 def _cached(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -22,9 +22,9 @@ def test_the_default_beats_the_multi_level_method_on_real_actions(data, tmp_path
         def measure(rows, *methods):
             return collection.index.read(lambda snapshot: evaluate(snapshot, rows, methods))
 
-        default, levels = measure(rows, "default", "multi-level:cf=0.9")
+        default, levels = measure(rows, "default", "multi-level:cf=0.5")
         assert default["queries"] == 1297
-        assert default["precision"] >= 80 > levels["precision"] > 50
+        assert default["precision"] >= 80 > levels["precision"] > 68.7
         late = rows[0]._replace(start=900.0, end=901.0)
         assert measure([late, *rows[-40:]], "default")[0]["queries"] == 40
         with pytest.raises(UsageError, match="in two recordings"):

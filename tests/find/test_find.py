@@ -94,6 +94,7 @@ def test_scores_tell_a_copy_from_a_likeness_from_a_stranger(routines):
     assert copy > 0.97
     assert copy > like > 0.7
     assert strange < like - 0.25
+    assert strange < 0.5
 
 
 def test_a_least_score_gives_all_that_reach_it(routines):

@@ -134,7 +134,7 @@ def test_real_episodes_cluster_by_class_without_a_count(data, tmp_path):
         pairs = [
             (labels[name], each.representative) for each in collection.clusters() for name in each.members
         ]
-    assert adjusted_rand_score(*zip(*pairs, strict=True)) >= 0.9
+    assert adjusted_rand_score(*zip(*pairs, strict=True)) >= 0.98
 
 
 def test_recordings_of_another_set_are_the_outliers(data, tmp_path):

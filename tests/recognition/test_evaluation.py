@@ -56,7 +56,7 @@ def test_evaluating_writes_nothing(trained, demo_library):
     assert trained.index.store.asset_keys() == assets
 
 
-@pytest.mark.parametrize(("name", "least"), [("nw-ucla", 90), ("msr-action3d", 90), ("jhmdb-2d", 83)])
+@pytest.mark.parametrize(("name", "least"), [("nw-ucla", 91), ("msr-action3d", 90.5), ("jhmdb-2d", 89.3)])
 def test_classifying_real_poses(data, tmp_path, name, least):
     with mwes.open(tmp_path / "real.mwes") as collection:
         collection.add(data / name / "recordings")
@@ -73,9 +73,9 @@ def words(data, tmp_path_factory):
 @pytest.mark.parametrize(
     ("table", "job", "figure", "least"),
     [
-        ("actions-130.csv", "classify", "accuracy", 86),
-        ("actions-15.csv", "annotate", "f1", 82),
-        ("actions-15.csv", "watch", "f1", 79),
+        ("actions-130.csv", "classify", "accuracy", 87.1),
+        ("actions-15.csv", "annotate", "f1", 82.3),
+        ("actions-15.csv", "watch", "f1", 79.6),
     ],
 )
 def test_recognising_in_words_alone(data, words, table, job, figure, least):

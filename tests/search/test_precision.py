@@ -1,32 +1,29 @@
-"""The floors that search must hold on real recordings."""
+"""The floors that search must hold on real recordings: about a point below docs/benchmarks.md."""
 
 import numpy as np
 import pytest
 
 import mwes
-from benchmarks.precision import labels_in, precision
 from mwes.demo import perform
 
 
 @pytest.mark.parametrize(
     ("source", "table", "order", "floor", "published"),
     [
-        ("hdm05-words/original.data", "hdm05-words/original.csv", "free", 96.5, None),
-        ("hdm05-words/mixed.data", "hdm05-words/mixed-order-free.csv", "free", 95.5, 87.53),
-        ("hdm05-words/mixed.data", "hdm05-words/mixed-order-sensitive.csv", "sensitive", 91, 75.74),
+        ("hdm05-words/original.data", "hdm05-words/original.csv", "free", 98.4, None),
+        ("hdm05-words/mixed.data", "hdm05-words/mixed-order-free.csv", "free", 97.8, 87.53),
+        ("hdm05-words/mixed.data", "hdm05-words/mixed-order-sensitive.csv", "sensitive", 96.9, 75.74),
         ("msrc12/recordings", "msrc12/labels.csv", "free", 85, None),
-        ("precog/recordings", "precog/labels.csv", "sensitive", 72, None),
+        ("precog/recordings", "precog/labels.csv", "sensitive", 89.4, None),
     ],
 )
 def test_the_default_holds_its_floor(data, empty, source, table, order, floor, published):
     empty.add(data / source)
-    ours, paper = (
-        precision(empty, labels_in(data / table), order, method) for method in ("default", "paper")
-    )
-    assert ours[0] >= floor
-    assert ours[1] >= paper[1] - 1
+    ours, paper = empty.evaluate(data / table, "search", ["default", "paper"], k=1, order=order)
+    assert ours["precision"] >= floor
+    assert ours["precision_at"][0] >= paper["precision_at"][0] - 1
     if published:
-        assert paper[0] == pytest.approx(published, abs=1.3)
+        assert paper["precision"] == pytest.approx(published, abs=1.3)
 
 
 def test_the_papers_bag_score_is_reproduced(data, empty):
@@ -37,12 +34,12 @@ def test_the_papers_bag_score_is_reproduced(data, empty):
 
 
 def test_adding_ten_files_at_a_time_is_as_good_as_all_at_once(data, empty, tmp_path):
-    paths, labels = sorted((data / "msrc12/recordings").iterdir()), labels_in(data / "msrc12/labels.csv")
+    paths, labels = sorted((data / "msrc12/recordings").iterdir()), data / "msrc12/labels.csv"
     empty.add(paths)
     with mwes.open(tmp_path / "grown.mwes") as grown:
         for start in range(0, len(paths), 10):
             grown.add(paths[start : start + 10])
-        at_once, by_tens = (precision(each, labels, "free", "default")[0] for each in (empty, grown))
+        at_once, by_tens = (each.evaluate(labels, "search")[0]["precision"] for each in (empty, grown))
     assert by_tens == pytest.approx(at_once, abs=2)
 
 

@@ -1,9 +1,11 @@
-"""A running viewer, a client for it, and a real browser. The benchmark uses them too."""
+"""A running viewer, a client for it, and a real browser."""
 
 import contextlib
 import json
 import os
 import shutil
+import subprocess
+import sys
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -55,6 +57,17 @@ def serving(collection, token=None):
         yield Client(viewer.url)
     finally:
         viewer.stop()
+
+
+@contextlib.contextmanager
+def serve_command(location, *words, **options):
+    """`mwes serve` in a process of its own, and the address that it prints."""
+    command = [sys.executable, "-m", "mwes", "serve", "--port", "0", "--json", "-c", location, *words]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as server:
+        try:
+            yield server, json.loads(server.stdout.readline())["url"]
+        finally:
+            server.kill()
 
 
 def find_chromium():

@@ -1,8 +1,6 @@
-import json
 import signal
 import socket
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ from click.testing import CliRunner
 import mwes
 from mwes.cli.main import main
 from tests.samples import document
-from tests.viewer.harness import Client
+from tests.viewer.harness import Client, serve_command
 from tests.viewer.recordings import ODD_NAMES, SIZE
 
 
@@ -21,17 +19,12 @@ def run(library_file):
 
 
 def test_serve_answers_until_it_is_interrupted(library_file):
-    command = [sys.executable, "-m", "mwes", "serve", "--port", "0", "--json", "-c", library_file]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = json.loads(server.stdout.readline())["url"]
-            assert url.startswith("http://127.0.0.1:")
-            assert Client(url).get("info")["recordings"] == SIZE
-            server.send_signal(signal.SIGINT)
-            assert "Traceback" not in server.communicate(timeout=30)[1]
-            assert server.returncode == 0
-        finally:
-            server.kill()
+    with serve_command(library_file, stderr=subprocess.PIPE) as (server, url):
+        assert url.startswith("http://127.0.0.1:")
+        assert Client(url).get("info")["recordings"] == SIZE
+        server.send_signal(signal.SIGINT)
+        assert "Traceback" not in server.communicate(timeout=30)[1]
+        assert server.returncode == 0
 
 
 def test_serve_says_that_a_port_is_taken(run):
