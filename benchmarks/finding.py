@@ -43,7 +43,7 @@ def precision_rows() -> Iterator[list[object]]:
         ("precog, from poses", DATA / "precog" / "recordings", DATA / "precog" / "actions.csv"),
     ):
         with collection_of(items) as collection:
-            for row in collection.index.read(lambda view, t=table: evaluate(view, read_labels(t), METHODS)):
+            for row in collection._index.read(lambda view, t=table: evaluate(view, read_labels(t), METHODS)):
                 yield [title, row["method"], row["precision"], row["precision_by_label"], row["query_ms"]]
 
 
@@ -57,11 +57,11 @@ def hour_rows() -> Iterator[list[object]]:
     with collection_of(
         [each for each in mwes.read_all(WORDS / "original.data") if each.name in names]
     ) as held:
-        series = held.index.read(lambda snapshot: snapshot.tracks(names)).vectors.astype(np.float64)
+        series = held._index.read(lambda snapshot: snapshot.tracks(names)).vectors.astype(np.float64)
         columns = np.ascontiguousarray(series.T)
 
         def vectors(row: Any) -> Any:
-            move = held.index.read(lambda view: moves_of(view, row.name, row.start, row.end, False))[0]
+            move = held._index.read(lambda view: moves_of(view, row.name, row.start, row.end, False))[0]
             return move.track.vectors[move.segments[0] : move.segments[-1] + 1].astype(np.float64)
 
         def warped(query: Any) -> None:
@@ -134,7 +134,7 @@ def scale_row(days: float, seconds: float) -> list[object]:
         started = time.process_time()
         milliseconds = median_ms(lambda query: found.append(collection.find(*query)), queries)
         busy = 1000 * (time.process_time() - started) / len(queries)
-        scanned = collection.index.read(lambda view: full_scan(view, queries, max(1, _CHUNK // segments)))
+        scanned = collection._index.read(lambda view: full_scan(view, queries, max(1, _CHUNK // segments)))
     pairs = [(match, best) for matches, best in zip(found, scanned, strict=True) for match in matches]
     as_good = sum(match.score >= best[-1].score - 1e-4 for match, best in pairs)
     same = sum(

@@ -50,7 +50,7 @@ def compared(
 ) -> Iterator[list[object]]:
     """A row a method, each figure the mean of the table's rounds."""
     with collection_of(DATA / recordings) as collection:
-        series, rounds = collection.index.read(lambda view: prepared(view, read_labels(DATA / table)))
+        series, rounds = collection._index.read(lambda view: prepared(view, read_labels(DATA / table)))
     parts = [[Examples(takes_of(rows, series)) for rows in one] for one in rounds]
     for method in methods:
         figures = []

@@ -99,7 +99,7 @@ def assignment() -> Iterator[Row]:
 
     faiss.omp_set_num_threads(1)
     with collection_of(DATA / "msrc12/recordings") as collection:
-        vectors = collection.index.read(lambda view: view.tracks(view.names())).vectors / np.float32(UNIT)
+        vectors = collection._index.read(lambda view: view.tracks(view.names())).vectors / np.float32(UNIT)
     vectors = vectors[vectors.any(axis=1)]
     for words, segments in ((350, 300), (350, 50_000), (4096, 50_000)):
         centres = vectors[np.random.default_rng(0).choice(len(vectors), words, replace=False)]

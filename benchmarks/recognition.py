@@ -36,7 +36,7 @@ def costs(collection: mwes.Collection, labels: Path) -> Iterator[list[object]]:
     collection.label(labels)
     done = collection.train()
     yield [f"train, all jobs, on {done.labels} labels of nw-ucla (s)", done.seconds]
-    yield ["the model (MB)", len(collection.index.store.asset("model/default") or b"") / 1e6]
+    yield ["the model (MB)", len(collection._index.store.asset("model/default") or b"") / 1e6]
     yield ["classify one clip (ms)", median_ms(collection.classify, collection.names()[::10])]
 
 
@@ -49,7 +49,7 @@ def streaming(collection: mwes.Collection, motions: Sequence[mwes.Motion]) -> It
         "watch in Python, frame by frame (frames/s)",
         round(_TIMED_FRAMES / (time.perf_counter() - started)),
     ]
-    yield from _ten_hours(collection.index.store.location, frames)
+    yield from _ten_hours(collection.location, frames)
 
 
 def _ten_hours(location: str, frames: np.ndarray) -> Iterator[list[object]]:

@@ -48,7 +48,7 @@ def measure_indexing(location: str, size: int) -> Row:
         collection.add(itertools.chain(real, splices))
         seconds = time.perf_counter() - start
         assert len(collection) == size
-        megabytes = collection.index.store.size_on_disk() / 1e6
+        megabytes = collection._index.store.size_on_disk() / 1e6
     return {
         "Indexing, s": f"{seconds:.1f}",
         "Episodes a second": f"{size / seconds:,.0f}",
@@ -70,11 +70,11 @@ def measure_search(location: str, size: int) -> Row:
         whole = milliseconds(collection.search, names)
         at_k_star, _ = precision(collection, labels_in(WORDS / "original.csv"), "free", "default")
     memory = peak_memory()
-    with warmed(location, real) as collection, collection.index.store.reading():
-        queries = collection.index.read(
+    with warmed(location, real) as collection, collection._index.store.reading():
+        queries = collection._index.read(
             lambda view: [terms_of(view, track) for track in view.tracks(names).split()]
         )
-        candidates = median_ms(lambda terms: collection.index.store.candidates(terms, CANDIDATES), queries)
+        candidates = median_ms(lambda terms: collection._index.store.candidates(terms, CANDIDATES), queries)
 
     check_bm25s_index()
     retriever = bm25s_index(real, Splices(real, size - len(real)))

@@ -54,7 +54,7 @@ class Collection:
     """Several threads may share one. Each method imports what it needs, so that a short job starts fast."""
 
     def __init__(self, index: Index) -> None:
-        self.index = index
+        self._index = index
 
     def __enter__(self) -> Self:
         return self
@@ -63,57 +63,57 @@ class Collection:
         self.close()
 
     def __repr__(self) -> str:
-        return f"mwes.open({self.index.store.location!r})"
+        return f"mwes.open({self._index.store.location!r})"
 
     def close(self) -> None:
-        self.index.store.close()
+        self._index.store.close()
 
     # What it holds
 
     @property
     def location(self) -> str:
         """Its file, or its URL without a password."""
-        return self.index.store.location
+        return self._index.store.location
 
     @property
     def revision(self) -> Hashable:
         """Changes with every write, by any program: a key under which to keep answers."""
-        return self.index.read(lambda snapshot: snapshot.state)
+        return self._index.read(lambda snapshot: snapshot.state)
 
     @property
     def coordinates(self) -> int:
         """Of a joint: 3, 2 for image poses, or 0 without poses."""
-        return self.index.read(lambda view: view.vocabulary.coordinates if view.state.size else 0)
+        return self._index.read(lambda view: view.vocabulary.coordinates if view.state.size else 0)
 
     def __len__(self) -> int:
-        return self.index.read(lambda snapshot: snapshot.state.size)
+        return self._index.read(lambda snapshot: snapshot.state.size)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and bool(self.index.read(lambda view: view.store.entries([name])))
+        return isinstance(name, str) and bool(self._index.read(lambda view: view.store.entries([name])))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names())
 
     def names(self, where: Filter = EVERYTHING) -> list[str]:
         """In order."""
-        return self.index.read(lambda snapshot: snapshot.names(where))
+        return self._index.read(lambda snapshot: snapshot.names(where))
 
     def count(self, where: Filter = EVERYTHING) -> int:
-        return self.index.read(lambda snapshot: snapshot.store.count(where))
+        return self._index.read(lambda snapshot: snapshot.store.count(where))
 
     def entries(self, where: Filter = EVERYTHING, skip: int = 0, limit: int | None = None) -> list[Entry]:
         """Each recording's name, format, duration, time added and labels, in the order of the names."""
-        return self.index.read(lambda snapshot: Table(snapshot.store.catalogue(where, skip, limit)))
+        return self._index.read(lambda snapshot: Table(snapshot.store.catalogue(where, skip, limit)))
 
     def iter_entries(self, where: Filter = EVERYTHING) -> Generator[Entry, None, None]:
         """The same one by one, in little memory. Finish with them before changing the collection."""
-        with self.index.store.reading():
-            yield from self.index.store.catalogue(where)
+        with self._index.store.reading():
+            yield from self._index.store.catalogue(where)
 
     def entries_named(self, names: Iterable[str]) -> list[Entry]:
         """Names that are not stored are left out."""
         wanted = list(dict.fromkeys(names))
-        return self.index.read(lambda snapshot: Table(snapshot.store.entries(wanted)))
+        return self._index.read(lambda snapshot: Table(snapshot.store.entries(wanted)))
 
     def entry(self, query: Query) -> Entry:
         """Of a stored name; or the duration and digest of a recording that fits the collection."""
@@ -129,7 +129,7 @@ class Collection:
         """The stored poses, at up to 30 frames a second; or the words, where there are no poses."""
         from mwes.index.queries import recording_for
 
-        return self.index.read(lambda snapshot: recording_for(snapshot, name))
+        return self._index.read(lambda snapshot: recording_for(snapshot, name))
 
     def clip(self, query: Query, start: float | None = None, end: float | None = None) -> Motion:
         """The poses of a stretch, at up to 30 frames a second. `mwes.write` saves them."""
@@ -141,26 +141,28 @@ class Collection:
     def info(self) -> Info:
         from mwes.index.checking import describe
 
-        return self.index.read(describe)
+        return self._index.read(describe)
 
     @property
     def settings(self) -> Settings:
         """How poses become words here."""
-        return self.index.read(lambda view: view.vocabulary.settings if view.state.generation else Settings())
+        return self._index.read(
+            lambda view: view.vocabulary.settings if view.state.generation else Settings()
+        )
 
     def check(self) -> list[str]:
         """Verify everything that is stored. Returns a line for each fault."""
         from mwes.index.checking import check
 
-        return self.index.read(check)
+        return self._index.read(check)
 
     def copy(self, target: Path) -> Copied:
         """Copy it, with its labels and models, to a file or URL that holds nothing that this one lacks."""
         from mwes.stores.copying import copy
 
         with open(target) as other:
-            gained = copy(self.index.store, other.index.store)
-            return Copied(other.index.store.location, gained, len(other))
+            gained = copy(self._index.store, other._index.store)
+            return Copied(other._index.store.location, gained, len(other))
 
     # Changing it
 
@@ -181,7 +183,7 @@ class Collection:
         from mwes.body.reading import ReadOptions
         from mwes.index.ingest import add
 
-        return add(self.index, items, ReadOptions(**reading), settings, replace)
+        return add(self._index, items, ReadOptions(**reading), settings, replace)
 
     def remove(self, names: str | Iterable[str]) -> None:
         """If a name is unknown, nothing is removed."""
@@ -302,7 +304,7 @@ class Collection:
         """The `k` closest pairs of recordings, copies first. `k=None` gives all that reach `min_score`."""
         from mwes.mining.pairs import pairs
 
-        return self.index.read(lambda view: Table(pairs(view, Request(k, where=where, min_score=min_score))))
+        return self._index.read(lambda view: Table(pairs(view, Request(k, where=where, min_score=min_score))))
 
     def clusters(
         self, count: int | None = None, *, order: str = "free", where: Filter = EVERYTHING
@@ -310,25 +312,25 @@ class Collection:
         """Groups of like recordings, the largest first. Without `count`, as many as stand out."""
         from mwes.mining.clusters import clusters
 
-        return self.index.read(lambda view: Table(clusters(view, count, is_in_order(order), where)))
+        return self._index.read(lambda view: Table(clusters(view, count, is_in_order(order), where)))
 
     def outliers(self, k: int | None = 10, *, where: Filter = EVERYTHING) -> list[Outlier]:
         """The `k` recordings least like any others, strangest first."""
         from mwes.mining.graph import outliers
 
-        return self.index.read(lambda view: Table(outliers(view, Request(k, where=where))))
+        return self._index.read(lambda view: Table(outliers(view, Request(k, where=where))))
 
     def patterns(self, k: int = 10, *, seconds: float = 2.0, where: Filter = EVERYTHING) -> list[Pattern]:
         """Up to `k` different moves of about `seconds` that recur, each with where it occurs."""
         from mwes.mining.motifs import patterns
 
-        return self.index.read(lambda view: Table(patterns(view, seconds, Request(k, where=where))))
+        return self._index.read(lambda view: Table(patterns(view, seconds, Request(k, where=where))))
 
     def map(self) -> list[Point]:
         """Up to 1,500 recordings on a plane, like ones close together."""
         from mwes.mining.overview import lay_out
 
-        return Table(self.index.read(lay_out))
+        return Table(self._index.read(lay_out))
 
     # What is being done here?
 
@@ -336,7 +338,7 @@ class Collection:
         """Learn from the labels. The model is kept in the collection."""
         from mwes.recognition import train
 
-        return train(self.index, method, **options)
+        return train(self._index, method, **options)
 
     def classify(self, query: Query, *, method: str | None = None) -> list[Guess]:
         """Each class with its probability, best first. By default, with the model trained last."""
@@ -365,7 +367,7 @@ class Collection:
         """The same on a live stream of poses, each (joints, 3 or 2): events as actions start and end."""
         from mwes.recognition import watch
 
-        return watch(self.index, frames, fps=fps, joints=joints, up=up, method=method)
+        return watch(self._index, frames, fps=fps, joints=joints, up=up, method=method)
 
     def evaluate(
         self,
@@ -384,10 +386,10 @@ class Collection:
 
         def search(name: str, count: int, method: str) -> list[Hit]:
             request = Request(count, is_in_order(order), Method.parse(method))
-            return self.index.read(lambda snapshot: _search(snapshot, name, request))
+            return self._index.read(lambda snapshot: _search(snapshot, name, request))
 
         return evaluate(
-            self.index, search, labels, job, [methods] if isinstance(methods, str) else methods, k
+            self._index, search, labels, job, [methods] if isinstance(methods, str) else methods, k
         )
 
     def resolve(self, query: Query, **reading: Any) -> Recording | str:
@@ -398,7 +400,7 @@ class Collection:
             path = os.path.expanduser(query)  # noqa: PTH111 (these never raise, whatever the text)
             if not os.path.exists(path):  # noqa: PTH110
                 if query.rpartition(".")[2].isalpha() and "." in query and query not in self:
-                    unknown = self.index.read(lambda snapshot: snapshot.missing(query))
+                    unknown = self._index.read(lambda snapshot: snapshot.missing(query))
                     raise NotFoundError(f"there is no such file, and {unknown}")
                 return query
             if os.path.isdir(path) and query in self:  # noqa: PTH112
@@ -409,11 +411,11 @@ class Collection:
 
     def _ask(self, query: Query, work: Callable[[Snapshot, Recording | str], Result]) -> Result:
         asked = self.resolve(query)
-        return self.index.read(lambda snapshot: work(snapshot, asked))
+        return self._index.read(lambda snapshot: work(snapshot, asked))
 
     def _write(self, work: Callable[[Snapshot], Result]) -> Result:
-        with self.index.store.writing():
-            return self.index.read(work)
+        with self._index.store.writing():
+            return self._index.read(work)
 
 
 def _search(snapshot: Snapshot, query: Recording | str, request: Request) -> list[Hit]:

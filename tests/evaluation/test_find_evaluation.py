@@ -20,7 +20,7 @@ def test_the_default_beats_the_multi_level_method_on_real_actions(data, tmp_path
         collection.add(data / "hdm05-words" / "original.data")
 
         def measure(rows, *methods):
-            return collection.index.read(lambda snapshot: evaluate(snapshot, rows, methods))
+            return collection._index.read(lambda snapshot: evaluate(snapshot, rows, methods))
 
         default, levels = measure(rows, "default", "multi-level:cf=0.5")
         assert default["queries"] == 1297

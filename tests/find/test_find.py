@@ -208,7 +208,7 @@ def test_a_large_collection_yields_a_move_from_short_and_long_recordings(locatio
 def test_the_index_agrees_with_a_scan_on_poses(routines, request):
     scanned = [routines.find(SOURCE, start, end, k=3) for start, end in ((1, 3), (4, 4.2), (2, 12))]
     request.getfixturevalue("as_if_large")
-    with mwes.open(routines.index.store.location) as collection:
+    with mwes.open(routines.location) as collection:
         indexed = [collection.find(SOURCE, start, end, k=3) for start, end in ((1, 3), (4, 4.2), (2, 12))]
     for ours, theirs in zip(indexed, scanned, strict=True):
         assert ours[0].score == pytest.approx(theirs[0].score, abs=0.01)
@@ -219,7 +219,7 @@ def test_the_verb_prints_matches(routines):
         "find",
         SOURCE,
         "-c",
-        routines.index.store.location,
+        routines.location,
         "--start",
         "0:04",
         "--end",

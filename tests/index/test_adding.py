@@ -31,7 +31,7 @@ def write_words(path, documents):
 
 
 def digest(collection):
-    return collection.index.read(lambda snapshot: snapshot.vocabulary.digest)
+    return collection._index.read(lambda snapshot: snapshot.vocabulary.digest)
 
 
 def test_indexing_again_reads_only_what_is_new_or_changed(location, tmp_path, monkeypatch):
@@ -233,7 +233,7 @@ def test_labels_replace_their_own_sort(empty):
 
 def test_check_notices_a_record_that_does_not_fit(empty):
     empty.add(library(1))
-    store = empty.index.store
+    store = empty._index.store
     with store.writing():
         record, other = store.records(["boxing/0", "workout/0"])
         store.put(

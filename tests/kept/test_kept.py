@@ -27,7 +27,7 @@ def assert_whole(collection):
 def test_poses_of_format_1_keep_their_answers_and_their_model(kept, location):
     with kept("format-1-poses.mwes") as original, closing(open_store(location, create=True)) as target:
         assert_whole(original)
-        copy(original.index.store, target)
+        copy(original._index.store, target)
     with mwes.open(location) as collection:
         assert collection.names() == ["bow-0", "bow-1", "kick-0", "kick-1", "wave-0", "wave-1"]
         for name in collection:

@@ -45,7 +45,7 @@ def kind(name):
 
 def test_neighbours_are_the_same_routine_closest_first(routines, either_way):
     asked = [*routines.names(), "absent"]
-    names, nearest, scores = routines.index.read(lambda snapshot: graph.neighbours(snapshot, asked, 4))
+    names, nearest, scores = routines._index.read(lambda snapshot: graph.neighbours(snapshot, asked, 4))
     assert names == asked[:-1]
     assert nearest.shape == scores.shape == (18, 4)
     assert (nearest != np.arange(18)[:, None]).all()
@@ -214,7 +214,7 @@ def test_bad_arguments_are_named(routines, job, options, message):
     ],
 )
 def test_each_verb_prints_a_table_or_json(routines, verb, fields):
-    words = [verb, "-c", routines.index.store.location, "--outside", "boxing"]
+    words = [verb, "-c", routines.location, "--outside", "boxing"]
     table, lines = (CliRunner().invoke(main, words + more).stdout for more in ([], ["--json"]))
     rows = list(map(json.loads, lines.splitlines()))
     assert len(rows) == len(getattr(routines, verb)(where=mwes.Filter(outside="boxing"))) > 0

@@ -110,11 +110,11 @@ def test_the_tutorial_s_classifiers_take_learned_features(learned, method):
 
 def test_copy_carries_the_weights_as_safetensors(learned, location):
     with mwes.open(location) as target:
-        copy(learned.index.store, target.index.store)
+        copy(learned._index.store, target._index.store)
         for method in METHODS:
             wave = action("wave", 77)
             assert target.classify(wave, method=method) == learned.classify(wave, method=method)
-            content = target.index.read(lambda view, method=method: view.store.asset(f"model/{method}"))
+            content = target._index.read(lambda view, method=method: view.store.asset(f"model/{method}"))
             assert sum(array.size for array in safetensors.numpy.load(content).values()) > 100_000
 
 

@@ -50,10 +50,10 @@ def test_f1_counts_frames_of_each_class():
 
 
 def test_evaluating_writes_nothing(trained, demo_library):
-    assets = trained.index.store.asset_keys()
+    assets = trained._index.store.asset_keys()
     (row,) = trained.evaluate(demo_library / "actions.csv", "classify", ["1nn"])
     assert row["accuracy"] > 90
-    assert trained.index.store.asset_keys() == assets
+    assert trained._index.store.asset_keys() == assets
 
 
 @pytest.mark.parametrize(("name", "least"), [("nw-ucla", 91), ("msr-action3d", 90.5), ("jhmdb-2d", 89.3)])

@@ -131,7 +131,7 @@ def test_a_replaced_recording_outdates_the_model(trained, routine):
 
 
 def test_a_damaged_model_is_refused(trained, routine):
-    store = trained.index.store
+    store = trained._index.store
     with store.writing():
         store.put_asset("model/default", store.asset("model/default")[:1000])
     with pytest.raises(OutdatedError, match="damaged"):

@@ -21,7 +21,7 @@ BOXING = ["bow", "punch", "kick", "punch"]
 @pytest.fixture
 def run(trained):
     def invoke(*arguments, lines=None):
-        return CliRunner().invoke(main, [*map(str, arguments), "-c", trained.index.store.location], lines)
+        return CliRunner().invoke(main, [*map(str, arguments), "-c", trained.location], lines)
 
     return invoke
 

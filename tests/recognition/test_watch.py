@@ -46,7 +46,7 @@ def test_an_action_is_named_while_under_way_and_half_a_second_late(trained, fram
 
 
 def test_steps_one_by_one_score_as_all_at_once(trained, frames):
-    watcher = trained.index.read(lambda snapshot: trained_for(snapshot, "watch", None)).model
+    watcher = trained._index.read(lambda snapshot: trained_for(snapshot, "watch", None)).model
     series, advance = pose_series(Motion(frames[:200])), watcher.start()
     singly = np.concatenate([advance(step) for step, _ in replayed(series)])
     assert singly == pytest.approx(watcher.start()(series), abs=1e-3)

@@ -101,8 +101,8 @@ def test_a_backup_can_be_refreshed_as_a_collection_grows(tmp_path, target):
     with mwes.open(tmp_path / "growing.mwes") as collection, mwes.open(target.location) as backup:
         for count in 20, 21, 22:
             collection.add(documents[:count])
-            copy(collection.index.store, target)
-        assert contents(target) == contents(collection.index.store)
+            copy(collection._index.store, target)
+        assert contents(target) == contents(collection._index.store)
         assert backup.search("3") == collection.search("3")
 
 
