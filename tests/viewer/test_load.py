@@ -74,9 +74,10 @@ def test_twenty_clients_get_right_answers_while_another_process_indexes(empty, t
             # However slow the machine, each client asks every kind of question, and sees the indexing.
             is_late = time.perf_counter() > deadline and turn >= len(asked) // QUERIES
             if is_late and (len(empty) > before or not indexer.is_alive()):
-                return turn
+                break
             question = asked[(number + turn) % len(asked)]
             assert question(client), question.__name__
+        return turn
 
     processes = multiprocessing.get_context("spawn")
     ready = processes.Event()
