@@ -21,7 +21,6 @@ from more_itertools import chunked
 
 import mwes
 from benchmarks.common import DATA, collection_of, median_ms, print_table
-from mwes.evaluation.find import evaluate
 from mwes.find import scoring
 from mwes.find.corpus import Corpus
 from mwes.find.matching import matches_of, moves_of, settled
@@ -43,7 +42,7 @@ def precision_rows() -> Iterator[list[object]]:
         ("precog, from poses", DATA / "precog" / "recordings", DATA / "precog" / "actions.csv"),
     ):
         with collection_of(items) as collection:
-            for row in collection.index.read(lambda view, t=table: evaluate(view, read_labels(t), METHODS)):
+            for row in collection.evaluate(table, "find", METHODS):
                 yield [title, row["method"], row["precision"], row["precision_by_label"], row["query_ms"]]
 
 

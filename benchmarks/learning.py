@@ -1,7 +1,6 @@
 """The learned models beside the default: `python -m benchmarks.learning [nw-ucla episodes ...]`.
 
-It needs the extra `learn`, and runs on one thread. A method that takes its features from a network
-above it reuses that network, so its training time is what it adds.
+It needs the extra `learn`, and runs on one thread.
 """
 
 import sys
@@ -15,14 +14,9 @@ from threadpoolctl import threadpool_limits
 
 import mwes
 from benchmarks.common import DATA, collection_of, print_table
-from mwes.evaluation import annotate
-from mwes.evaluation.find import is_right
-from mwes.evaluation.folds import prepared, rounds_of, takes_of
+from mwes.evaluation.metrics import is_right
+from mwes.evaluation.splits import rounds_of
 from mwes.formats.labels import LabelRow, read_labels
-from mwes.recognition.answers import spans_in
-from mwes.recognition.examples import Examples
-from mwes.recognition.methods import choose
-from mwes.recognition.models import Trained
 from mwes.stores.protocol import Filter
 
 EPISODES = "hdm05-words/original.data"
@@ -30,8 +24,6 @@ LSTM = ("default", "lstm", "1nn:features=lstm")
 IMAGES = ("motion-image", "confusion:features=motion-image", "motion-image:fine_tune=false")
 COSTS = ("Training, CPU s", "Training, wall s")
 TIMED_QUERIES = 50
-
-Measure = Callable[[Trained, Examples], tuple[float, float]]  # a percentage and milliseconds
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Any, float, float]:
@@ -45,46 +37,24 @@ def cpu_ms(ask: Callable[[Any], object], queries: Sequence[Any]) -> float:
     return 1000 * np.median([timed(ask, query)[1] for query in queries[:TIMED_QUERIES]])
 
 
-def compared(
-    recordings: str, table: str, job: str, methods: Sequence[str], measure: Measure
-) -> Iterator[list[object]]:
-    """A row a method, each figure the mean of the table's rounds."""
+def compared(recordings: str, table: str, job: str, methods: Sequence[str]) -> Iterator[list[object]]:
     with collection_of(DATA / recordings) as collection:
-        series, rounds = collection.index.read(lambda view: prepared(view, read_labels(DATA / table)))
-    parts = [[Examples(takes_of(rows, series)) for rows in one] for one in rounds]
-    for method in methods:
-        figures = []
-        for training, testing in parts:
-            model, *costs = timed(choose(method).fit, job, training)
-            quality, milliseconds = measure(Trained(training.classes, model), testing)
-            figures.append([quality, *costs, milliseconds])
-        yield [job, f"`{method}`", *np.mean(figures, axis=0).tolist()]
-
-
-def accuracy(trained: Trained, testing: Examples) -> tuple[float, float]:
-    guessed = np.take(trained.classes, trained.model.probabilities(testing.clips).argmax(axis=1))
-    right = guessed == np.take(testing.classes, testing.targets)
-    one_query = cpu_ms(lambda clip: trained.model.probabilities([clip]), testing.clips)
-    return 100 * right.mean(), one_query
-
-
-def f1_of(answer: Callable[..., Any]) -> Measure:
-    def measure(trained: Trained, testing: Examples) -> tuple[float, float]:
-        takes = testing.timelines
-        found, seconds, _ = timed(lambda: [answer(take.series, trained) for take in takes])
-        minutes = sum(take.series.duration for take in takes) / 60
-        return annotate.agreement(found, takes)[0], 1000 * seconds / minutes
-
-    return measure
+        for method in methods:
+            (row,) = collection.evaluate(DATA / table, job, method)
+            if job == "classify":
+                quality, milliseconds = row["accuracy"], row["query_ms"]
+            else:
+                quality, milliseconds = row["f1"], 60_000 / row["times_real_time"]
+            yield [job, f"`{method}`", quality, row["training_seconds"], milliseconds]
 
 
 def classifying(name: str) -> Iterator[list[object]]:
-    return compared(f"{name}/recordings", f"{name}/labels.csv", "classify", LSTM + IMAGES, accuracy)
+    return compared(f"{name}/recordings", f"{name}/labels.csv", "classify", LSTM + IMAGES)
 
 
 def annotating(recordings: str, table: str, *more: str) -> Iterator[list[object]]:
-    yield from compared(recordings, table, "annotate", [*LSTM[:2], *more], f1_of(spans_in))
-    yield from compared(recordings, table, "watch", LSTM[:2], f1_of(annotate.spans_watched))
+    yield from compared(recordings, table, "annotate", [*LSTM[:2], *more])
+    yield from compared(recordings, table, "watch", LSTM[:2])
 
 
 def learn_from(collection: mwes.Collection, rows: Sequence[LabelRow], method: str) -> list[float]:
@@ -145,11 +115,11 @@ def finding() -> Iterator[list[object]]:
             yield [f"`{method}`", share, *(costs if "features" in method else [None, None]), milliseconds]
 
 
-ACCURACY = ["Job", "Method", "Accuracy", *COSTS, "CPU ms a query"]
-F1 = ["Job", "Method", "F1", *COSTS, "CPU ms a minute of motion"]
+ACCURACY = ["Job", "Method", "Accuracy", "Training, s", "ms a query"]
+F1 = ["Job", "Method", "F1", "Training, s", "ms a minute of motion"]
 TABLES = {
     **{name: (ACCURACY, classifying(name)) for name in ("nw-ucla", "msr-action3d", "jhmdb-2d")},
-    "actions-130": (ACCURACY, compared(EPISODES, "hdm05-words/actions-130.csv", "classify", LSTM, accuracy)),
+    "actions-130": (ACCURACY, compared(EPISODES, "hdm05-words/actions-130.csv", "classify", LSTM)),
     "actions-15": (F1, annotating(EPISODES, "hdm05-words/actions-15.csv")),
     "precog": (F1, annotating("precog/recordings", "precog/actions.csv", "motion-image")),
     "episodes": (["Search", "Precision at k*", *COSTS, "CPU ms a query"], searching()),

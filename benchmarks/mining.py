@@ -17,7 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 import mwes
 from benchmarks.common import DATA, collection_of, print_table
 from benchmarks.splicing import Splices
-from mwes.evaluation.find import is_right
+from mwes.evaluation.metrics import is_right
 from mwes.formats.labels import read_labels
 
 WORDS = DATA / "hdm05-words"

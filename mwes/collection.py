@@ -1,12 +1,11 @@
 """A collection of recordings, which you add to and ask questions of."""
 
-import functools
-import importlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from types import ModuleType, TracebackType
+from types import TracebackType
 from typing import Any, Self, TypeVar
 
+from mwes import dispatch
 from mwes.encoding.settings import Settings
 from mwes.errors import NotFoundError, UsageError
 from mwes.index.queries import Request
@@ -197,7 +196,7 @@ class Collection:
         `min_score`. `mirror` also matches the left-right mirror image.
         """
         request = Request(k, is_in_order(order), Method.parse(method), where, min_score, mirror)
-        return Table(self._ask(query, lambda view, asked: _search(view, asked, request)))
+        return Table(self._ask(query, lambda view, asked: dispatch.search(view, asked, request)))
 
     def search_many(
         self, queries: Iterable[Query], k: int | None = 10, order: str = "free", **options: Any
@@ -232,7 +231,7 @@ class Collection:
         end: float | None = None,
         k: int | None = 10,
         *,
-        method: str | None = None,
+        method: str | Method | None = None,
         where: Filter = EVERYTHING,
         min_score: float = 0.0,
         mirror: bool = False,
@@ -241,12 +240,8 @@ class Collection:
 
         Of a stored name, only the queried stretch is left out. `k=None` gives all that reach `min_score`.
         """
-        from mwes.find.methods import FindMethod
-
-        chosen = FindMethod.parse(method)
-        request = Request(k, where=where, min_score=min_score, mirror=mirror)
-        find = _imported("neural.finding" if chosen.features else "find.matching").find
-        return Table(self._ask(query, lambda view, asked: find(view, asked, start, end, chosen, request)))
+        request = Request(k, False, Method.parse(method, "find"), where, min_score, mirror)
+        return Table(self._ask(query, lambda view, asked: dispatch.find(view, asked, start, end, request)))
 
     # What is in here?
 
@@ -280,24 +275,21 @@ class Collection:
 
     def train(self, method: str = "default", **options: Any) -> Training:
         """Learn from the labels. The model is kept in the collection."""
-        from mwes.recognition import train
+        from mwes.recognition.models import train
 
-        return train(self.index, method, **options)
+        return train(self.index, dispatch.trainer, method, **options)
 
     def classify(self, query: Query, *, method: str | None = None) -> list[Guess]:
         """Each class with its probability, best first. By default, with the model trained last."""
-        from mwes.index.queries import recording_for
-        from mwes.recognition import classify
+        from mwes.recognition.answers import classify
 
-        guesses = self._ask(query, lambda view, asked: classify(view, [recording_for(view, asked)], method))
-        return Table(guesses[0])
+        return Table(self._ask_model("classify", method, query, classify))
 
     def annotate(self, query: Query, *, method: str | None = None) -> list[Span]:
         """Which labelled action is where in a long recording."""
-        from mwes.index.queries import recording_for
-        from mwes.recognition import annotate
+        from mwes.recognition.answers import annotate
 
-        return Table(self._ask(query, lambda view, asked: annotate(view, recording_for(view, asked), method)))
+        return Table(self._ask_model("annotate", method, query, annotate))
 
     def watch(
         self,
@@ -309,9 +301,11 @@ class Collection:
         method: str | None = None,
     ) -> Iterator[Event]:
         """The same on a live stream of poses, each (joints, 3 or 2): events as actions start and end."""
-        from mwes.recognition import watch
+        from mwes.recognition.answers import watch
 
-        return watch(self.index, frames, fps=fps, joints=joints, up=up, method=method)
+        return self.index.read(
+            lambda view: watch(view, dispatch.trained(view, "watch", method), frames, fps, joints, up)
+        )
 
     def evaluate(
         self,
@@ -326,15 +320,9 @@ class Collection:
 
         Without `job` it is search, or find where the labels mark stretches. Nothing is written.
         """
-        from mwes.evaluation.jobs import evaluate
+        from mwes.evaluation.runner import evaluate
 
-        def search(name: str, count: int, method: str) -> list[Hit]:
-            request = Request(count, is_in_order(order), Method.parse(method))
-            return self.index.read(lambda snapshot: _search(snapshot, name, request))
-
-        return evaluate(
-            self.index, search, labels, job, [methods] if isinstance(methods, str) else methods, k
-        )
+        return evaluate(self, self.index, labels, job, methods, k, order)
 
     def resolve(self, query: Query, **reading: Any) -> Recording | str:
         """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""
@@ -355,18 +343,9 @@ class Collection:
         asked = self.resolve(query)
         return self.index.read(lambda snapshot: work(snapshot, asked))
 
+    def _ask_model(self, job: str, method: str | None, query: Query, answer: Callable[..., Result]) -> Result:
+        return self._ask(query, lambda view, asked: answer(view, dispatch.trained(view, job, method), asked))
+
     def _write(self, work: Callable[[Snapshot], Result]) -> Result:
         with self.index.store.writing():
             return self.index.read(work)
-
-
-def _search(snapshot: Snapshot, query: Recording | str, request: Request) -> list[Hit]:
-    if not snapshot.state.size and not isinstance(query, str):
-        return []
-    home = {"default": "search.ranking", "lstm": "neural.search"}.get(request.method.name, "baselines.paper")
-    return _imported(home).search(snapshot, query, request)
-
-
-@functools.cache
-def _imported(module: str) -> ModuleType:
-    return importlib.import_module(f"mwes.{module}")

@@ -4,7 +4,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "mwes"
 LAYERS = [
     "formats", "body", "encoding", "stores", "index", "search", "find", "mining", "recognition",
-    "baselines", "neural", "evaluation", "collection", "viewer", "cli",
+    "baselines", "neural", "dispatch", "evaluation", "collection", "viewer", "cli",
 ]  # fmt: skip
 
 

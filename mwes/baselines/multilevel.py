@@ -1,15 +1,28 @@
 """The tutorial's method: compare the whole move with overlapping segments of the one level that suits it."""
 
+import functools
+
 import numpy as np
 
 from mwes.encoding.track import Offsets
+from mwes.find import matching
 from mwes.find.corpus import Corpus, Move, Places, Times, segments_at
 from mwes.find.subsequence import MARGIN
+from mwes.index.queries import Query, Request
+from mwes.index.snapshot import Snapshot
 from mwes.motion import SEGMENT_SHIFT, Floats
+from mwes.results import Match
 
 SHORTEST = 41 / 120  # seconds: the tutorial's shortest query
 _PARTS = 4  # A segment of any length is described by so many mean vectors.
 _MOST_OVERLAPPING = 12  # segments, for each place wanted
+
+
+def find(
+    snapshot: Snapshot, query: Query, start: float | None, end: float | None, request: Request
+) -> list[Match]:
+    own_scan = functools.partial(scan, elasticity=request.method.elasticity)
+    return matching.find(snapshot, query, start, end, request, own_scan)
 
 
 def scan(corpus: Corpus, move: Move, mask: Floats, count: int, elasticity: float) -> Places:

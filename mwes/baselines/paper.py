@@ -70,7 +70,8 @@ def _scan_poses(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]
     def poses(recording: Recording) -> Floats:
         if not isinstance(recording, Motion):
             raise MismatchError("pose-dtw needs poses, but this collection holds motion words alone")
-        return normalised(recording, snapshot.vocabulary.settings).positions[:: request.method.downsample]
+        by_first_pose = snapshot.vocabulary.settings.normalise == "motion"
+        return normalised(recording, by_first_pose).positions[:: request.method.downsample]
 
     recording = recording_for(snapshot, query)
     versions = [poses(recording), *([poses(mirror_image(recording))] if request.mirror else [])]

@@ -7,7 +7,6 @@ import numpy as np
 
 from mwes._simd.compiling import kernel
 from mwes.body.resampling import resample
-from mwes.encoding.settings import Settings
 from mwes.motion import JOINTS, PARENTS, Floats, Motion
 
 FPS = 15.0
@@ -53,7 +52,8 @@ class Normalised(NamedTuple):
     tracked: Floats  # (frames,): 1, or 0 where the last known pose is held
 
 
-def normalised(motion: Motion, settings: Settings) -> Normalised:
+def normalised(motion: Motion, by_first_pose: bool = False) -> Normalised:
+    """Each pose is centred and turned on its own, or all of them `by_first_pose`."""
     poses = resample(motion, FPS, BLUR)
     frames, joints, coordinates = poses.shape
     world = np.zeros((frames, joints, 3), np.float32)
@@ -64,10 +64,10 @@ def normalised(motion: Motion, settings: Settings) -> Normalised:
     angles = np.zeros(frames, np.float32)
     if coordinates == 3:
         _facing(bones, angles, result.travel)
-    if settings.normalise == "motion":
+    if by_first_pose:
         angles[:] = angles[0]
     _rebuild(world, bones, angles, scale, result.positions, result.travel)
-    if settings.normalise == "motion":
+    if by_first_pose:
         result.positions[:] += np.cumsum(result.travel[:, None, :3], axis=0) / FPS
     return result
 

@@ -196,7 +196,7 @@ def in_groups(recordings: Iterable[Grouped]) -> list[Sequence[Grouped]]:
 
 def describe(motions: Sequence[Motion], settings: Settings) -> Described:
     """The last pose is held to fill the last segment, so even a single frame makes one."""
-    bodies = [normalised(motion, settings) for motion in motions]
+    bodies = [normalised(motion, settings.normalise == "motion") for motion in motions]
     lengths = [max(0, math.ceil((len(body.tracked) - LENGTH) / SHIFT)) + 1 for body in bodies]
     is_plain = settings.features == "plain"
     shape = (LENGTH // 2, 3 * len(JOINTS)) if is_plain else (2, len(CHANNELS) + len(_SIDED))

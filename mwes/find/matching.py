@@ -3,9 +3,9 @@
 import bisect
 from collections.abc import Iterable, Sequence
 
+from mwes.find import scoring
 from mwes.find.candidates import durations, suggested_corpora, whole_corpus
 from mwes.find.corpus import Corpus, Move, Places, Scan, stretch_of
-from mwes.find.methods import FindMethod
 from mwes.index.queries import MAX_RESULTS, Query, Request, versions_of
 from mwes.index.snapshot import Snapshot
 from mwes.motion import SEGMENT_SHIFT
@@ -21,15 +21,15 @@ def find(
     query: Query,
     start: float | None,
     end: float | None,
-    method: FindMethod,
     request: Request,
+    scan: Scan = scoring.scan,
 ) -> list[Match]:
     most = request.count(MAX_RESULTS + 1)
     moves = moves_of(snapshot, query, start, end, request.mirror)
     own = Match(query, moves[0].start, moves[0].end, 1.0) if isinstance(query, str) else None
     count = min(most, _FIRST_COUNT) if request.min_score else most
     while True:
-        found = _places_in(snapshot, method.scan, moves, count, own, request.where)
+        found = _places_in(snapshot, scan, moves, count, own, request.where)
         matches = settled(snapshot, found, count, request.min_score, own)
         if count == most or 2 * len(matches) < count:
             return matches

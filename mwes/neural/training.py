@@ -1,10 +1,13 @@
-"""The one training loop: learn until held-out examples stop improving, then settle on all of them."""
+"""The one training loop, and the way between networks and the plain arrays that a collection keeps.
+
+A network learns until held-out examples stop improving, then settles on all of them.
+"""
 
 import copy
+import dataclasses
 import math
 from collections.abc import Callable
-from numbers import Integral
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -12,27 +15,35 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mwes._util.progress import counter
-from mwes.errors import UsageError
+from mwes.methods import Method
 from mwes.motion import Floats
-from mwes.neural.networks import DEVICE, Network, tensor
 from mwes.recognition.examples import Indices
-from mwes.recognition.protocol import Options
 
+Network = TypeVar("Network", bound=nn.Module)
+Weights = dict[str, np.ndarray]
 Batch = tuple[Floats, Floats]  # inputs, and targets with the classes on the last axis
 Draw = Callable[[np.random.Generator], Batch]
 
-_HELD_OUT = 1 / 8  # of the examples
-_MOST_OF_A_CLASS = 1 / 4  # that is held out
-_CHECK_BATCHES = 4
-_CHECKS = 16  # in a run that never stops early
-_FEWEST_BETWEEN = 15  # steps between two checks
-_PATIENCE = 5  # checks
-_SETTLING = 1 / 3  # of the steps
-_WARMING = 30  # steps
-_WEIGHT_DECAY = 0.05
+DEVICE = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-class Course(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    held_out: float = 1 / 8  # of the examples
+    most_of_a_class: float = 1 / 4  # that is held out
+    check_batches: int = 4
+    checks: int = 16  # in a run that never stops early
+    fewest_between: int = 15  # steps between two checks
+    patience: int = 5  # checks
+    settling: float = 1 / 3  # of the steps
+    warming: int = 30  # steps
+    weight_decay: float = 0.05
+
+
+PARAMETERS = Schedule()
+
+
+class Task(NamedTuple):
     """What a network is to learn."""
 
     title: str  # for the progress bar
@@ -42,17 +53,19 @@ class Course(NamedTuple):
     rate: float  # of learning
 
 
-def fit(build: Callable[[Floats], Network], course: Course, options: Options) -> Network:
-    """Train the network that `build` makes when shown some inputs, for at most `options["steps"]` batches."""
-    steps, seed = _whole(options, "steps", 1), _whole(options, "seed", 0)
+def train(build: Callable[[Floats], Network], task: Task, method: Method) -> Network:
+    """Train the network that `build` makes when shown some inputs, for at most `method.steps` batches."""
+    steps, seed = method.steps, method.seed
     random = np.random.default_rng(seed)
-    everything = course.source(np.arange(len(course.holds)))
-    settling = math.ceil(steps * _SETTLING)
-    with torch.random.fork_rng(), counter(course.title, "steps", steps) as advance:
+    everything = task.source(np.arange(len(task.holds)))
+    settling = math.ceil(steps * PARAMETERS.settling)
+    with torch.random.fork_rng(), counter(task.title, "steps", steps) as advance:
         torch.manual_seed(seed)
-        network = build(np.concatenate([everything(random)[0] for _ in range(_CHECK_BATCHES)])).to(DEVICE)
-        learner = _Learner(network, course, random, advance)
-        if (held := held_out(course.holds, random)).any():
+        network = build(np.concatenate([everything(random)[0] for _ in range(PARAMETERS.check_batches)])).to(
+            DEVICE
+        )
+        learner = _Learner(network, task, random, advance)
+        if (held := held_out(task.holds, random)).any():
             learner.learn_while_improving(held, steps - settling)
         else:
             learner.learn(everything, np.ones(steps - settling))
@@ -63,7 +76,10 @@ def fit(build: Callable[[Floats], Network], course: Course, options: Options) ->
 def held_out(holds: NDArray[np.bool_], random: np.random.Generator) -> NDArray[np.bool_]:
     """(examples,): a random part that leaves each class most of its examples, and a rare class all."""
     held = np.zeros(len(holds), bool)
-    spare, wanted = np.floor(holds.sum(axis=0) * _MOST_OF_A_CLASS), int(len(holds) * _HELD_OUT)
+    spare, wanted = (
+        np.floor(holds.sum(axis=0) * PARAMETERS.most_of_a_class),
+        int(len(holds) * PARAMETERS.held_out),
+    )
     for place in random.permutation(len(holds)):
         if wanted and spare[holds[place]].all():
             held[place] = True
@@ -75,12 +91,14 @@ class _Learner:
     def __init__(
         self,
         network: nn.Module,
-        course: Course,
+        task: Task,
         random: np.random.Generator,
         advance: Callable[[int], object],
     ) -> None:
-        self.network, self.course, self.random, self.advance = network, course, random, advance
-        self.optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+        self.network, self.task, self.random, self.advance = network, task, random, advance
+        self.optimiser = torch.optim.AdamW(
+            network.parameters(), weight_decay=PARAMETERS.weight_decay, fused=True
+        )
         self.steps = 0
 
     def learn(self, draw: Draw, paces: NDArray[np.float64]) -> None:
@@ -88,7 +106,7 @@ class _Learner:
         self.network.train()
         for pace in paces.tolist():
             self.steps += 1
-            self.optimiser.param_groups[0]["lr"] = self.course.rate * min(pace, self.steps / _WARMING)
+            self.optimiser.param_groups[0]["lr"] = self.task.rate * min(pace, self.steps / PARAMETERS.warming)
             self.optimiser.zero_grad()
             self._loss(draw(self.random)).backward()
             nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
@@ -97,10 +115,12 @@ class _Learner:
 
     def learn_while_improving(self, held: NDArray[np.bool_], steps: int) -> None:
         """Ends with the weights that did best on the `held` examples, which it does not learn from."""
-        draw, check = (self.course.source(np.flatnonzero(part)) for part in (~held, held))
-        batches = [check(self.random) for _ in range(_CHECK_BATCHES)]
+        draw, check = (self.task.source(np.flatnonzero(part)) for part in (~held, held))
+        batches = [check(self.random) for _ in range(PARAMETERS.check_batches)]
         losses: list[float] = []
-        for paces in np.array_split(np.ones(steps), max(1, min(_CHECKS, steps // _FEWEST_BETWEEN))):
+        for paces in np.array_split(
+            np.ones(steps), max(1, min(PARAMETERS.checks, steps // PARAMETERS.fewest_between))
+        ):
             self.learn(draw, paces)
             self.network.eval()
             with torch.no_grad():
@@ -108,17 +128,31 @@ class _Learner:
             since_best = len(losses) - 1 - np.argmin(losses)
             if since_best == 0:
                 best = copy.deepcopy(self.network.state_dict())
-            elif since_best == _PATIENCE:
+            elif since_best == PARAMETERS.patience:
                 break
         self.network.load_state_dict(best)
 
     def _loss(self, batch: Batch) -> Tensor:
         inputs, targets = map(tensor, batch)
-        return self.course.loss(self.network(inputs), targets)
+        return self.task.loss(self.network(inputs), targets)
 
 
-def _whole(options: Options, name: str, least: int) -> int:
-    value = options[name]
-    if not (isinstance(value, Integral) and least <= int(value) < 2**32):
-        raise UsageError(f"{name} must be a whole number from {least} to {2**32 - 1}, not {value!r}")
-    return int(value)
+def tensor(values: np.ndarray) -> Tensor:
+    return torch.tensor(values, dtype=torch.float32, device=DEVICE)
+
+
+def array(values: Tensor) -> Floats:
+    return values.numpy(force=True)
+
+
+def weights_of(network: nn.Module) -> Weights:
+    return {name: array(values).copy() for name, values in network.state_dict().items()}
+
+
+def restored(build: Callable[[], Network], weights: Weights) -> Network:
+    """The network that `build` makes, with these weights, ready to answer."""
+    # Building draws random weights; the caller's seed must not feel it.
+    with torch.random.fork_rng(devices=[]):
+        network = build()
+    network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+    return network.to(DEVICE).eval()

@@ -1,53 +1,66 @@
-"""The default annotator and watcher: kernel ridge regression on each step and fading memories around it."""
+"""The default annotator and watcher: kernel ridge regression on each step and moving averages around it."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from more_itertools import sliced
 from numpy.lib.stride_tricks import sliding_window_view
 
+from mwes._util.linalg import principal_axes
+from mwes.body import measures
 from mwes.motion import Floats, Motion
-from mwes.recognition import channels
-from mwes.recognition.examples import Examples, Take
-from mwes.recognition.memories import Memory, both_ways
-from mwes.recognition.parts import Part
-from mwes.recognition.protocol import UNDER_WAY, Options, watched_times
-from mwes.recognition.ridge import Ridge, balanced_choice, equalising, fit_ridge, principal_axes, spread_of
+from mwes.recognition.examples import Examples, LabelledSeries
+from mwes.recognition.protocol import UNDER_WAY, Saved, watched_times
+from mwes.recognition.ridge import Ridge, balanced_choice, equalising, fit_ridge, spread_of
 from mwes.recognition.series import FPS, FRAMES_A_STEP, Series, Times, pose_series
 
-_DIMENSIONS = 32
-_LANDMARKS = 1500
+
+@dataclasses.dataclass(frozen=True)
+class AnnotatorParameters:
+    """Stored models depend on `time_constants`."""
+
+    dimensions: int = 32  # of a step
+    time_constants: tuple[float, ...] = (0.01, 2.5, 8, 30)  # Steps. The first average is the step itself.
+    landmarks: int = 1500
+    apart: float = 1.0  # The mean squared distance between two steps.
+    penalty: float = 0.2
+    smoothing: tuple[int, ...] = (1, 2, 3, 2, 1)  # of the annotator's scores
+    threshold: float = 0.42  # F1 is best where scores are cut at about half its own value.
+    longest_rest: float = 1.5  # Seconds between trimmed examples.
+    held: float = 0.2  # Body sizes. An action in which no joint moves further is itself a held pose.
+
+
+PARAMETERS = AnnotatorParameters()
+
 _ENOUGH_ROWS = 20_000
 _WIDEST_STRIDE = 4  # Neighbouring steps say much the same, so of many only every few are learnt from.
 _FITTED_STEPS = 8000
 _STEPS_AT_ONCE = 2048
-_APART = 1.0  # The mean squared distance between two steps.
-_PENALTY = 0.2
-_SMOOTHING = np.array([1, 2, 3, 2, 1], np.float32) / np.float32(9)
-_LONGEST_REST = 1.5  # seconds
-_HELD = 0.2  # Body sizes. An action in which no joint moves further is itself a held pose.
-_THRESHOLD = 0.42  # F1 is best where scores are cut at about half its own value.
+_BLOCK = 32  # steps that one product averages
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class StepProjection(Part):
+class StepProjection(Saved, tags="StepProjection: centre axes"):
     """From a step's measurements to a few dimensions."""
 
     centre: Floats  # (measurements,)
     axes: Floats  # (measurements, dimensions)
 
     @classmethod
-    def fit(cls, takes: list[Take]) -> "StepProjection":
-        stride = -(-sum(len(take.series.step_middles()) for take in takes) // _FITTED_STEPS)
+    def fit(cls, recordings: list[LabelledSeries]) -> "StepProjection":
+        stride = -(-sum(len(recording.series.step_middles()) for recording in recordings) // _FITTED_STEPS)
         pieces = (
             [block[::stride].copy() for block in blocks]
-            for take in takes
-            for blocks in _measured(take.series)
+            for recording in recordings
+            for blocks in _measured(recording.series)
         )
         blocks = list(map(np.concatenate, zip(*pieces, strict=True)))
         rows, scale = np.hstack(blocks), equalising(blocks)
         centre = rows.mean(axis=0)
-        return cls(centre, scale[:, None] * principal_axes((rows - centre) * scale, _DIMENSIONS))
+        _, axes = principal_axes((rows - centre) * scale, PARAMETERS.dimensions)
+        return cls(centre, scale[:, None] * axes.astype(np.float32))
 
     def apply(self, blocks: list[Floats]) -> Floats:
         return (np.concatenate(blocks, axis=1) - self.centre) @ self.axes
@@ -58,39 +71,43 @@ class StepProjection(Part):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class KernelAnnotator(Part):
+class KernelAnnotator(Saved, tags="KernelAnnotator: projection scale ridge"):
     projection: StepProjection
     scale: float
     ridge: Ridge
 
     def scores(self, series: Series) -> Floats:
         scores = self.ridge.predict(both_ways(self.projection.of_series(series)) * self.scale)
-        around = sliding_window_view(np.pad(scores, ((2, 2), (0, 0)), "edge"), len(_SMOOTHING), axis=0)
-        return around @ _SMOOTHING * np.float32(UNDER_WAY / _THRESHOLD)
+        window = np.array(PARAMETERS.smoothing, np.float32)
+        padded = np.pad(scores, ((len(window) // 2,), (0,)), "edge")
+        around = sliding_window_view(padded, len(window), axis=0)
+        return around @ (window / window.sum()) * np.float32(UNDER_WAY / PARAMETERS.threshold)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class KernelWatcher(Part):
+class KernelWatcher(Saved, tags="KernelWatcher: projection scale ridge"):
     projection: StepProjection
     scale: float
     ridge: Ridge
 
     def start(self) -> Callable[[Series], Floats]:
-        gauge, memory = _Gauge(), Memory()
+        features, averages = _StepFeatures(), MovingAverages()
 
         def advance(series: Series) -> Floats:
-            steps = self.projection.apply(gauge.measure(series.values))
-            return self.ridge.predict(memory.add(steps) * self.scale) * np.float32(UNDER_WAY / _THRESHOLD)
+            steps = self.projection.apply(features.measure(series.values))
+            return self.ridge.predict(averages.add(steps) * self.scale) * np.float32(
+                UNDER_WAY / PARAMETERS.threshold
+            )
 
         return advance
 
 
-def fit_annotator(examples: Examples, options: Options) -> KernelAnnotator:
+def fit_annotator(examples: Examples) -> KernelAnnotator:
     return KernelAnnotator(*_fit(examples, both_ways, Series.step_middles))
 
 
-def fit_watcher(examples: Examples, options: Options) -> KernelWatcher:
-    return KernelWatcher(*_fit(examples, lambda steps: Memory().add(steps), watched_times))
+def fit_watcher(examples: Examples) -> KernelWatcher:
+    return KernelWatcher(*_fit(examples, lambda steps: MovingAverages().add(steps), watched_times))
 
 
 def _fit(
@@ -100,56 +117,64 @@ def _fit(
     stride = min(-(-sum(len(steps) for _, steps in runs) // _ENOUGH_ROWS), _WIDEST_STRIDE)
     features, truths = [], []
     for run, steps in runs:
-        kept = np.flatnonzero(np.concatenate([take.series.tracked_steps() for take in run]))[::stride]
+        kept = np.flatnonzero(np.concatenate([recording.series.tracked_steps() for recording in run]))[
+            ::stride
+        ]
         features.append(in_context(steps)[kept])
         truths.append(_truth(examples, run, times_of)[kept])
     rows, truth = np.concatenate(features), np.concatenate(truths)
-    scale = float(np.sqrt(_APART / 2) / spread_of(rows - rows.mean(axis=0)))
+    scale = float(np.sqrt(PARAMETERS.apart / 2) / spread_of(rows - rows.mean(axis=0)))
     rows *= scale
     # A step counts towards the rarest of its classes, or towards "nothing".
     groups = np.where(truth.any(axis=1), (truth / (truth.sum(axis=0) + 1)).argmax(axis=1), -1)
-    return projection, scale, fit_ridge(rows, truth, balanced_choice(groups, _LANDMARKS), _PENALTY)
+    return (
+        projection,
+        scale,
+        fit_ridge(rows, truth, balanced_choice(groups, PARAMETERS.landmarks), PARAMETERS.penalty),
+    )
 
 
-def _runs(takes: list[Take]) -> tuple[StepProjection, list[tuple[list[Take], Floats]]]:
-    """Each unbroken run of takes, with its steps."""
-    projection = StepProjection.fit(takes)
-    runs = [[take] for take in takes if not take.whole]
-    if trimmed := [take for take in takes if take.whole]:
+def _runs(
+    recordings: list[LabelledSeries],
+) -> tuple[StepProjection, list[tuple[list[LabelledSeries], Floats]]]:
+    """Each unbroken run of recordings, with its steps."""
+    projection = StepProjection.fit(recordings)
+    runs = [[recording] for recording in recordings if not recording.whole]
+    if trimmed := [recording for recording in recordings if recording.whole]:
         runs.append(list(_strung_together(trimmed)))
-    steps = (np.concatenate([projection.of_series(take.series) for take in run]) for run in runs)
+    steps = (np.concatenate([projection.of_series(recording.series) for recording in run]) for run in runs)
     return projection, list(zip(runs, steps, strict=True))
 
 
-def _strung_together(trimmed: list[Take]) -> Iterator[Take]:
+def _strung_together(trimmed: list[LabelledSeries]) -> Iterator[LabelledSeries]:
     """Trimmed actions as a long recording would have them: in any order, with rests between.
 
     A rest holds the next action's first pose, and is the only example of "nothing" that such labels give.
     """
     random = np.random.default_rng(0)
     for place in random.permutation(len(trimmed)):
-        poses, frames = trimmed[place].series.values, int(random.uniform(0, _LONGEST_REST) * FPS)
+        poses, frames = trimmed[place].series.values, int(random.uniform(0, PARAMETERS.longest_rest) * FPS)
         if poses.ndim == 3 and frames >= FRAMES_A_STEP:
-            reach = channels.lengths(poses - poses[0]).max() / np.median(channels.sizes(poses))
-            if reach > _HELD:
-                yield Take(pose_series(Motion(poses[:1].repeat(frames, axis=0), fps=FPS)), [])
+            reach = measures.lengths(poses - poses[0]).max() / np.median(measures.sizes(poses))
+            if reach > PARAMETERS.held:
+                yield LabelledSeries(pose_series(Motion(poses[:1].repeat(frames, axis=0), fps=FPS)), [])
         yield trimmed[place]
 
 
-def _truth(examples: Examples, run: list[Take], times_of: Callable[[Series], Times]) -> Floats:
-    """(steps, classes). A moment before a take's start belongs to the take before."""
+def _truth(examples: Examples, run: list[LabelledSeries], times_of: Callable[[Series], Times]) -> Floats:
+    """(steps, classes). A moment before a recording's start belongs to the recording before."""
     truths, earlier = [], None
-    for take in run:
-        times = times_of(take.series)
-        truth = examples.truth(take, np.minimum(times, take.series.duration - 1e-3))
+    for recording in run:
+        times = times_of(recording.series)
+        truth = examples.truth(recording, np.minimum(times, recording.series.duration - 1e-3))
         if earlier is not None:
             truth[times < 0] = earlier
         truths.append(truth)
-        earlier = examples.truth(take, np.array([take.series.duration - 1e-3]))
+        earlier = examples.truth(recording, np.array([recording.series.duration - 1e-3]))
     return np.concatenate(truths)
 
 
-class _Gauge:
+class _StepFeatures:
     """Measures the steps of one recording as they come."""
 
     def __init__(self) -> None:
@@ -164,17 +189,51 @@ class _Gauge:
         halves = (values[::2] + values[1::2]) / 2
         before = np.concatenate([halves[:1] if self._last is None else self._last, halves[:-1]])
         self._last = halves[-1:]
-        sizes = channels.sizes(halves)
-        position, velocity = (halves - halves[:, :1]) / sizes, (halves - before) / sizes
-        if values.shape[2] == 3:
-            axes = channels.facing(channels.leftward(halves))
-            position, velocity = position @ axes, velocity @ axes
-        blocks = (position, channels.unit(channels.bones(position)), channels.rooted(velocity))
+        axes = measures.body_axes(measures.sizes(halves), measures.leftward(halves))
+        blocks = measures.posture_and_velocity((halves - halves[:, :1]) @ axes, (halves - before) @ axes)
         return [block.reshape(len(values) // FRAMES_A_STEP, -1) for block in blocks]
 
 
 def _measured(series: Series) -> Iterator[list[Floats]]:
-    gauge, rows = _Gauge(), _STEPS_AT_ONCE * FRAMES_A_STEP
+    features, rows = _StepFeatures(), _STEPS_AT_ONCE * FRAMES_A_STEP
     return (
-        gauge.measure(series.values[first : first + rows]) for first in range(0, len(series.values), rows)
+        features.measure(series.values[first : first + rows]) for first in range(0, len(series.values), rows)
     )
+
+
+class MovingAverages:
+    """Exponential means of the steps so far, one for each time constant."""
+
+    def __init__(self) -> None:
+        self._means: Floats | float = 0.0
+        self._kept, self._taken = _average_weights(PARAMETERS.time_constants)
+
+    def add(self, steps: Floats) -> Floats:
+        """(steps, averages * dimensions)."""
+        history = []
+        for block in sliced(steps, _BLOCK):
+            count = len(block)
+            taken = self._taken[:count, :, :count].reshape(-1, count) @ block
+            history.append(self._kept[:count] * self._means + taken.reshape(count, -1, block.shape[1]))
+            self._means = history[-1][-1]
+        return np.concatenate(history).reshape(len(steps), -1)
+
+
+@functools.cache
+def _average_weights(time_constants: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """Of the means before a block, (steps, averages, 1), and of its steps, (steps, averages, steps)."""
+
+    def left_after(steps: np.ndarray) -> Floats:
+        shares = np.exp(-np.maximum(steps, 0) / np.array(time_constants)[:, None])
+        # What is too small for the processor's fast path is nothing.
+        return np.where((steps >= 0) & (shares > 1e-12), shares, 0).astype(np.float32)
+
+    ages = np.subtract.outer(np.arange(_BLOCK), np.arange(_BLOCK))[:, None]
+    kept = left_after(ages[:, :, :1] + 1)
+    return kept, left_after(ages) * (1 - kept[0])
+
+
+def both_ways(steps: Floats) -> Floats:
+    """Each step with the moving averages of its past and of its future."""
+    future = MovingAverages().add(np.ascontiguousarray(steps[::-1]))[::-1, steps.shape[1] :]
+    return np.hstack([MovingAverages().add(steps), future])

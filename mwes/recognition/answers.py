@@ -1,42 +1,55 @@
-"""Asking a trained model about whole recordings."""
+"""A trained model's scores as answers: guesses about a clip, spans in a recording, events in a stream."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from mwes.errors import ReadError
+from mwes.index.queries import Query, recording_for
 from mwes.index.snapshot import Snapshot
-from mwes.motion import Recording
-from mwes.recognition.models import Trained, trained_for
-from mwes.recognition.protocol import UNDER_WAY
-from mwes.recognition.series import STEP, Series, series_of
-from mwes.results import Guess, Span
+from mwes.motion import JOINTS
+from mwes.recognition.models import Trained
+from mwes.recognition.protocol import DELAY, UNDER_WAY
+from mwes.recognition.series import FPS, STEP, Series, series_of
+from mwes.recognition.streams import Stream, stream_of
+from mwes.results import Event, Guess, Span
 
-_SHORTEST = 1.5 * STEP  # A briefer span is a flicker.
+
+@dataclasses.dataclass(frozen=True)
+class SpanParameters:
+    """Both keep actions from flickering."""
+
+    shortest: float = 1.5 * STEP  # seconds, of a span
+    hysteresis: float = 0.04  # A live action starts this far above the threshold, and ends as far below.
 
 
-def classify(
-    snapshot: Snapshot, recordings: Sequence[Recording], method: str | None = None
-) -> list[list[Guess]]:
-    """For each recording, every class with its probability, best first."""
-    classes, classifier = trained_for(snapshot, "classify", method)
-    clips = [series_of(snapshot, recording) for recording in recordings]
-    for recording, clip in zip(recordings, clips, strict=True):
-        if not clip.tracked.any():
-            raise ReadError(f"{recording.name or 'the query'}: nobody was tracked in it")
+PARAMETERS = SpanParameters()
+
+
+def classify(snapshot: Snapshot, trained: Trained, query: Query) -> list[Guess]:
+    recording = recording_for(snapshot, query)
+    clip = series_of(snapshot, recording)
+    if not clip.tracked.any():
+        raise ReadError(f"{recording.name or 'the query'}: nobody was tracked in it")
+    return guesses(trained, [clip])[0]
+
+
+def guesses(trained: Trained, clips: Sequence[Series]) -> list[list[Guess]]:
+    """For each clip, every class with its probability, best first."""
     return [
-        [Guess(classes[place], float(row[place])) for place in np.argsort(-row, kind="stable")]
-        for row in (classifier.probabilities(clips) if clips else [])
+        [Guess(trained.classes[place], float(row[place])) for place in np.argsort(-row, kind="stable")]
+        for row in trained.model.probabilities(clips)
     ]
 
 
-def annotate(snapshot: Snapshot, recording: Recording, method: str | None = None) -> list[Span]:
-    """The actions in a recording, by their start. Spans of different classes may overlap."""
-    return spans_in(series_of(snapshot, recording), trained_for(snapshot, "annotate", method))
+def annotate(snapshot: Snapshot, trained: Trained, query: Query) -> list[Span]:
+    """The actions in a recording, by their start. Spans of different classes may overlap.
 
-
-def spans_in(series: Series, trained: Trained) -> list[Span]:
-    """A span starts and ends where the line between two steps' scores crosses the threshold."""
+    A span starts and ends where the line between two steps' scores crosses the threshold.
+    """
+    series = series_of(snapshot, recording_for(snapshot, query))
     excess = trained.model.scores(series) * series.tracked_steps()[:, None] - UNDER_WAY
     middles = series.step_middles()
 
@@ -51,5 +64,37 @@ def spans_in(series: Series, trained: Trained) -> list[Span]:
         Span(trained.classes[place], crossing(place, first), crossing(place, stop))
         for place, first, stop in zip(places[::2], steps[::2], steps[1::2], strict=True)
     ]
-    shortest = min(_SHORTEST, series.duration)
+    shortest = min(PARAMETERS.shortest, series.duration)
     return sorted((span for span in spans if span.end - span.start >= shortest), key=lambda span: span.start)
+
+
+def watch(
+    snapshot: Snapshot,
+    trained: Trained,
+    frames: Iterable[Any],
+    fps: float = FPS,
+    joints: Sequence[str] = JOINTS,
+    up: str | None = None,
+) -> Iterator[Event]:
+    """An event when each action starts, and one when it ends. Wrong arguments fail before the first frame."""
+    return _events(trained, stream_of(snapshot, frames, fps, joints, up))
+
+
+def _events(trained: Trained, stream: Stream) -> Iterator[Event]:
+    advance = trained.model.start()
+    starts: dict[int, float] = {}  # of the classes that are under way
+    needed = np.full(len(trained.classes), UNDER_WAY + PARAMETERS.hysteresis)
+    now = 0.0
+    for series, time in stream:
+        for step, scores in enumerate(advance(series) * series.tracked_steps()[:, None]):
+            now = round(time + step * STEP, 3)
+            for place in ((scores >= needed) != (needed < UNDER_WAY)).nonzero()[0].tolist():
+                moment = round(max(now - DELAY, 0.0), 3)
+                if place in starts:
+                    needed[place] = UNDER_WAY + PARAMETERS.hysteresis
+                    yield Event(trained.classes[place], starts.pop(place), moment, now)
+                else:
+                    starts[place], needed[place] = moment, UNDER_WAY - PARAMETERS.hysteresis
+                    yield Event(trained.classes[place], moment, None, now)
+    for place, start in starts.items():
+        yield Event(trained.classes[place], start, now, now)

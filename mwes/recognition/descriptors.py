@@ -7,48 +7,53 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from mwes._util.linalg import principal_axes
 from mwes._util.threads import in_parallel_with_blas
+from mwes.body import measures
 from mwes.motion import JOINTS, Floats
-from mwes.recognition import channels
 from mwes.recognition.examples import Examples, Indices
-from mwes.recognition.parts import Part
-from mwes.recognition.protocol import Options
-from mwes.recognition.ridge import balanced_choice, equalising, principal_axes, spread_of
+from mwes.recognition.protocol import Saved
+from mwes.recognition.ridge import balanced_choice, equalising, spread_of
 from mwes.recognition.series import STEP, Series, interpolate
 
 Channels = dict[str, Floats]  # each (clips, samples, values)
 
-_SAMPLES = 32  # Of a short clip. A longer one gets a multiple, so that no movement falls between samples.
+
+@dataclasses.dataclass(frozen=True)
+class DescriptorParameters:
+    """Stored models depend on all but `apart`, `dimensions` and `word_duration`."""
+
+    samples: int = 32  # Of a short clip. A longer one gets a multiple, so that no movement falls between.
+    turning: float = 8.0  # Samples over which the body's facing is averaged.
+    upright: bool = True  # A camera's tilt is undone.
+    dimensions: int = 32  # that a covariance keeps of its channels
+    mixed_dimensions: int = 48  # of the one that mixes them all
+    lag: int = 3  # Samples. Pairing each with a later one lets a covariance tell up from down.
+    floor: float = 0.1  # Added to each eigenvalue: variation below it is noise.
+    quantiles: tuple[float, ...] = (0, 0.1, 0.5, 0.9, 1)
+    apart: float = 0.7  # The mean squared distance between two examples.
+    word_phases: int = 8  # of a clip of words
+    word_duration: float = 1.25  # The weight of its log duration. Poses show the pace themselves.
+
+
+PARAMETERS = DescriptorParameters()
+
 _MOST_SAMPLES = 512
 _SAMPLES_AT_ONCE = 2048
 _FITTED_CLIPS = 300
-_APART = 0.7  # The mean squared distance between two examples.
-
+_WORD_COLUMNS = 512
 _ARMS = [JOINTS.index(f"{side}_{joint}") for side in ("left", "right") for joint in ("elbow", "wrist")]
 _THEIR_SHOULDERS = [JOINTS.index(f"{side}_shoulder") for side in ("left", "left", "right", "right")]
-_VIEWS = [  # The channels of each covariance, and the dimensions that it keeps of them.
-    (["position"], 32),
-    (["displacement"], 32),
-    (["velocity"], 32),
-    (["distance"], 32),
-    (["closing"], 32),
-    (["swing"], 32),
-    (["arm position", "arm displacement", "arm velocity"], 32),
-    (["position", "direction", "displacement", "velocity", "distance"], 48),
+_VIEWS = [  # The channels of each covariance.
+    *([name] for name in ("position", "displacement", "velocity", "distance", "closing", "swing")),
+    ["arm position", "arm displacement", "arm velocity"],
+    ["position", "direction", "displacement", "velocity", "distance"],
 ]
-_LAG = 3  # Samples. Pairing each with a later one lets a covariance tell up from down.
-_FLOOR = 0.1  # Added to each eigenvalue: variation below it is noise.
-_RANKED = ("position", "direction", "velocity", "distance", "closing")
-_QUANTILES = np.array([0, 0.1, 0.5, 0.9, 1])
-_TURNING = 8.0  # Samples over which the body's heading is averaged.
-
-_WORD_COLUMNS = 512
-_WORD_PHASES = 8
-_WORD_DURATION = 1.25  # The weight of a clip's log duration. Poses show the pace themselves.
+_RANKED = ("position", "direction", "velocity", "distance", "closing")  # channels that give quantiles
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Covariance(Part):
+class Covariance(Saved, tags="Covariance: names projection offset"):
     """How some channels vary with each other, with their near future and with time."""
 
     names: list[str]
@@ -56,11 +61,12 @@ class Covariance(Part):
     offset: Floats  # (dimensions,)
 
     @classmethod
-    def fit(cls, batches: list[Channels], names: list[str], dimensions: int) -> "Covariance":
+    def fit(cls, batches: list[Channels], names: list[str]) -> "Covariance":
         scale = np.tile(equalising([_some_rows(batch[name] for batch in batches) for name in names]), 2)
         rows = scale * _some_rows(_paired(batch, names) for batch in batches)
         centre = rows.mean(axis=0)
-        axes = principal_axes(rows - centre, dimensions)
+        dimensions = PARAMETERS.mixed_dimensions if names == _VIEWS[-1] else PARAMETERS.dimensions
+        axes = principal_axes(rows - centre, dimensions)[1].astype(np.float32)
         axes *= np.sqrt(axes.shape[1]) / spread_of((rows - centre) @ axes)
         return cls(names, scale[:, None] * axes, centre @ axes)
 
@@ -75,23 +81,23 @@ class Covariance(Part):
 
 
 def logarithms(rows: Floats) -> Floats:
-    """(clips, n, n) from (clips, samples, n): the logarithm of each mean outer product, raised by _FLOOR."""
-    _, samples, n = rows.shape
+    """(clips, n, n) from (clips, samples, n): the logarithm of each mean outer product, raised by a floor."""
+    (_, samples, n), floor = rows.shape, PARAMETERS.floor
     if samples >= n:
         values, vectors = np.linalg.eigh(rows.mT @ rows / samples)
-        return (vectors * np.log(np.maximum(values, 0) + _FLOOR)[:, None]) @ vectors.mT
+        return (vectors * np.log(np.maximum(values, 0) + floor)[:, None]) @ vectors.mT
     # The smaller product has the same eigenvalues, less some zeros.
     values, vectors = np.linalg.eigh(rows @ rows.mT / samples)
     values, axes = np.maximum(values, 1e-9), rows.mT @ vectors
-    above_floor = (axes * (np.log1p(values / _FLOOR) / (values * samples))[:, None]) @ axes.mT
-    return above_floor + math.log(_FLOOR) * np.eye(n, dtype=np.float32)
+    above_floor = (axes * (np.log1p(values / floor) / (values * samples))[:, None]) @ axes.mT
+    return above_floor + math.log(floor) * np.eye(n, dtype=np.float32)
 
 
 _upper = functools.cache(np.triu_indices)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Descriptor(Part):
+class Descriptor(Saved, tags="Descriptor: covariances centre scale"):
     """Blocks of features, each scaled to count as much as another."""
 
     covariances: list[Covariance]  # none for words
@@ -109,7 +115,7 @@ class Descriptor(Part):
         return features
 
 
-def fit(examples: Examples, options: Options) -> Descriptor:
+def fit(examples: Examples) -> Descriptor:
     """It learns only scales and axes, not the classes."""
     return examples.memoize("descriptor", lambda: _fit(examples))
 
@@ -120,16 +126,17 @@ def _fit(examples: Examples) -> Descriptor:
     covariances = []
     if clips[0].words is None:
         measured = in_parallel_with_blas(lambda batch: _pose_channels(_sampled(batch)), batches)
-        covariances = in_parallel_with_blas(lambda view: Covariance.fit(measured, *view), _VIEWS)
+        covariances = in_parallel_with_blas(lambda view: Covariance.fit(measured, view), _VIEWS)
     described = in_parallel_with_blas(lambda batch: _blocks(batch, covariances), batches)
     *blocks, durations = map(np.concatenate, zip(*described, strict=True))
-    scale = equalising(blocks) * np.sqrt(_APART / 2 / len(blocks))
-    scale = np.concatenate([scale, [0 if covariances else _WORD_DURATION]], dtype=np.float32)
+    scale = equalising(blocks) * np.sqrt(PARAMETERS.apart / 2 / len(blocks))
+    scale = np.concatenate([scale, [0 if covariances else PARAMETERS.word_duration]], dtype=np.float32)
     return Descriptor(covariances, np.hstack([*blocks, durations]).mean(axis=0), scale)
 
 
 def _sample_count(clip: Series) -> int:
-    return min(max(round(clip.duration / STEP / _SAMPLES), 1) * _SAMPLES, _MOST_SAMPLES)
+    usual = PARAMETERS.samples
+    return min(max(round(clip.duration / STEP / usual), 1) * usual, _MOST_SAMPLES)
 
 
 def _batches(clips: Sequence[Series]) -> list[Indices]:
@@ -155,32 +162,28 @@ def _blocks(batch: list[Series], covariances: list[Covariance]) -> list[Floats]:
 
 def _pose_blocks(poses: Floats, covariances: list[Covariance]) -> list[Floats]:
     batch = _pose_channels(poses)
-    ranks = np.rint(_QUANTILES * (poses.shape[1] - 1)).astype(int)
+    ranks = np.rint(np.multiply(PARAMETERS.quantiles, poses.shape[1] - 1)).astype(int)
     quantiles = [np.sort(batch[name], axis=1)[:, ranks].reshape(len(poses), -1) for name in _RANKED]
     return [*(covariance.describe(batch) for covariance in covariances), np.hstack(quantiles)]
 
 
 def _pose_channels(poses: Floats) -> Channels:
-    poses = poses - poses[:, :, :1].mean(axis=1, keepdims=True)
-    poses /= np.median(channels.sizes(poses), axis=1, keepdims=True)
-    samples = poses.shape[1]
-    velocity, distance = _changes(poses), channels.distances(poses)
-    if poses.shape[3] == 3:
-        left = _blur(samples, samples, _TURNING) @ channels.leftward(poses)
-        axes = channels.facing(left, channels.upward(poses))
-        poses, velocity = poses @ axes, velocity @ axes
-    direction, displacement = channels.unit(channels.bones(poses)), poses - poses.mean(axis=1, keepdims=True)
+    poses, samples = measures.centred(poses), poses.shape[1]
+    axes = measures.clip_axes(poses, PARAMETERS.turning, PARAMETERS.upright)
+    poses, velocity = poses @ axes, _changes(poses) @ axes
+    distance = measures.distances(poses)
+    direction, displacement = measures.unit(measures.bones(poses)), poses - poses.mean(axis=1, keepdims=True)
     named = {
         "position": poses - poses[:, :, :1],
         "direction": direction,
         "displacement": displacement,
-        "velocity": channels.rooted(velocity),
-        "swing": channels.rooted(_changes(direction)),
+        "velocity": measures.rooted(velocity),
+        "swing": measures.rooted(_changes(direction)),
         "arm position": poses[:, :, _ARMS] - poses[:, :, _THEIR_SHOULDERS],
         "arm displacement": displacement[:, :, _ARMS],
-        "arm velocity": channels.rooted(velocity[:, :, _ARMS]),
+        "arm velocity": measures.rooted(velocity[:, :, _ARMS]),
         "distance": distance,
-        "closing": channels.rooted(_changes(distance)),
+        "closing": measures.rooted(_changes(distance)),
     }
     return {name: values.reshape(len(poses), samples, -1) for name, values in named.items()}
 
@@ -193,13 +196,12 @@ def _changes(values: Floats) -> Floats:
 
 @functools.cache
 def _slopes(samples: int) -> Floats:
-    return np.gradient(_blur(samples, samples, 1.0), axis=0)
+    return np.gradient(measures.blur(samples, samples, 1.0), axis=0)
 
 
 def _paired(batch: Channels, names: list[str]) -> Floats:
-    return np.concatenate(
-        [batch[name][:, part] for part in (np.s_[_LAG:], np.s_[:-_LAG]) for name in names], 2
-    )
+    later, earlier = np.s_[PARAMETERS.lag :], np.s_[: -PARAMETERS.lag or None]
+    return np.concatenate([batch[name][:, part] for part in (later, earlier) for name in names], 2)
 
 
 def _some_rows(batches: Iterable[Floats]) -> Floats:
@@ -210,7 +212,7 @@ def _some_rows(batches: Iterable[Floats]) -> Floats:
 def _word_blocks(clips: list[Series], vectors: Floats) -> list[Floats]:
     """In each phase of the clip: the mean vector, which words occur, and which come and go."""
     samples = vectors.shape[1]
-    phases = _blur(_WORD_PHASES, samples, samples / _WORD_PHASES / 2)
+    phases = measures.blur(PARAMETERS.word_phases, samples, samples / PARAMETERS.word_phases / 2)
     counts = np.sqrt([phases @ _word_counts(clip, samples) for clip in clips])
     return [block.reshape(len(clips), -1) for block in (phases @ vectors, counts, np.diff(counts, axis=1))]
 
@@ -223,11 +225,3 @@ def _word_counts(clip: Series, samples: int) -> Floats:
     counts = np.zeros((len(columns), _WORD_COLUMNS), np.float32)
     np.add.at(counts, (np.arange(len(columns))[:, None], columns), 1)
     return interpolate(counts, clip.spread(samples))
-
-
-@functools.cache
-def _blur(rows: int, samples: int, width: float) -> Floats:
-    """(rows, samples): Gaussian means, `width` samples wide, around evenly spread middles."""
-    offsets = np.linspace(0, samples - 1, rows)[:, None] - np.arange(samples)
-    weights = np.where(abs(offsets) < 4 * width, np.exp(-0.5 * (offsets / width) ** 2), 0)
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

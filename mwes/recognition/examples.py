@@ -21,11 +21,12 @@ Result = TypeVar("Result")
 Indices = NDArray[np.intp]
 
 
-class Take(NamedTuple):
+class LabelledSeries(NamedTuple):
     """A recording and its labels."""
 
     series: Series
     labels: Sequence[Label]
+    name: str = ""
 
     @property
     def whole(self) -> bool:
@@ -49,42 +50,45 @@ class Take(NamedTuple):
 class Examples:
     """A classifier learns from `clips` and `targets`; an annotator from `timelines`."""
 
-    def __init__(self, takes: Sequence[Take]) -> None:
-        if not takes:
+    def __init__(self, recordings: Sequence[LabelledSeries]) -> None:
+        if not recordings:
             raise NotFoundError("there is no labelled recording to learn from: run `mwes label` first")
-        self.takes = takes
-        self.classes = sorted({label.label for take in takes for label in take.labels})
+        self.recordings = recordings
+        self.classes = sorted({label.label for recording in recordings for label in recording.labels})
         self._memoized: dict[Hashable, Any] = {}
 
     @cached_property
     def clips(self) -> list[Series]:
         """One a label."""
-        return [clip for take in self.takes for clip in take.clips()]
+        return [clip for recording in self.recordings for clip in recording.clips()]
 
     @cached_property
     def targets(self) -> Indices:
         """(clips,): each clip's place in `classes`."""
-        return np.array([self._places[label.label] for take in self.takes for label in take.labels], np.intp)
+        return np.array(
+            [self._places[label.label] for recording in self.recordings for label in recording.labels],
+            np.intp,
+        )
 
     @cached_property
-    def timelines(self) -> list[Take]:
-        """The takes that tell what is under way at each moment. Between their spans, nothing is.
+    def timelines(self) -> list[LabelledSeries]:
+        """The recordings that tell what is under way at each moment. Between their spans, nothing is.
 
         A label on the whole of a recording that also has stretches names a routine, not an action,
         so it is left out here, on whichever recording it stands.
         """
-        marked = [take for take in self.takes if not take.whole]
-        routines = {label.label for take in marked for label in take.labels if label.start is None}
-        routines -= {span.label for take in marked for span in take.spans()}
+        marked = [recording for recording in self.recordings if not recording.whole]
+        routines = {label.label for recording in marked for label in recording.labels if label.start is None}
+        routines -= {span.label for recording in marked for span in recording.spans()}
         kept = (
-            Take(series, [one for one in labels if one.label not in routines])
-            for series, labels in self.takes
+            LabelledSeries(series, [one for one in labels if one.label not in routines], name)
+            for series, labels, name in self.recordings
         )
-        return [take for take in kept if take.labels]
+        return [recording for recording in kept if recording.labels]
 
-    def truth(self, take: Take, times: Times) -> Floats:
+    def truth(self, recording: LabelledSeries, times: Times) -> Floats:
         """(times, classes): 1 where the class is under way. `times` ascend."""
-        return coverage(take.spans(), times, self._places).astype(np.float32)
+        return coverage(recording.spans(), times, self._places).astype(np.float32)
 
     def memoize(self, key: Hashable, make: Callable[[], Result]) -> Result:
         """What `make` returns, made once, so that a method's jobs can share it."""
@@ -107,7 +111,7 @@ def coverage(spans: Iterable[Span], times: Times, places: Mapping[str, int]) -> 
 
 
 def load_series(snapshot: Snapshot, names: Sequence[str]) -> dict[str, Series]:
-    """Of stored recordings."""
+    """Of those stored recordings in which somebody is tracked."""
     recordings = (recording for some in chunked(names, 200) for recording in snapshot.recordings(some))
     loaded = {}
     for recording in progress(recordings, "Reading", "recordings", len(names)):

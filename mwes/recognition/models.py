@@ -5,26 +5,29 @@ import hashlib
 import json
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from safetensors import SafetensorError
 
 from mwes._util.progress import progress
-from mwes.errors import NotFoundError, OutdatedError
+from mwes.errors import NotFoundError, OutdatedError, UsageError
 from mwes.index.snapshot import Index, Snapshot
-from mwes.recognition import parts
-from mwes.recognition.examples import Examples, Take, load_series
-from mwes.recognition.methods import choose
+from mwes.methods import METHODS, MODEL_JOBS, Method
+from mwes.recognition.examples import Examples, LabelledSeries, load_series
+from mwes.recognition.protocol import Saved, from_bytes, to_bytes
 from mwes.results import Training
 from mwes.stores.protocol import MODEL_ASSETS, Entry, Filter
 
 _HISTORY = "trained"  # The asset that lists each model's method and jobs, the oldest first.
 _FORMAT = 1  # Raise it when stored models would be misread.
 
+# Gives the function that fits a method's model for a job, and imports the classes that it is made of.
+Trainer = Callable[[Method, str], Callable[[Examples], Any]]
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Model(parts.Part):
+class Model(Saved, tags="Model: classes basis jobs format"):
     classes: list[str]
     basis: dict[str, str]  # a digest of each thing that it was learnt from
     jobs: dict[str, Any]
@@ -38,22 +41,28 @@ class Trained(NamedTuple):
     model: Any
 
 
-def train(index: Index, method: str = "default", *, jobs: Iterable[str] = (), **options: Any) -> Training:
+def train(index: Index, trainer: Trainer, text: str, jobs: Iterable[str] = (), **options: Any) -> Training:
     """Learn from the collection's labels, and keep the model in place of the method's last.
 
     It is trained for all the method's jobs, unless `jobs` names some.
     """
     started = time.perf_counter()
-    choice = choose(method, options)
-    jobs = list(dict.fromkeys([jobs] if isinstance(jobs, str) else jobs)) or list(choice.method.jobs)
+    method = Method.parse(text, *MODEL_JOBS, **options)
+    jobs = list(dict.fromkeys([jobs] if isinstance(jobs, str) else jobs))
+    able = [job for job in METHODS[method.name] if job in MODEL_JOBS]
     for job in jobs:
-        choice.require(job)
+        if job not in able:
+            raise UsageError(f"the method {method.name} cannot {job}; it can {', '.join(able)}")
+    jobs = jobs or able
+    fits = {job: trainer(method, job) for job in jobs}
 
     def read(snapshot: Snapshot) -> tuple[Examples, dict[str, str]]:
         entries = _labelled(snapshot)
         series = load_series(snapshot, [entry.name for entry in entries])
-        takes = [Take(series[entry.name], entry.labels) for entry in entries if entry.name in series]
-        return Examples(takes), _basis(snapshot, entries)
+        recordings = [
+            LabelledSeries(series[entry.name], entry.labels) for entry in entries if entry.name in series
+        ]
+        return Examples(recordings), _basis(snapshot, entries)
 
     examples, basis = index.read(read)
     if len(examples.classes) == 1 and "classify" in jobs:
@@ -61,46 +70,43 @@ def train(index: Index, method: str = "default", *, jobs: Iterable[str] = (), **
             "all labels are %r, so classify can answer nothing else", *examples.classes
         )
     model = Model(
-        examples.classes,
-        basis,
-        {job: choice.fit(job, examples) for job in progress(jobs, "Training", "jobs")},
+        examples.classes, basis, {job: fits[job](examples) for job in progress(jobs, "Training", "jobs")}
     )
-    content = parts.to_bytes(model)
+    content = to_bytes(model)
     store = index.store
     with store.writing():
         history = [
-            line for line in json.loads(store.asset(_HISTORY) or "[]") if line["method"] != choice.name
+            line for line in json.loads(store.asset(_HISTORY) or "[]") if line["method"] != method.name
         ]
-        history.append({"method": choice.name, "options": choice.options, "jobs": jobs})
-        store.put_asset(MODEL_ASSETS + choice.name, content)
+        history.append({"method": method.name, "options": method.options(*jobs), "jobs": jobs})
+        store.put_asset(MODEL_ASSETS + method.name, content)
         store.put_asset(_HISTORY, json.dumps(history).encode())
     seconds = time.perf_counter() - started
     return Training(
-        choice.name, jobs, len(examples.classes), len(examples.clips), len(examples.takes), seconds
+        method.name, jobs, len(examples.classes), len(examples.clips), len(examples.recordings), seconds
     )
 
 
-def trained_for(snapshot: Snapshot, job: str, method: str | None) -> Trained:
+def load(snapshot: Snapshot, job: str, method: str | None, trainer: Trainer) -> Trained:
     """The named method's model, or the one trained last of those that do the job."""
     history = snapshot.memoize(_HISTORY, lambda: json.loads(snapshot.store.asset(_HISTORY) or "[]"))
     able = [line for line in history if job in line["jobs"]]
     if method is not None:
-        asked = choose(method)
-        asked.require(job)
+        asked = Method.parse(method, job)
         able = [line for line in able if line["method"] == asked.name]
-        if able and ":" in method and able[-1]["options"] != asked.options:
+        if able and ":" in method and able[-1]["options"] != asked.options(job):
             able = []
     if not able:
         raise NotFoundError(f"{snapshot.store.location} has no model to {job} with: {_advice(method)}")
-    model = snapshot.memoize(("model", able[-1]["method"]), lambda: _load(snapshot, able[-1]))
+    model = snapshot.memoize(("model", able[-1]["method"]), lambda: _load(snapshot, able[-1], trainer))
     return Trained(model.classes, model.jobs[job])
 
 
-def _load(snapshot: Snapshot, line: dict[str, Any]) -> Model:
+def _load(snapshot: Snapshot, line: dict[str, Any], trainer: Trainer) -> Model:
     name = line["method"]
-    choose(name, line["options"])  # Imports the classes that the model is made of.
+    trainer(Method(name, **line["options"]), line["jobs"][0])
     try:
-        model: Model = parts.from_bytes(snapshot.store.asset(MODEL_ASSETS + name) or b"")
+        model: Model = from_bytes(snapshot.store.asset(MODEL_ASSETS + name) or b"")
         # The two assets disagree if a training was cut short between writing them.
         usable = model.format == _FORMAT and list(model.jobs) == line["jobs"]
     except (SafetensorError, LookupError, TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""Kernel ridge regression with a Gaussian kernel, on a bounded number of landmarks."""
+"""Kernel ridge regression with a Gaussian kernel on a bounded number of landmarks, and scaling for it."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,16 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.motion import Floats
-from mwes.recognition.parts import Part
-
-Places = NDArray[np.intp]
+from mwes.recognition.examples import Indices
+from mwes.recognition.protocol import Saved
 
 _ROWS = 1024  # At a time, which bounds the memory.
 _JITTER = 1e-3  # Keeps the equations solvable when landmarks coincide.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Points(Part):
+class Points(Saved, tags="Points: stored"):
     """Feature vectors to measure distances to. Half precision halves a model's size."""
 
     stored: NDArray[np.float16]  # (points, features)
@@ -45,7 +44,7 @@ class Points(Part):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Ridge(Part):
+class Ridge(Saved, tags="Ridge: landmarks weights"):
     """Far from every landmark, it predicts 0."""
 
     landmarks: Points
@@ -56,7 +55,7 @@ class Ridge(Part):
         return np.concatenate([kernel @ self.weights for _, kernel in self.landmarks.likeness(features)])
 
 
-def fit_ridge(features: Floats, targets: Floats, chosen: Places, penalty: float) -> Ridge:
+def fit_ridge(features: Floats, targets: Floats, chosen: Indices, penalty: float) -> Ridge:
     """Minimises the squared error plus `penalty` times the function's squared norm.
 
     The landmarks are the ascending rows `chosen`. With every row chosen this is exact. With fewer, the time
@@ -67,7 +66,7 @@ def fit_ridge(features: Floats, targets: Floats, chosen: Places, penalty: float)
 
 
 def fit_ridge_checked(
-    features: Floats, targets: Floats, chosen: Places, penalty: float
+    features: Floats, targets: Floats, chosen: Indices, penalty: float
 ) -> tuple[Ridge, Floats]:
     """The same, and (rows, outputs): what each row would be predicted as, had it not been learnt from."""
     from scipy.linalg import solve_triangular
@@ -82,14 +81,14 @@ def fit_ridge_checked(
     return Ridge(landmarks, weights), left_out
 
 
-def _landmarks(features: Floats, chosen: Places) -> Points:
+def _landmarks(features: Floats, chosen: Indices) -> Points:
     """The chosen rows are rounded in place, so that their kernel is the landmarks' own."""
     features[chosen] = rounded = features[chosen].astype(np.float16)
     return Points(rounded)
 
 
 def _solved(
-    kernels: Iterable[tuple[slice, Floats]], targets: Floats, chosen: Places, penalty: float
+    kernels: Iterable[tuple[slice, Floats]], targets: Floats, chosen: Indices, penalty: float
 ) -> tuple[Floats, NDArray[np.float64]]:
     """The weights, and the Cholesky factor of the equations."""
     from scipy.linalg import cho_solve, cholesky
@@ -104,7 +103,7 @@ def _solved(
     return cho_solve((factor, True), right, check_finite=False).astype(np.float32), factor
 
 
-def balanced_choice(groups: NDArray[np.integer], count: int) -> NDArray[np.intp]:
+def balanced_choice(groups: NDArray[np.integer], count: int) -> Indices:
     """At most `count` rows, ascending: all of a small group, and an even spread of a large one."""
     if len(groups) <= count:
         return np.arange(len(groups))
@@ -116,11 +115,6 @@ def balanced_choice(groups: NDArray[np.integer], count: int) -> NDArray[np.intp]
         chosen.append(rows[np.linspace(0, len(rows) - 1, share).astype(np.intp)])
         left -= share
     return np.sort(np.concatenate(chosen))
-
-
-def principal_axes(rows: Floats, count: int) -> Floats:
-    """(features, at most count) of centred `rows`, the widest first."""
-    return np.linalg.eigh((rows.T @ rows).astype(float))[1][:, ::-1][:, :count].astype(np.float32)
 
 
 def spread_of(rows: Floats) -> float:

@@ -6,12 +6,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes.body.gaps import fill_body
 from mwes.encoding.track import UNIT, Vectors
 from mwes.index.queries import mirror_image
 from mwes.index.snapshot import Snapshot
 from mwes.motion import (
     JOINTS,
-    PARENTS,
     SEGMENT_LENGTH,
     SEGMENT_SHIFT,
     Floats,
@@ -112,24 +112,10 @@ def pose_series(motion: Motion) -> Series:
     poses = np.array(resample(motion, FPS), np.float32)
     present = np.isfinite(np.einsum("fjc->fj", poses))
     if not present.all():
-        _fill(poses, present)
+        fill_body(poses, present)
     return Series(poses, None, is_tracked(present), motion.duration)
 
 
 def is_tracked(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """(frames,) from (frames, joints): enough of the body to tell what it does."""
     return present.sum(axis=-1) >= len(JOINTS) // 3
-
-
-def _fill(poses: Floats, present: NDArray[np.bool_]) -> None:
-    """In place: a missing joint moves with its parent, and sits on it if it was never seen."""
-    root = int(present.any(axis=0).argmax())  # The pelvis, unless that was never seen.
-    poses[:, 0] = poses[:, root]
-    for joint, parent in enumerate(PARENTS):
-        seen = present[:, joint or root]
-        anchor, gaps = poses[:, parent] if joint else np.zeros_like(poses[:, 0]), np.flatnonzero(~seen)
-        poses[gaps, joint] = anchor[gaps]
-        turns = np.flatnonzero(seen[1:] != seen[:-1])
-        if len(rims := np.unique(turns + seen[turns + 1])):  # the frames beside a gap
-            offsets = poses[rims, joint] - anchor[rims]
-            poses[gaps, joint] += interpolate(offsets, np.interp(gaps, rims, np.arange(len(rims))))

@@ -10,18 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.body.axes import TO_Y_UP, find_up
-from mwes.body.gaps import LONGEST_BRIDGE, blank_zeros
+from mwes.body.gaps import LONGEST_BRIDGE, blank_zeros, fill_body
 from mwes.body.geometry import Shape
 from mwes.body.mapping import by_names, count_limbs
+from mwes.body.options import ReadOptions
 from mwes.errors import Error, ReadError, UsageError
-from mwes.motion import JOINTS, PARENTS, SEGMENT_LENGTH, Floats, WordDocument
+from mwes.formats.capture import MOST_FPS
+from mwes.index.snapshot import Snapshot
+from mwes.motion import JOINTS, SEGMENT_LENGTH, Floats, WordDocument
 from mwes.recognition.series import FPS, FRAMES_A_STEP, STEP, Series, interpolate, is_tracked, word_series
 
 if TYPE_CHECKING:
     from mwes.encoding.encoder import Encoder
 
 Frame = TypeVar("Frame")
-Steps = Iterator[tuple[Series, float]]  # some whole steps, and the stream's time when the first was complete
+Stream = Iterator[tuple[Series, float]]  # some whole steps, and the stream's time when the first was complete
 
 _LARGEST = 1e9  # Some trackers write a missing coordinate as a huge number.
 _MOST_REPORTS = 10  # of bad frames in a row
@@ -29,7 +32,22 @@ _FRAMES_AT_ONCE = 256
 _log = logging.getLogger("mwes")
 
 
-class Body:
+def stream_of(
+    snapshot: Snapshot, frames: Iterable[Any], fps: float, joints: Sequence[str], up: str | None
+) -> Stream:
+    """A frame is (joints, 3 or 2), or None where nobody was tracked; among words alone, one segment's words.
+
+    One that cannot be used is reported, and counts as untracked.
+    """
+    if not 1 <= fps <= MOST_FPS:
+        raise UsageError(f"fps must lie between 1 and {MOST_FPS}, not {fps}")
+    axis = ReadOptions(up=up).up
+    if coordinates := snapshot.vocabulary.coordinates:
+        return pose_steps(frames, FrameConverter(joints, coordinates, fps, axis))
+    return word_steps(frames, snapshot.encoder)
+
+
+class FrameConverter:
     """Puts a stream's frames on the common body, with Y up. Without `up`, the first sighting tells it."""
 
     def __init__(self, joints: Sequence[str], coordinates: int, fps: float, up: str | None) -> None:
@@ -61,23 +79,14 @@ class Body:
             poses[~present], seen = np.nan, is_tracked(present)
             if self._turn is None and seen.any():
                 self._turn = self._turn_for(find_up(Shape(poses[seen][:1]), "+Y")[0])
-        self._fill(poses, present, seen)
+        # A person who is missing stands still.
+        poses = np.concatenate([self._last[None], poses])
+        fill_body(poses, np.vstack([np.ones(len(JOINTS), bool), present & seen[:, None]]), live=True)
+        poses = poses[1:]
         frames = np.arange(len(poses))
         unseen = frames - np.maximum.accumulate(np.where(seen, frames, -1 - self._unseen))
         self._unseen = unseen[-1]
         return poses, unseen <= LONGEST_BRIDGE * self.fps
-
-    def _fill(self, poses: Floats, present: NDArray[np.bool_], seen: NDArray[np.bool_]) -> None:
-        """In place: a missing joint keeps its last place on its parent, and a missing person stands still."""
-        last = self._last
-        for pose, known, there in zip(poses, present, seen, strict=True):
-            if not there:
-                pose[:] = last
-                continue
-            for joint in np.flatnonzero(~known):
-                anchor = PARENTS[joint] if joint else known.argmax()
-                pose[joint] = pose[anchor] + last[joint] - last[anchor]
-            last = pose
 
     def _turn_for(self, up: str) -> Floats:
         coordinates = self.shape[1]
@@ -86,21 +95,21 @@ class Body:
         return np.array(TO_Y_UP[up], np.float32)[:coordinates, :coordinates].T.copy()
 
 
-def pose_steps(frames: Iterable[Any], body: Body) -> Steps:
+def pose_steps(frames: Iterable[Any], converter: FrameConverter) -> Stream:
     """It never waits for a frame while a step is due. Frames that the iterator's length hint says
     are at hand, as a list's are, are taken many at a time.
     """
-    source, pace = iter(frames), body.fps / FPS
-    nobody = np.full(body.shape, np.nan, np.float32)
+    source, pace = iter(frames), converter.fps / FPS
+    nobody = np.full(converter.shape, np.nan, np.float32)
     arrived: list[Floats] = []
-    poses, tracked = np.zeros((0, len(JOINTS), body.shape[1]), np.float32), np.zeros(0, bool)
+    poses, tracked = np.zeros((0, len(JOINTS), converter.shape[1]), np.float32), np.zeros(0, bool)
     done = 0  # frames at FPS
-    for number, points in enumerate(_checked(source, lambda frame: _points(frame, body.shape))):
+    for number, points in enumerate(_checked(source, lambda frame: _points(frame, converter.shape))):
         arrived.append(nobody if points is None else points)
         due = int(number / pace + 1 + 1e-6) // FRAMES_A_STEP * FRAMES_A_STEP
         if due == done or (len(arrived) < _FRAMES_AT_ONCE and operator.length_hint(source)):
             continue
-        new_poses, new_tracked = body.convert(np.array(arrived))
+        new_poses, new_tracked = converter.convert(np.array(arrived))
         poses, tracked = np.concatenate([poses, new_poses]), np.concatenate([tracked, new_tracked])
         first = number + 1 - len(poses)
         rows = np.arange(done, due) * pace - first
@@ -147,7 +156,7 @@ def _points(frame: Any, shape: tuple[int, int]) -> Floats | None:
     return None
 
 
-def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Steps:
+def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Stream:
     """Each frame is one segment's words."""
     from mwes.index.validation import admit
 
@@ -162,15 +171,3 @@ def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Steps:
     for number, step in enumerate(_checked(frames, segment)):
         if step is not None:
             yield step, number * STEP + SEGMENT_LENGTH
-
-
-def replayed(series: Series) -> Steps:
-    """A recording's whole steps, as a stream would deliver them."""
-    rows = FRAMES_A_STEP if series.words is None else 1
-    for done, now in enumerate(series.step_ends()[: len(series.values) // rows].tolist()):
-        step = slice(done * rows, (done + 1) * rows)
-        if series.words is None:
-            yield Series(series.values[step], None, series.tracked[step], STEP), now
-        else:
-            values, words, tracked = series.values[step], series.words[step], series.tracked[step]
-            yield Series(values, words, tracked, SEGMENT_LENGTH, SEGMENT_LENGTH / 2), now

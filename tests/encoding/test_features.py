@@ -33,7 +33,7 @@ def test_resampling_is_a_triangle_filter_that_skips_absent_joints(frames, source
 @pytest.mark.parametrize("kind", ["greeting", "sparring"])
 def test_normalising_and_measuring_agree_with_their_twins(kind):
     motion = turned(routine(kind, 0), 3.0)
-    body = normalised(motion, DEFAULTS)
+    body = normalised(motion)
     for ours, theirs in zip(body, twins.normalised(resample(motion, FPS, BLUR)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
     for ours, theirs in zip(measure(body), twins.measured(body), strict=True):
@@ -45,8 +45,8 @@ def test_features_agree_with_their_twin(frames):
     motion = moved(routine("sparring", 0), routine("sparring", 0).positions[20 : 20 + frames])
     ours, salience = describe(motion, DEFAULTS)
     ours = ours.reshape(len(ours), 2, -1)
-    plain, expected_salience = twins.described(normalised(motion, DEFAULTS))
-    lead = (plain - twins.described(normalised(mirror_image(motion), DEFAULTS))[0]) / 2
+    plain, expected_salience = twins.described(normalised(motion))
+    lead = (plain - twins.described(normalised(mirror_image(motion)))[0]) / 2
     np.testing.assert_allclose(
         ours[..., : len(CHANNELS)], plain - (1 - features.WHICH_SIDE) * lead, atol=2e-3
     )
@@ -66,7 +66,7 @@ def test_features_ignore_place_facing_and_size(settings, angle, size, shift):
 
 
 def test_normalising_the_whole_motion_keeps_the_way_travelled():
-    each, whole = (normalised(action("walk"), Settings(normalise=how)) for how in ("pose", "motion"))
+    each, whole = (normalised(action("walk"), whole) for whole in (False, True))
     assert not each.positions[:, 0].any()
     assert whole.positions[-1, 0, 2] > 1
 

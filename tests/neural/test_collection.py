@@ -92,7 +92,7 @@ def test_multi_level_find_on_learned_features(learned, demo_library, features):
 
 
 def test_find_refuses_more_segments_than_it_can_hold(learned, monkeypatch):
-    monkeypatch.setattr("mwes.neural.finding.MAX_SEGMENTS", 100)
+    monkeypatch.setattr("mwes.neural.retrieval.MAX_SEGMENTS", 100)
     method = "multi-level:features=lstm"
     with pytest.raises(UsageError, match="narrow it"):
         learned.find("boxing_01", 1, 3, method=method)

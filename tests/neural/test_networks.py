@@ -29,9 +29,8 @@ def test_the_network_sees_in_a_flower_what_timm_s_does():
     """The figures are those of timm 1.0.32, with the same weights and picture."""
     from sklearn.datasets import load_sample_image
 
-    from mwes.neural.networks import array, restored, tensor
-    from mwes.neural.pretrained import pretrained
-    from mwes.neural.resnet import STAGES, ResNet, first_stages
+    from mwes.neural.resnet import STAGES, ResNet, first_stages, pretrained
+    from mwes.neural.training import array, restored, tensor
 
     weights, mean, spread = pretrained(NETWORK)
     body = first_stages(weights, STAGES)
@@ -52,7 +51,7 @@ def test_a_folder_gives_the_same_model_which_then_needs_no_folder(learned, folde
 
 
 def test_pickled_weights_are_never_read(folder):
-    from mwes.neural.pretrained import pretrained
+    from mwes.neural.resnet import pretrained
 
     (folder / "model.safetensors").unlink()
     (folder / "pytorch_model.bin").write_bytes(pickle.dumps({}))
@@ -64,7 +63,7 @@ def test_pickled_weights_are_never_read(folder):
 def test_a_damaged_network_is_named(folder, damage):
     from safetensors.numpy import save
 
-    from mwes.neural.pretrained import pretrained
+    from mwes.neural.resnet import pretrained
 
     file, content = {
         "cut": ("model.safetensors", (folder / "model.safetensors").read_bytes()[:50_000]),
@@ -80,7 +79,7 @@ def test_a_damaged_network_is_named(folder, damage):
 
 def test_a_missing_folder_is_named(tmp_path):
     """No name on the hub looks like this, so the client asks nobody."""
-    from mwes.neural.pretrained import pretrained
+    from mwes.neural.resnet import pretrained
 
     with pytest.raises(NotFoundError, match="is no folder"):
         pretrained(str(tmp_path / "no" / "such"))

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from mwes.motion import JOINTS
-from mwes.neural.inputs import sampled
-from mwes.neural.picture import ROWS, pictures
+from mwes.neural.inputs import ROWS, pictures, sampled
 from mwes.recognition.series import pose_series
 from tests.samples import action, flat, moved, turned
 

@@ -1,18 +1,14 @@
 """The protocols, and the default's accuracy on real recordings."""
 
-import numpy as np
 import pytest
 
 import mwes
 from mwes.encoding.settings import Settings
 from mwes.errors import OutdatedError, UsageError
-from mwes.evaluation.annotate import agreement
-from mwes.evaluation.folds import rounds_of
+from mwes.evaluation.metrics import frame_scores
+from mwes.evaluation.splits import rounds_of
 from mwes.formats.labels import LabelRow
-from mwes.recognition.examples import Take
-from mwes.recognition.series import pose_series
 from mwes.results import Span
-from mwes.stores.protocol import Label
 
 
 def rounds(heading, cells, labels="aaaaaa"):
@@ -43,20 +39,19 @@ def test_a_table_that_cannot_be_split_is_refused(heading, cells):
 
 
 def test_f1_counts_frames_of_each_class():
-    series = pose_series(mwes.Motion(np.zeros((300, 15, 3), np.float32)))
-    take = Take(series, [Label("walk", 0, 4), Label("wave", 2, 4), Label("walk", 3, 4)])
+    marked = [Span("walk", 0, 4), Span("wave", 2, 4), Span("walk", 3, 4)]
     found = [Span("walk", 1, 4), Span("kick", 8, 9)]
-    assert agreement([found], [take]) == pytest.approx((60, 75, 50))
+    assert frame_scores([(found, marked, 10)]) == pytest.approx({"f1": 60, "precision": 75, "recall": 50})
 
 
 def test_evaluating_writes_nothing(trained, demo_library):
-    assets = trained.index.store.asset_keys()
+    before = trained.index.read(lambda snapshot: snapshot.state)
     (row,) = trained.evaluate(demo_library / "actions.csv", "classify", ["1nn"])
     assert row["accuracy"] > 90
-    assert trained.index.store.asset_keys() == assets
+    assert trained.index.read(lambda snapshot: snapshot.state) == before
 
 
-@pytest.mark.parametrize(("name", "least"), [("nw-ucla", 90), ("msr-action3d", 90), ("jhmdb-2d", 83)])
+@pytest.mark.parametrize(("name", "least"), [("nw-ucla", 91), ("msr-action3d", 90.5), ("jhmdb-2d", 89)])
 def test_classifying_real_poses(data, tmp_path, name, least):
     with mwes.open(tmp_path / "real.mwes") as collection:
         collection.add(data / name / "recordings")
@@ -73,9 +68,9 @@ def words(data, tmp_path_factory):
 @pytest.mark.parametrize(
     ("table", "job", "figure", "least"),
     [
-        ("actions-130.csv", "classify", "accuracy", 86),
-        ("actions-15.csv", "annotate", "f1", 82),
-        ("actions-15.csv", "watch", "f1", 79),
+        ("actions-130.csv", "classify", "accuracy", 87),
+        ("actions-15.csv", "annotate", "f1", 82.2),
+        ("actions-15.csv", "watch", "f1", 79.5),
     ],
 )
 def test_recognising_in_words_alone(data, words, table, job, figure, least):

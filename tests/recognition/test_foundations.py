@@ -1,4 +1,4 @@
-"""Series, channels, ridge regression and the stored form of a model."""
+"""Series, measures, ridge regression and the stored form of a model."""
 
 import numpy as np
 import pytest
@@ -10,10 +10,12 @@ from scipy.spatial.transform import Rotation
 from sklearn.kernel_ridge import KernelRidge
 
 from mwes import Motion, demo
+from mwes.body import measures
+from mwes.body.gaps import fill_body
 from mwes.motion import JOINTS, PARENTS
-from mwes.recognition import channels, descriptors, parts
-from mwes.recognition.examples import Examples, Take
-from mwes.recognition.memories import FADING, Memory
+from mwes.recognition import descriptors, protocol
+from mwes.recognition.annotator import PARAMETERS, MovingAverages
+from mwes.recognition.examples import Examples, LabelledSeries
 from mwes.recognition.ridge import Points, Ridge, balanced_choice, fit_ridge, fit_ridge_checked
 from mwes.recognition.series import pose_series
 from mwes.stores.protocol import Label
@@ -58,13 +60,14 @@ def test_logarithms_are_scipys(samples, n):
 
 
 @given(st.lists(st.integers(1, 70), min_size=1, max_size=3))
-def test_memories_fade_step_by_step_however_the_steps_come(counts):
+def test_moving_averages_fade_step_by_step_however_the_steps_come(counts):
     steps = np.random.default_rng(0).normal(size=(sum(counts), 3)).astype(np.float32)
-    means, expected, memory = np.zeros((len(FADING), 3)), [], Memory()
+    paces = np.array(PARAMETERS.time_constants)
+    means, expected, averages = np.zeros((len(paces), 3)), [], MovingAverages()
     for step in steps:
-        means = means + (1 - np.exp(-1 / FADING[:, None])) * (step - means)
+        means = means + (1 - np.exp(-1 / paces[:, None])) * (step - means)
         expected.append(means.ravel())
-    found = np.concatenate([memory.add(part) for part in np.split(steps, np.cumsum(counts)[:-1])])
+    found = np.concatenate([averages.add(part) for part in np.split(steps, np.cumsum(counts)[:-1])])
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -75,26 +78,26 @@ def test_a_balanced_choice_keeps_every_group(groups, count):
     assert {groups[row] for row in chosen} == set(groups)
 
 
-def test_a_part_is_kept_as_safetensors():
+def test_a_model_is_kept_as_safetensors():
     ridge = Ridge(Points(np.eye(3, dtype=np.float16)), np.arange(6, dtype=np.float32).reshape(2, 3).T)
-    content = parts.to_bytes(ridge)
+    content = protocol.to_bytes(ridge)
     assert len(load(content)) == 3
     features = np.ones((2, 3), np.float32)
-    assert np.array_equal(parts.from_bytes(content).predict(features), ridge.predict(features))
+    assert np.array_equal(protocol.from_bytes(content).predict(features), ridge.predict(features))
 
 
 @given(st.floats(-3, 3))
 def test_both_ways_of_facing_agree(angle):
     left = np.array([[np.cos(angle), 0.3, np.sin(angle)]], np.float32)
-    axes = channels.facing(left)
-    assert axes == pytest.approx(channels.facing(left, np.array([0, 1, 0], np.float32)), abs=1e-5)
+    axes = measures.facing(left)
+    assert axes == pytest.approx(measures.facing(left, np.array([0, 1, 0], np.float32)), abs=1e-5)
     assert left @ axes[0] == pytest.approx(np.array([[1, 0.3, 0]]), abs=1e-5)
     assert np.linalg.det(axes[0]) == pytest.approx(1, abs=1e-5)
 
 
 def test_features_ignore_the_camera_and_the_bodys_size():
     clips = [pose_series(demo.perform([action], seed=1)) for action in ("kick", "wave", "squat")]
-    descriptor = descriptors.fit(Examples([Take(clip, [Label(str(id(clip)))]) for clip in clips]), {})
+    descriptor = descriptors.fit(Examples([LabelledSeries(clip, [Label(str(id(clip)))]) for clip in clips]))
     camera = Rotation.from_euler("yx", [130, 25], degrees=True).as_matrix()
     moved = pose_series(Motion((clips[0].values @ camera.T * 0.6 + 5).astype(np.float32)))
     kick, wave, _, seen = descriptor.describe([*clips, moved])
@@ -124,7 +127,7 @@ def test_a_cut_holds_the_same_moments(start, length):
 def test_a_routines_name_is_no_action():
     series = pose_series(demo.perform(["kick"]))
     labels = [[Label("boxing"), Label("kick", 0, 1)], [Label("boxing")], [Label("wave")]]
-    examples = Examples([Take(series, own) for own in labels])
+    examples = Examples([LabelledSeries(series, own) for own in labels])
     assert examples.classes == ["boxing", "kick", "wave"]
     assert [[span.label for span in take.spans()] for take in examples.timelines] == [["kick"], ["wave"]]
 
@@ -143,3 +146,17 @@ def test_any_gaps_are_bridged_along_the_parent(seed, missing):
             np.transpose([np.interp(frames, frames[seen], axis) for axis in offsets]) if seen.any() else 0
         )
         np.testing.assert_allclose(filled[:, joint], anchor + bridged, atol=1e-5)
+
+
+@given(st.integers(0, 99), st.sampled_from([0.05, 0.5]))
+def test_live_gaps_are_filled_from_the_past_alone(seed, missing):
+    random = np.random.default_rng(seed)
+    poses = random.normal(size=(12, len(JOINTS), 3)).astype(np.float32)
+    present = random.random((12, len(JOINTS))) > missing
+    present[0] = present[:, 0] = True
+    expected, filled = poses.copy(), np.where(present[..., None], poses, np.nan)
+    for frame, joint in np.argwhere(~present):
+        last, parent = expected[frame - 1], PARENTS[joint]
+        expected[frame, joint] = expected[frame, parent] + last[joint] - last[parent]
+    fill_body(filled, present, live=True)
+    np.testing.assert_allclose(filled, expected, atol=1e-5)

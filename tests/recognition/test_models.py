@@ -7,10 +7,10 @@ import pytest
 
 import mwes
 from mwes import Motion, demo
+from mwes.body import measures
 from mwes.encoding.settings import Settings
 from mwes.errors import MismatchError, NotFoundError, OutdatedError, ReadError, UsageError
 from mwes.index.queries import mirror_image
-from mwes.recognition import channels
 
 ROUTINE = ["walk", "kick", "wave", "squat"]
 
@@ -71,7 +71,7 @@ def test_one_trimmed_example_of_each_class_serves_all_three_jobs(tmp_path, routi
     def seen(motion):
         if coordinates == 3:
             return motion
-        from_the_side = motion.positions @ channels.facing(channels.leftward(motion.positions[0]))
+        from_the_side = motion.positions @ measures.facing(measures.leftward(motion.positions[0]))
         return dataclasses.replace(motion, positions=from_the_side[..., [2, 1]])
 
     with mwes.open(tmp_path / "few.mwes") as collection:
@@ -178,7 +178,7 @@ def test_the_segment_based_method_annotates(trained, routine):
         ("knn:k=0", "between 1"),
         ("knn:k=few", "a value like 4"),
         ("default:k=3", "no parameter 'k'"),
-        ("knn:features=confusion", "makes no features"),
+        ("knn:features=confusion", "features must be one of default, lstm, motion-image"),
     ],
 )
 def test_wrong_methods_and_options_are_named(trained, method, message):

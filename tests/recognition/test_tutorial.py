@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mwes.baselines import neighbours
+from mwes.baselines.neighbours import Neighbours
 from mwes.motion import seconds_of
-from mwes.recognition import confusion, neighbours, segments
-from mwes.recognition.neighbours import Neighbours
 from mwes.recognition.series import Series
 
 JUMP, KICK, PUNCH = range(3)
@@ -53,7 +53,7 @@ def test_training_class_sizes():
 
 def test_only_the_least_confused_extra_function_counts():
     distances = np.array([[4, 8], [100, 0], [6, 3]], np.float32)
-    again = confusion.reranked(distances, np.array([0.5, 0.3, 0.2]), np.array([8, 100, 6]))
+    again = neighbours.reranked(distances, np.array([0.5, 0.3, 0.2]), np.array([8, 100, 6]))
     extra = 0.8**3
     assert again == pytest.approx([(1 - extra) * 0.5 + extra, (1 - extra) + extra * 0.5])
 
@@ -66,7 +66,7 @@ def test_reranking_turns_the_tutorials_kick_into_a_jump():
     assert np.argsort(-neighbours.training_class_sizes(found, np.full(3, 10))).tolist() == [KICK, JUMP, PUNCH]
     # The slides give the second function's confusion, 0, but not its distances.
     extras = [np.arange(7), [8.9, 2.7, 9.2, 9.6, 4.4, 4.8, 10.2]]
-    again = confusion.reranked(
+    again = neighbours.reranked(
         np.vstack([found.distances, *extras]), np.array([0.4, 0.3, 0]), np.array([17, 7, 1])
     )
     assert found.targets[np.argsort(again)].tolist() == [JUMP] * 3 + [KICK] * 3 + [PUNCH]
@@ -74,7 +74,7 @@ def test_reranking_turns_the_tutorials_kick_into_a_jump():
 
 def test_the_three_simple_features():
     clip = Series(np.float32([[0, 5], [2, 4], [1, 4]]), np.zeros((3, 1)), np.ones(3, bool), seconds_of(3))
-    travelled, speed, greatest = confusion.simple_features(clip)
+    travelled, speed, greatest = neighbours.simple_features(clip)
     assert (travelled.tolist(), greatest.tolist()) == ([3, 1], [2, 5])
     assert speed == pytest.approx(travelled / clip.duration)
 
@@ -85,7 +85,7 @@ def test_class_matrices_match_their_definition(seed, sizes):
     targets = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
     points = random.normal(size=len(targets))
     distances = abs(points[:, None] - points)
-    confused, widest = confusion.class_matrices(lambda rows: distances[rows].copy(), targets)
+    confused, widest = neighbours.class_matrices(lambda rows: distances[rows].copy(), targets)
     for one, other in itertools.permutations(range(len(sizes)), 2):
         members = [place for place, target in enumerate(targets) if target in (one, other)]
         nearest = [min(set(members) - {place}, key=distances[place].__getitem__) for place in members]
@@ -95,5 +95,5 @@ def test_class_matrices_match_their_definition(seed, sizes):
 
 def test_a_class_threshold_gives_the_best_f1():
     distances = np.array([5, 1, 2, 3, 4, 9, 8], np.float32)
-    assert segments.best_threshold(distances, np.array([0, 1, 1, 0, 1, 0, 0], np.float32)) == 4.5
-    assert np.isnan(segments.best_threshold(distances, np.zeros(7, np.float32)))
+    assert neighbours.best_threshold(distances, np.array([0, 1, 1, 0, 1, 0, 0], np.float32)) == 4.5
+    assert np.isnan(neighbours.best_threshold(distances, np.zeros(7, np.float32)))

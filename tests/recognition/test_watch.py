@@ -6,13 +6,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from mwes import Motion
+from mwes import Motion, dispatch
 from mwes.body.resampling import resample
 from mwes.errors import ReadError, UsageError
 from mwes.motion import JOINTS
-from mwes.recognition.models import trained_for
 from mwes.recognition.series import pose_series
-from mwes.recognition.streams import Body, pose_steps, replayed
+from mwes.recognition.streams import FrameConverter, pose_steps
 
 ROUTINE = ["walk", "kick", "wave", "squat"]
 
@@ -46,9 +45,10 @@ def test_an_action_is_named_while_under_way_and_half_a_second_late(trained, fram
 
 
 def test_steps_one_by_one_score_as_all_at_once(trained, frames):
-    watcher = trained.index.read(lambda snapshot: trained_for(snapshot, "watch", None)).model
+    watcher = trained.index.read(lambda snapshot: dispatch.trained(snapshot, "watch", None)).model
     series, advance = pose_series(Motion(frames[:200])), watcher.start()
-    singly = np.concatenate([advance(step) for step, _ in replayed(series)])
+    steps = pose_steps((frame for frame in frames[:200]), FrameConverter(JOINTS, 3, 30, "+Y"))
+    singly = np.concatenate([advance(step) for step, _ in steps])
     assert singly == pytest.approx(watcher.start()(series), abs=1e-3)
 
 
@@ -56,7 +56,9 @@ def test_steps_one_by_one_score_as_all_at_once(trained, frames):
 @pytest.mark.parametrize("at_hand", [True, False])
 def test_any_rate_gives_the_poses_of_each_thirtieth_second(frames, fps, at_hand):
     clock = frames[0] + np.arange(3 * fps, dtype=np.float32)[:, None, None] / fps
-    steps = list(pose_steps(clock if at_hand else (frame for frame in clock), Body(JOINTS, 3, fps, "+Y")))
+    steps = list(
+        pose_steps(clock if at_hand else (frame for frame in clock), FrameConverter(JOINTS, 3, fps, "+Y"))
+    )
     moments = np.concatenate([step.values[:, 5, 1] for step, _ in steps]) - frames[0, 5, 1]
     assert len(moments) >= 84
     assert moments == pytest.approx(np.arange(len(moments)) / 30, abs=1e-4)

@@ -74,7 +74,7 @@ def command(
             f"Drew {len(motions)} of {shown} recordings in {plot}; the left limbs are orange.", err=True
         )
     if motion_image and shown:
-        from mwes.neural.drawing import draw_motion_images
+        from mwes.neural.inputs import draw_motion_images
 
         draw_motion_images(motions, motion_image)
         click.echo(f"Drew {len(motions)} of {shown} recordings in {motion_image}.", err=True)

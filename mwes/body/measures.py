@@ -1,4 +1,11 @@
-"""Poses as measurements that depend neither on where the camera stood nor on the body's size."""
+"""Measurements of poses that depend neither on where the camera stood nor on the body's size.
+
+Models of actions see a person's own body through `body_axes`. Search sees the standard body of `canonical`.
+Poses here are (..., 15, 3 or 2), with Y up and no NaN.
+"""
+
+import functools
+import math
 
 import numpy as np
 
@@ -75,3 +82,40 @@ def facing(left: Floats, up: Floats | None = None) -> Floats:
         return (unit(left * _LEVEL) @ _TURNS + _KEEPS_Y).reshape(*left.shape, 3)
     ahead = unit(np.cross(left, up))
     return np.stack(np.broadcast_arrays(np.cross(up, ahead), up, ahead), axis=-1)
+
+
+def body_axes(size: Floats, left: Floats, up: Floats | None = None) -> Floats:
+    """(..., coordinates, coordinates): vectors times this are in body sizes; in 3D, turned by `facing`."""
+    return (facing(left, up) if left.shape[-1] == 3 else np.eye(2, dtype=np.float32)) / size
+
+
+def clip_axes(clips: Floats, turning: float = math.inf, upright: bool = True) -> Floats:
+    """`body_axes` for each frame of (clips, frames, 15, coordinates), each clip of one size.
+
+    The facing is averaged over about `turning` frames. `upright` undoes a camera's tilt.
+    """
+    left, frames = leftward(clips), clips.shape[1]
+    if turning:
+        left = (
+            left.mean(axis=1, keepdims=True) if turning == math.inf else blur(frames, frames, turning) @ left
+        )
+    up = upward(clips) if upright and clips.shape[3] == 3 else None
+    return body_axes(np.median(sizes(clips), axis=1, keepdims=True), left, up)
+
+
+def centred(clips: Floats) -> Floats:
+    """Each of (clips, frames, 15, coordinates) about its pelvis's mean place."""
+    return clips - clips[:, :, :1].mean(axis=1, keepdims=True)
+
+
+def posture_and_velocity(poses: Floats, velocities: Floats) -> list[Floats]:
+    """Positions from the pelvis, the bones' directions, and the `rooted` velocities."""
+    return [poses - poses[..., :1, :], unit(bones(poses)), rooted(velocities)]
+
+
+@functools.cache
+def blur(rows: int, samples: int, width: float) -> Floats:
+    """(rows, samples): Gaussian means, `width` samples wide, around evenly spread middles."""
+    offsets = np.linspace(0, samples - 1, rows)[:, None] - np.arange(samples)
+    weights = np.where(abs(offsets) < 4 * width, np.exp(-0.5 * (offsets / width) ** 2), 0)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

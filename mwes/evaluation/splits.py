@@ -1,14 +1,11 @@
 """Which rows of a label table train a model, and which test it."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mwes.errors import UsageError
 from mwes.formats.labels import LabelRow
-from mwes.index.snapshot import Snapshot
-from mwes.recognition.examples import Take, load_series
-from mwes.recognition.series import Series
 from mwes.stores.protocol import Label
 
 _TRAINING, _TESTING = ("train", "training"), ("test", "testing")
@@ -43,18 +40,11 @@ def rounds_of(rows: Sequence[LabelRow]) -> list[Round]:
     return rounds
 
 
-def takes_of(rows: Sequence[LabelRow], series: Mapping[str, Series]) -> list[Take]:
-    """The rows' recordings, each with its labels among these rows."""
+def by_recording(rows: Sequence[LabelRow]) -> dict[str, list[Label]]:
     labels: dict[str, list[Label]] = {}
     for row in rows:
         labels.setdefault(row.name, []).append(Label(row.label, row.start, row.end))
-    return [Take(series[name], own) for name, own in labels.items()]
-
-
-def prepared(snapshot: Snapshot, rows: Sequence[LabelRow]) -> tuple[dict[str, Series], list[Round]]:
-    """The labelled recordings, and the rounds."""
-    series = load_series(snapshot, list(dict.fromkeys(row.name for row in rows)))
-    return series, rounds_of([row for row in rows if row.name in series])
+    return labels
 
 
 def _cell(row: LabelRow, heading: str) -> str:
