@@ -83,18 +83,19 @@ def watch(
 def _events(trained: Trained, stream: Stream) -> Iterator[Event]:
     advance = trained.model.start()
     starts: dict[int, float] = {}  # of the classes that are under way
-    needed = np.full(len(trained.classes), UNDER_WAY + PARAMETERS.hysteresis)
+    under_way = np.zeros(len(trained.classes), bool)
     now = 0.0
     for series, time in stream:
         for step, scores in enumerate(advance(series) * series.tracked_steps()[:, None]):
             now = round(time + step * STEP, 3)
-            for place in ((scores >= needed) != (needed < UNDER_WAY)).nonzero()[0].tolist():
+            changed = np.where(under_way, UNDER_WAY - scores, scores - UNDER_WAY) > PARAMETERS.hysteresis
+            under_way ^= changed
+            for place in changed.nonzero()[0].tolist():
                 moment = round(max(now - DELAY, 0.0), 3)
                 if place in starts:
-                    needed[place] = UNDER_WAY + PARAMETERS.hysteresis
                     yield Event(trained.classes[place], starts.pop(place), moment, now)
                 else:
-                    starts[place], needed[place] = moment, UNDER_WAY - PARAMETERS.hysteresis
+                    starts[place] = moment
                     yield Event(trained.classes[place], moment, None, now)
     for place, start in starts.items():
         yield Event(trained.classes[place], start, now, now)

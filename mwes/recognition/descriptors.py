@@ -27,7 +27,6 @@ class DescriptorParameters:
     turning: float = 8.0  # Samples over which the body's facing is averaged.
     upright: bool = True  # A camera's tilt is undone.
     dimensions: int = 32  # that a covariance keeps of its channels
-    mixed_dimensions: int = 48  # of the one that mixes them all
     lag: int = 3  # Samples. Pairing each with a later one lets a covariance tell up from down.
     floor: float = 0.1  # Added to each eigenvalue: variation below it is noise.
     quantiles: tuple[float, ...] = (0, 0.1, 0.5, 0.9, 1)
@@ -65,8 +64,7 @@ class Covariance(Saved, tags="Covariance: names projection offset"):
         scale = np.tile(equalising([_some_rows(batch[name] for batch in batches) for name in names]), 2)
         rows = scale * _some_rows(_paired(batch, names) for batch in batches)
         centre = rows.mean(axis=0)
-        dimensions = PARAMETERS.mixed_dimensions if names == _VIEWS[-1] else PARAMETERS.dimensions
-        axes = principal_axes(rows - centre, dimensions)[1].astype(np.float32)
+        axes = principal_axes(rows - centre, PARAMETERS.dimensions)[1].astype(np.float32)
         axes *= np.sqrt(axes.shape[1]) / spread_of((rows - centre) @ axes)
         return cls(names, scale[:, None] * axes, centre @ axes)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mwes.encoding.track import Offsets, Track, Tracks
+from mwes.encoding.track import Offsets, SegmentRanges, Track, Tracks
 from mwes.index.queries import MAX_RESULTS, Query, Request, versions_of
 from mwes.index.snapshot import Snapshot
 from mwes.motion import Floats
@@ -12,7 +12,7 @@ from mwes.results import Hit
 from mwes.search.alignment import IN_ORDER, MAX_STEPS, compare
 from mwes.search.candidates import retrieve, terms_of
 from mwes.search.diffusion import POOL, diffuse
-from mwes.search.steps import SegmentRanges, Steps, pool
+from mwes.search.steps import Steps, pool
 
 # Of poses, so many are looked at first: the same move by another person often shares no hard word.
 _POSE_CANDIDATES = 320

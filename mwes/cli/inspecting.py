@@ -1,4 +1,4 @@
-"""`mwes inspect`: what was understood of a file, and why."""
+"""The verb inspect: what was understood of a file, and why."""
 
 import json
 from pathlib import Path
@@ -13,7 +13,7 @@ from mwes.errors import Error, ReadError
 _MOST_PLOTTED = 16
 
 
-@click.command("inspect")
+@click.command()
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option(
     "--plot",
@@ -34,11 +34,11 @@ _MOST_PLOTTED = 16
 @unused_collection_option
 @reading_options
 @json_option
-def command(
+def inspect(
     path: Path, plot: Path | None, motion_image: Path | None, reading: dict[str, Any], as_json: bool
 ) -> None:
     """Show how files are read: joints, axis, units, rate, gaps."""
-    from mwes.body.options import ReadOptions
+    from mwes.body.fitting import ReadOptions
     from mwes.body.reading import fits
     from mwes.body.report import describe, lines
     from mwes.formats.sources import find_sources
@@ -67,7 +67,7 @@ def command(
     if not shown and not failed:
         raise ReadError(f"{path}: no motion file is in this folder")
     if plot and shown:
-        from mwes.body.strip import draw_strips
+        from mwes.body.report import draw_strips
 
         draw_strips(motions, plot)
         click.echo(
