@@ -127,7 +127,7 @@ def test_the_mirror_image_is_matched_only_when_asked(routines):
         ({"start": "2"}, "start must be a number of seconds"),
         ({"k": 0}, "k must be"),
         ({"k": 10**6}, "at most 10,000"),
-        ({"method": "best"}, "default or multi-level"),
+        ({"method": "best"}, "one of default, .*multi-level"),
         ({"method": "multi-level:cf=2"}, "between 0.05 and 0.9"),
         ({"method": "multi-level:cf=wide"}, "takes a value like 0.2"),
         ({"method": "multi-level:depth=2"}, "no parameter 'depth'"),
