@@ -72,7 +72,7 @@ def draw_poses(motions: Sequence["Motion"], picture: AnyPath) -> None:
 
 def draw_motion_images(motions: Sequence["Motion"], picture: AnyPath) -> None:
     """Joints by time, with position as colour."""
-    from mwes.neural.drawing import draw_motion_images
+    from mwes.neural.inputs import draw_motion_images
 
     draw_motion_images(motions, Path(picture))
 

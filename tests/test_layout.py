@@ -13,7 +13,7 @@ PACKAGE = ROOT / "mwes"
 LAYERS = [
     "errors", "_util", "motion", "results", "methods", "_simd",
     "formats", "body", "encoding", "stores", "index",
-    "search", "find", "mining", "recognition", "measuring", "baselines", "neural", "evaluation",
+    "search", "find", "mining", "recognition", "measuring", "baselines", "neural", "dispatch", "evaluation",
     "demo", "collection", "tools", "__init__", "viewer", "cli", "__main__",
 ]  # fmt: skip
 # Beside the names in `mwes.__all__`.
