@@ -2,7 +2,12 @@
 
 import html
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from mwes.motion import Recording
 
 Row = TypeVar("Row", bound=NamedTuple)
 
@@ -90,6 +95,32 @@ class Pattern(NamedTuple):
     occurrences: list[Match]
 
 
+class Point(NamedTuple):
+    """A recording's place on the map. `x` and `y` lie in 0..1."""
+
+    name: str
+    x: float
+    y: float
+
+
+class Timeline(NamedTuple):
+    """A recording as coloured columns. Column i begins at `start + i * step`."""
+
+    entry: Any  # as from `Collection.entry`
+    start: float
+    step: float
+    hues: "NDArray[Any]"  # (columns,) degrees
+    heights: "NDArray[Any]"  # (columns,) 0 to 100
+
+
+class Inspection(NamedTuple):
+    """How a recording was understood: as plain values, and as lines for people."""
+
+    recording: "Recording"
+    facts: dict[str, Any]
+    lines: list[str]
+
+
 class Added(NamedTuple):
     """What `add` did, in recordings. `failed` has a line for each file that could not be indexed."""
 
@@ -97,6 +128,16 @@ class Added(NamedTuple):
     replaced: int
     unchanged: int
     failed: list[str]
+
+
+class SourceFile(NamedTuple):
+    """Where a recording came from."""
+
+    path: str
+    part: str  # the take, person or document in it; empty if it holds only one
+    format: str
+    reading: dict[str, Any]  # the keywords of `mwes.read` that were given for it
+    state: str  # "unchanged", "changed" or "missing"
 
 
 class Labelled(NamedTuple):

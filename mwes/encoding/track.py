@@ -50,6 +50,22 @@ class Tracks(NamedTuple):
         ]
 
 
+class SegmentRanges(NamedTuple):
+    """Some runs of segments."""
+
+    vectors: Vectors
+    weights: Floats  # (segments,)
+    bounds: NDArray[np.int64]  # (stretches, 2): each one's first segment, and the one after its last
+
+    @classmethod
+    def of(cls, tracks: Tracks) -> "SegmentRanges":
+        """Each track whole."""
+        return cls(tracks.vectors, tracks.weights, tracks.offsets.repeat(2)[1:-1].reshape(-1, 2))
+
+    def only(self, members: Offsets) -> "SegmentRanges":
+        return SegmentRanges(self.vectors, self.weights, self.bounds.take(members, axis=0))
+
+
 def offsets_of(lengths: list[int]) -> Offsets:
     """(len(lengths) + 1,): where each piece starts when they stand end to end, and the total."""
     return np.array([0, *itertools.accumulate(lengths)], np.int64)

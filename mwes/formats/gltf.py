@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mwes.errors import ReadError
 from mwes.formats.capture import MAX_DEPTH, MAX_SAMPLES, Capture, NoMotionError, check_bytes, check_size
-from mwes.formats.companions import buffer_path
+from mwes.formats.sources import buffer_path
 from mwes.formats.transforms import Transform, compose, rotations
 
 Doubles = NDArray[np.float64]

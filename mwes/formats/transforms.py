@@ -1,4 +1,4 @@
-"""Joint positions of a rig that is posed by matrices or quaternions."""
+"""Joint positions of a rig that is posed by matrices or quaternions. It needs no compiler to load."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -32,7 +32,10 @@ def compose(parents: Sequence[int], transforms: Iterable[Transform], frames: int
 
 
 def rotations(quaternions: NDArray[np.floating]) -> NDArray[np.floating]:
-    """(..., 4) as x, y, z, w, of any length, to matrices (..., 3, 3)."""
+    """(..., 4) as x, y, z, w, of any length, to matrices (..., 3, 3).
+
+    Importing scipy's `Rotation` takes longer than reading most files.
+    """
     x, y, z, w = np.moveaxis(quaternions / np.linalg.norm(quaternions, axis=-1, keepdims=True), -1, 0)
     halves = [
         0.5 - y * y - z * z, x * y - z * w, x * z + y * w,

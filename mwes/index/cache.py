@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mwes.encoding.track import DIMENSIONS, Track, Tracks
-from mwes.search.steps import SegmentRanges
+from mwes.encoding.track import DIMENSIONS, SegmentRanges, Track, Tracks
 
 Reader = Callable[[Sequence[str]], Tracks]  # of those names that are stored
 

@@ -12,8 +12,7 @@ from more_itertools import chunked, map_reduce
 
 from mwes._util.progress import progress
 from mwes._util.sampling import hash_rank
-from mwes.body.batch import read_many
-from mwes.body.reading import ReadOptions
+from mwes.body.reading import ReadOptions, read_many
 from mwes.errors import Error, NotFoundError, UsageError
 from mwes.formats.sources import Source, find_sources
 from mwes.index.validation import admit, digest_of, slowed, within_limit
@@ -30,6 +29,7 @@ class Scanned:
     recording: Recording  # on the common body, as it will be kept
     duration: float  # seconds
     digest: str
+    fps: float
     source: Source | None = None
     origin: str = ""
     part: str = ""
@@ -39,7 +39,9 @@ class Scanned:
 
     @classmethod
     def of(cls, recording: Recording) -> "Scanned":
-        return cls(slowed(recording), recording.duration, digest_of(recording))
+        return cls(
+            slowed(recording), recording.duration, digest_of(recording), getattr(recording, "fps", 0.0)
+        )
 
 
 class Scanner:

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from mwes._util.progress import progress
 from mwes._util.threads import CORES, in_parallel
-from mwes.encoding.track import Offsets, Tracks
+from mwes.encoding.track import Offsets, SegmentRanges, Tracks
 from mwes.index.queries import Request
 from mwes.index.snapshot import Snapshot
 from mwes.motion import Floats
 from mwes.results import Outlier
 from mwes.search.candidates import terms_of
 from mwes.search.ranking import Grading
-from mwes.search.steps import ROW, SegmentRanges, Steps
+from mwes.search.steps import ROW, Steps
 from mwes.stores.bitmaps import LANES, BitmapScorer
 from mwes.stores.protocol import Terms
 

@@ -9,27 +9,11 @@ from numpy.typing import NDArray
 from mwes._simd.compiling import inlined, kernel
 from mwes._simd.int16 import INT16_LENGTH, Int16Pairs, pack_int16
 from mwes._simd.vectors import WIDTH, add_up, load, spread, store
-from mwes.encoding.track import DIMENSIONS, Offsets, Tracks, Vectors
+from mwes.encoding.track import DIMENSIONS, Offsets, SegmentRanges, Vectors
 from mwes.motion import Floats
 
 ROW = WIDTH + 1  # A step's shorts: its vector, then its leniency.
 _WIDE_STEP = 8  # Segments overlap, so where a step has this many, every second one says as much.
-
-
-class SegmentRanges(NamedTuple):
-    """Some runs of segments."""
-
-    vectors: Vectors
-    weights: Floats  # (segments,)
-    bounds: NDArray[np.int64]  # (stretches, 2): each one's first segment, and the one after its last
-
-    @classmethod
-    def of(cls, tracks: Tracks) -> "SegmentRanges":
-        """Each track whole."""
-        return cls(tracks.vectors, tracks.weights, tracks.offsets.repeat(2)[1:-1].reshape(-1, 2))
-
-    def only(self, members: Offsets) -> "SegmentRanges":
-        return SegmentRanges(self.vectors, self.weights, self.bounds.take(members, axis=0))
 
 
 class Steps(NamedTuple):

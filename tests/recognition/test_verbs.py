@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from mwes.cli.main import main
-from mwes.cli.span_files import as_csv, as_webvtt
 from mwes.formats.labels import read_labels
+from mwes.formats.spans import as_csv, as_webvtt
 from mwes.motion import JOINTS
 
 BOXING = ["bow", "punch", "kick", "punch"]
@@ -21,7 +21,7 @@ BOXING = ["bow", "punch", "kick", "punch"]
 @pytest.fixture
 def run(trained):
     def invoke(*arguments, lines=None):
-        return CliRunner().invoke(main, [*map(str, arguments), "-c", trained.index.store.location], lines)
+        return CliRunner().invoke(main, [*map(str, arguments), "-c", trained.location], lines)
 
     return invoke
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mwes.encoding.track import UNIT, Track, Tracks
+from mwes.encoding.track import UNIT, SegmentRanges, Track, Tracks
 from mwes.search import diffusion
 from mwes.search.alignment import IN_ORDER, MAX_STEPS, REPEAT_SHARE, compare, numbers_of, trace
 from mwes.search.explaining import matched_runs
 from mwes.search.ranking import Grading
-from mwes.search.steps import SegmentRanges, directions, edges, pool
+from mwes.search.steps import directions, edges, pool
 
 lengths = st.lists(st.integers(1, 9), min_size=1, max_size=20)
 penalties = st.sampled_from([0.0, 0.7, 2.5, IN_ORDER])

@@ -1,0 +1,125 @@
+"""Verbs that search by example: search and find."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import mwes
+from mwes.cli.options import (
+    Seconds,
+    collection_option,
+    filter_options,
+    html_option,
+    json_option,
+    k_option,
+    min_score_option,
+    mirror_option,
+    order_option,
+    reading_options,
+    wanted,
+)
+from mwes.cli.output import show
+
+if TYPE_CHECKING:
+    from mwes.results import Correspondence
+
+
+@click.command()
+@click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
+@collection_option
+@k_option
+@order_option
+@click.option(
+    "--method",
+    default="default",
+    help="default, paper, bag, hard-dtw, overlay-dtw, pose-dtw or lstm; with parameters, paper:factor=2.",
+)
+@mirror_option
+@min_score_option
+@filter_options
+@click.option("--explain", is_flag=True, help="Show which stretches matched.")
+@html_option
+@reading_options
+@json_option
+def search(
+    queries: tuple[str, ...],
+    location: str,
+    k: int,
+    order: str,
+    mirror: bool,
+    explain: bool,
+    html: Path | None,
+    reading: dict[str, Any],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Find the recordings most like an example.
+
+    Each QUERY is a file or a stored name.
+    With --min-score and no -k, every recording that reaches the score is listed.
+    """
+    count = wanted(k, options["min_score"])
+    mwes.Method.parse(options["method"])
+    if html and len(queries) > 1:
+        raise click.UsageError("--html saves the results of one query")
+    rows: list[dict[str, Any]] = []
+    with mwes.open(location, create=False) as collection:
+        asked = [collection.resolve(query, **reading) for query in queries]
+        results = collection.search_many(asked, count, order, mirror=mirror, **options)
+        for text, query, hits in zip(queries, asked, results, strict=True):
+            for hit in hits:
+                row = {**({"query": text} if len(queries) > 1 else {}), **hit._asdict()}
+                if explain:
+                    stretches = collection.explain(query, hit.name, order, mirror=mirror)
+                    row["stretches"] = [each._asdict() if as_json else _brief(each) for each in stretches]
+                rows.append(row)
+        if html:
+            from mwes.viewer.page import save_hits
+
+            save_hits(html, collection, asked[0], results[0], order, mirror)
+    show(rows, as_json)
+
+
+def _brief(stretch: "Correspondence") -> str:
+    return f"{stretch.query_start:.1f}-{stretch.query_end:.1f} s ~ {stretch.start:.1f}-{stretch.end:.1f} s"
+
+
+@click.command()
+@click.argument("query")
+@collection_option
+@click.option("--start", type=Seconds(), help="Where the move starts in QUERY, such as 2.5 or 1:02.5.")
+@click.option("--end", type=Seconds(), help="Where it ends.")
+@k_option
+@click.option(
+    "--method", default="default", help="default, or multi-level; with elasticity, multi-level:cf=0.3."
+)
+@mirror_option
+@min_score_option
+@filter_options
+@html_option
+@reading_options
+@json_option
+def find(
+    query: str,
+    location: str,
+    k: int,
+    html: Path | None,
+    reading: dict[str, Any],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Find where a move occurs.
+
+    QUERY is a file or a stored name.
+    With --min-score and no -k, every place that reaches the score is listed.
+    """
+    count = wanted(k, options["min_score"])
+    with mwes.open(location, create=False) as collection:
+        asked = collection.resolve(query, **reading)
+        matches = collection.find(asked, k=count, **options)
+        if html:
+            from mwes.viewer.page import save_matches
+
+            save_matches(html, collection, asked, matches, options["start"], options["end"])
+    show((match._asdict() for match in matches), as_json)
