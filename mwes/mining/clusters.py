@@ -10,11 +10,12 @@ import numpy as np
 from more_itertools import chunked
 from numpy.typing import NDArray
 
+from mwes._util.sampling import sample
 from mwes._util.threads import CORES, in_parallel
 from mwes.encoding.track import Offsets, SegmentRanges, Tracks
 from mwes.errors import UsageError
 from mwes.index.snapshot import Snapshot
-from mwes.mining.graph import GRAPH, NeighbourIndex, read_in_batches, spread_over
+from mwes.mining.graph import GRAPH, NeighbourIndex, read_in_batches
 from mwes.motion import Floats
 from mwes.results import Cluster
 from mwes.stores.protocol import Filter
@@ -40,7 +41,7 @@ def clusters(snapshot: Snapshot, count: int | None, in_order: bool, where: Filte
     names = snapshot.names(where)
     if count is not None and not (isinstance(count, Integral) and 1 <= count <= MAX_COUNT):
         raise UsageError(f"count must be a whole number from 1 to {MAX_COUNT:,}, not {count!r}")
-    index = NeighbourIndex(snapshot, spread_over(names, GRAPH.all_pairs), in_order)
+    index = NeighbourIndex(snapshot, sample(names, GRAPH.all_pairs), in_order)
     if not index.names:
         return []
     if count is not None and count > len(index.names):

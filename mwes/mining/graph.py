@@ -12,6 +12,7 @@ from more_itertools import chunked, take
 from numpy.typing import NDArray
 
 from mwes._util.progress import progress
+from mwes._util.sampling import sample
 from mwes._util.threads import CORES, in_parallel
 from mwes.encoding.track import Offsets, SegmentRanges, Tracks
 from mwes.index.queries import Request
@@ -66,12 +67,6 @@ def outliers(snapshot: Snapshot, request: Request) -> list[Outlier]:
     return [Outlier(names[each], float(distances[each]), names[nearest[each, 0]]) for each in farthest]
 
 
-def spread_over(names: Sequence[str], count: int) -> list[str]:
-    """At most `count`, in their order. They are drawn at random, since names often take turns."""
-    drawn = np.random.default_rng(0).permutation(len(names))[:count]
-    return [names[number] for number in np.sort(drawn).tolist()]
-
-
 def read_in_batches(snapshot: Snapshot, names: Sequence[str]) -> Iterator[Tracks]:
     """Short recordings are read many at a time, since each request to a server costs milliseconds."""
     unread, count = iter(progress(names, "Reading", "recordings")), _READ_AT_ONCE[0]
@@ -93,7 +88,7 @@ class NeighbourIndex:
         self.names: list[str] = []
         self._terms: list[Terms] = []
         self._held: list[NDArray[np.uint16]] = []  # distinct hard words
-        measured = snapshot.store.documents(spread_over(names, GRAPH.length_sample))
+        measured = snapshot.store.documents(sample(names, GRAPH.length_sample))
         usual = int(np.median([len(document.words) for document in measured] or [1]))
         poses = bool(measured) and snapshot.vocabulary.coordinates > 0
         self.grading = Grading.suiting(usual, in_order, poses)

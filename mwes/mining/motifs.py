@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mwes._util.sampling import hash_rank
 from mwes._util.threads import in_parallel
 from mwes.encoding.track import Offsets
 from mwes.errors import UsageError
@@ -71,7 +72,7 @@ def patterns(snapshot: Snapshot, seconds: float, request: Request) -> list[Patte
 def _sample(snapshot: Snapshot, request: Request) -> dict[str, float]:
     """The recordings that are examined, with their seconds."""
     lasting = [(entry.name, entry.duration) for entry in snapshot.store.catalogue(request.where)]
-    drawn = np.random.default_rng(0).permutation(len(lasting))
+    drawn = np.argsort([hash_rank(name) for name, _ in lasting], kind="stable")
     so_far = np.cumsum([lasting[number][1] for number in drawn])
     kept = drawn[: np.searchsorted(so_far, MOTIFS.sample_seconds) + 1]
     if len(kept) < len(lasting):

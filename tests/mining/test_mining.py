@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from sklearn.metrics import adjusted_rand_score
 
 import mwes
+from mwes._util.sampling import sample
 from mwes.cli.main import main
 from mwes.demo import ROUTINES, perform
 from mwes.errors import UsageError
@@ -118,7 +119,7 @@ def test_a_count_of_clusters_is_kept(routines, count):
 
 def test_recordings_outside_the_sample_join_their_like(routines, monkeypatch):
     monkeypatch.setattr(clusters, "GRAPH", graph.GraphParameters(all_pairs=14))
-    found = routines.clusters(len({kind(name) for name in graph.spread_over(routines.names(), 14)}))
+    found = routines.clusters(len({kind(name) for name in sample(routines.names(), 14)}))
     assert sorted(name for each in found for name in each.members) == routines.names()
     assert all(len(set(map(kind, each.members))) == 1 for each in found)
 
