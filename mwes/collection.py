@@ -17,6 +17,7 @@ from mwes.results import (
     Cluster,
     Copied,
     Correspondence,
+    Duplicate,
     Event,
     Guess,
     Hit,
@@ -307,6 +308,26 @@ class Collection:
         return Table(self._ask(query, lambda view, asked: dispatch.find(view, asked, start, end, request)))
 
     # What is in here?
+
+    def duplicates(
+        self,
+        against: "Filter | Collection | Path | None" = None,
+        *,
+        where: Filter = EVERYTHING,
+        parts: Sequence[str] | None = None,
+    ) -> list[Duplicate]:
+        """Copies of one capture, each paired with its group's first; or those in `against` of these."""
+        from mwes.mining.duplicates import duplicates
+
+        def among(other: Filter | Snapshot | None) -> list[Duplicate]:
+            return self._index.read(lambda view: Table(duplicates(view, where, other, parts)))
+
+        if against is None or isinstance(against, Filter):
+            return among(against)
+        if isinstance(against, Collection):
+            return against._index.read(among)
+        with open(against, create=False) as other:
+            return other._index.read(among)
 
     def pairs(self, k: int | None = 10, *, min_score: float = 0.0, where: Filter = EVERYTHING) -> list[Pair]:
         """The `k` closest pairs of recordings, copies first. `k=None` gives all that reach `min_score`."""

@@ -73,6 +73,19 @@ class Pair(NamedTuple):
     score: float
 
 
+class Duplicate(NamedTuple):
+    """Two recordings of the same capture, and the stretch of each that they share."""
+
+    first: str
+    second: str
+    kind: str  # "identical", "re-encoded", or some of "trimmed, overlapping, retimed, mirrored, noisy"
+    first_start: float
+    first_end: float
+    second_start: float
+    second_end: float
+    speed: float  # of the second, where the first's is 1
+
+
 class Cluster(NamedTuple):
     """A group of like recordings. The members start with the most typical, the representative."""
 
