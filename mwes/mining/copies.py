@@ -8,15 +8,17 @@ leaves a smooth residual. Only motion counts as evidence: all is measured agains
 import functools
 import math
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes._simd.compiling import kernel
 from mwes.motion import JOINTS, SEGMENT_SHIFT, Floats, Motion, Recording
 
 Mask = NDArray[np.bool_]
-Times = NDArray[np.float64]
+Line = NDArray[np.float64]  # (2,): frame i of one recording is frame line[0] + line[1] * i of the other
 
 
 @dataclass(frozen=True)
@@ -24,18 +26,21 @@ class CopyParameters:
     speeds: tuple[float, float] = (0.45, 2.2)
     least_share: float = 0.3  # of the shorter recording must be shared,
     enough_seconds: float = 6.0  # or so much,
-    least_frames: int = 8  # and never less than this.
+    least_frames: int = 8  # and never less than this;
+    least_noisy_frames: int = 14  # more, to tell noise from a smooth residual.
     # These are root mean squares, as shares of the shared motion's.
-    tiny: float = 0.06  # a smooth residual that another rig or filter may leave,
-    tiny_in_a_bone: float = 0.1  # and that in the median bone: a close take differs where little moves.
+    tiny: float = 0.04  # a smooth residual that another rig or filter may leave,
+    tiny_in_a_bone: float = 0.1  # and that in the median bone: a close take differs where little moves
     tiny_under_noise: float = 0.02
-    resolution: float = 0.3  # Noise may be so strong that it could hide a smooth residual of this size.
-    outlying: float = 0.15  # Frames whose residual is less than this never end the shared stretch.
+    resolution: float = 0.25  # Noise may be so strong that it could hide a smooth residual of this size.
+    near: float = 0.15  # A smaller residual ends no shared stretch, and a better fit may remove it.
     rounding: float = 0.0007  # metres
     smooth_seconds: float = 0.4  # A smooth residual is correlated for about so long.
     errors: float = 3.0  # standard errors by which a white residual may seem smooth
     still: float = 0.02  # metres. Where bones move less,
     sway: int = 2  # so many principal components are no evidence: all who stand sway alike.
+    word_changes: int = 12  # Each overlay of imported words must change so often at the same moments,
+    word_correlation: float = 0.6  # and the changes correlate clearly more than two performances' do.
 
 
 COPIES = CopyParameters()
@@ -58,9 +63,10 @@ ACROSS_HIPS, ACROSS_SHOULDERS = 10, 11
 MIRRORED_BONES = np.array([2, 3, 0, 1, 6, 7, 4, 5, 8, 9, 10, 11])
 MIRROR_SIGNS = np.array([(-1, 1, 1)] * 10 + [(1, -1, -1)] * 2, np.float32)
 _ENDS = np.array([[JOINTS.index(joint) for joint in (*start, *end)] for _, start, end in _BONES]).T
+_COUNT, _LIMBS = len(_BONES), slice(8)
 _MEAN_BONE = 0.33  # metres
 _WORD_SPREAD = 0.2
-_ROUNDS, _NEWTON_STEPS = 12, 3
+_ROUNDS, _NEWTON_STEPS = 12, 5
 
 
 class Signal(NamedTuple):
@@ -129,200 +135,281 @@ class Copy(NamedTuple):
         return Copy(self.times.inverse(), self.noisy)
 
 
+class _Verdict(IntEnum):
+    """On a residual."""
+
+    SMOOTH = 0
+    NEAR = 1  # smooth, but so small that a better fit may remove it
+    WHITE = 2
+    TINY = 3
+
+
 def compare(first: Signal, second: Signal, guess: TimeMap, bones: Mask) -> Copy | None:
     """The stretch that they share on these (12,) `bones`, if one lies near the `guess`.
 
-    Interpolating the original gives the frames of a resampled copy, but not the reverse, so both are tried.
+    Interpolating an original gives the frames of its resampled copy, but not the reverse. So the one with
+    more frames is interpolated first, and the other if that leaves a doubt.
     """
     if guess.scale * second.fps < 0.99 * first.fps:
         found = compare(second, first, guess.inverse(), bones)
         return found and found.inverse()
-    found = _compare(first, second, guess, bones)
-    if found.again and (back := _compare(second, first, found.again.inverse(), bones).copy):
-        return back.inverse() if not (found.copy and back.noisy) else found.copy
-    return found.copy
+    verdict, times = _compare(first, second, guess, bones)
+    in_step = all(abs(times.at(time) * second.fps - time * first.fps - round(times.offset * second.fps)) < 0.1 for time in (times.start, times.end))
+    if _Verdict.SMOOTH < verdict < _Verdict.TINY and not in_step:
+        again, back = _compare(second, first, times.inverse(), bones)
+        if again > verdict:
+            verdict, times = again, back.inverse()
+    return Copy(times, verdict == _Verdict.WHITE) if verdict >= _Verdict.WHITE else None
 
 
-class _Outcome(NamedTuple):
-    copy: Copy | None = None
-    again: TimeMap | None = None  # where the other way round may do better
-
-
-LOG = []
-
-
-def _compare(first: Signal, second: Signal, guess: TimeMap, bones: Mask) -> _Outcome:
+def _compare(first: Signal, second: Signal, times: TimeMap, bones: Mask) -> tuple[_Verdict, TimeMap]:
     """Fit on the stretch, then let it grow, until it stays."""
-    line = np.array([guess.offset * second.fps, guess.scale * second.fps / first.fps])  # in frames
-    low, high = round(guess.start * first.fps), round(min(guess.end, first.last) * first.fps) + 1
-    outliers = np.zeros(0, np.int64)
+    low, high = round(times.start * first.fps), round(min(times.end, first.last) * first.fps) + 1
+    low, outliers, posed = max(0, low), np.zeros(0, np.int64), first.coordinates > 0
     for _ in range(_ROUNDS):
         reach = max(high - low, round(COPIES.enough_seconds * first.fps))
-        frames = np.arange(max(0, low - reach), min(len(first.bones), high + reach))
-        own = first.bones[frames]
-        own = own[:, MIRRORED_BONES] * MIRROR_SIGNS if guess.mirrored else own
+        origin = max(0, low - reach)
+        own = first.bones[origin : high + reach]
+        own = own.take(MIRRORED_BONES, axis=1) * MIRROR_SIGNS if times.mirrored else own.copy()
         own[:, ~bones] = np.nan
-        fitted = (frames >= low) & (frames < high)
-        fitted[outliers - frames[0]] = False
-        for _ in range(_NEWTON_STEPS):
-            other, slopes = _sampled(second.bones, line[0] + line[1] * frames)
-            placed, shifts = _placed(own, other, fitted)
-            step = _newton_step(placed, other, slopes, frames, fitted)
-            line += step
-            if abs(step[0] + step[1] * low) + abs(step[0] + step[1] * high) < 0.02:
-                break
+        fitted = np.zeros(len(own), np.bool_)
+        fitted[low - origin : high - origin] = True
+        fitted[outliers - origin] = False
+        line = np.array([times.at(origin / first.fps) * second.fps, times.scale * second.fps / first.fps])
+        placed, other, shifts, errors, motion = fit(own, second.bones, fitted, line, posed)
         scale = float(line[1]) * first.fps / second.fps
-        if not COPIES.speeds[0] <= scale <= COPIES.speeds[1]:
-            return _Outcome()
-        places = line[0] + line[1] * frames
-        other = _closest(placed, second.bones, places)
-        stretch, inliers = _stretch(placed, other, slopes, fitted, (places > -0.6) & (places < len(second.bones) - 0.4))
+        usual = np.sort(errors[fitted & (errors >= 0)])
+        if not (len(usual) and COPIES.speeds[0] <= scale <= COPIES.speeds[1]):
+            return _Verdict.SMOOTH, times
+        # Of words, a segment belongs if about half of its overlays agree.
+        limits = 5 * usual[len(usual) // 4] + COPIES.near**2 * motion if posed else 3.3 * _WORD_SPREAD**2
+        stretch, inliers = _longest_run(errors, errors <= limits)
         if inliers.sum() < COPIES.least_frames:
-            return _Outcome()
-        before, low, high = (low, high), int(frames[stretch.start]), int(frames[stretch.stop - 1]) + 1
-        outliers = frames[stretch][~inliers[stretch]]
-        lag = max(2, math.ceil(2 / line[1] - 0.1))  # Interpolation spreads noise over neighbouring frames.
+            return _Verdict.SMOOTH, times
+        moved = abs(origin + stretch.start - low) + abs(origin + stretch.stop - high)
+        low, high = origin + stretch.start, origin + stretch.stop
+        offset = float(line[0]) / second.fps - scale * origin / first.fps
+        times = TimeMap(offset, scale, low / first.fps, (high - 1) / first.fps, times.mirrored)
+        placed, other, outliers = placed[stretch], other[stretch], low + np.flatnonzero(~inliers)
         other[~inliers] = np.nan
-        residual = _Residual.of(placed[stretch], other[stretch], shifts, lag, first.fps)
-        if abs(before[0] - low) + abs(before[1] - high) <= 0.1 * (high - low) or not residual.is_near:
+        lag = max(2, math.ceil(2 / line[1] - 0.1))  # Interpolation spreads noise over neighbouring frames.
+        verdict = _on_poses(placed, other, shifts, lag, first.fps) if posed else _on_words(placed, other)
+        if verdict == _Verdict.SMOOTH or moved <= 0.1 * (high - low):
             break
-    times = TimeMap(float(line[0]) / second.fps, scale, low / first.fps, (high - 1) / first.fps, guess.mirrored)
     shorter = min(first.last, second.last / scale)
     if inliers.sum() / first.fps < min(COPIES.least_share * shorter, COPIES.enough_seconds):
-        return _Outcome()
-    LOG.append((residual, times))
-    if residual.is_tiny:
-        return _Outcome(Copy(times, noisy=False))
-    if residual.is_near:
-        bent = sum(_sampled(second.bones, places[stretch] + n)[0] for n in (-1, 1)) - 2 * other[stretch]
-        bent, apart = _zeroed(bent), _zeroed(placed - other)[stretch]
-        blurred = other[stretch] + bent * (np.vdot(bent, apart) / (np.vdot(bent, bent) + np.float32(1e-12)))
-        if _Residual.of(placed[stretch], blurred, shifts, lag, first.fps).is_tiny:
-            return _Outcome(Copy(times, noisy=False))
-    copy = Copy(times, noisy=True) if residual.is_white else None
-    in_step = abs(line[1] - 1) < 0.01 and abs(places[0] - round(places[0])) < 0.1
-    return _Outcome(copy, times if residual.is_near and not (copy and in_step) else None)
+        return _Verdict.SMOOTH, times
+    if posed and _Verdict.SMOOTH < verdict < _Verdict.TINY:
+        blurred = _blurred(placed, other, second.bones, line[0] + line[1] * stretch.start, line[1])
+        if blurred is not None and _on_poses(placed, blurred, shifts, lag, first.fps) == _Verdict.TINY:
+            return _Verdict.TINY, times
+    return verdict, times
 
 
-def _sampled(bones: Floats, places: Times) -> tuple[Floats, Floats]:
-    """The bones at fractional frames, and their change a frame. Beyond the ends the pose is held."""
-    before = np.floor(places).astype(np.int64)
-    earlier = bones.take(before, axis=0, mode="clip")
-    slopes = bones.take(before + 1, axis=0, mode="clip") - earlier
-    return earlier + slopes * (places - before).astype(np.float32)[:, None, None], slopes
+def _longest_run(errors: Floats, fitting: Mask) -> tuple[slice, Mask]:
+    """The stretch in which frames mostly fit, and those in it that do. See `fit` for the `errors`."""
+    gains = np.where(errors == np.inf, -len(errors), 3 * fitting - 2 * (errors >= 0))
+    gained = np.concatenate([[0], gains.cumsum()])
+    stop = int((gained - np.minimum.accumulate(gained)).argmax())
+    stretch = slice(stop - int(gained[stop::-1].argmin()), stop)
+    return stretch, fitting[stretch]
 
 
-def _zeroed(values: Floats) -> Floats:
-    return np.where(values == values, values, np.float32(0))
+def _blurred(own: Floats, other: Floats, bones: Floats, offset: float, slope: float) -> Floats | None:
+    """`other` as smoothed or sharpened as `own`, if that explains most of their difference."""
+    bent = sum(_sampled(bones, offset + step, slope, len(own))[0] for step in (-1.0, 1.0)) - 2 * other
+    bent, apart = (np.where(values == values, values, np.float32(0)) for values in (bent, own - other))
+    along, length = np.vdot(bent, apart), np.vdot(bent, bent)
+    return other + bent * (along / length) if 2 * along * along > length * np.vdot(apart, apart) else None
 
 
-def _placed(own: Floats, other: Floats, fitted: Mask) -> tuple[Floats, Floats]:
-    """`own` with `other`'s heading, bone lengths and mean posture in the `fitted` frames; and that last shift."""
-    a, b = own[fitted], other[fitted]
-    known = np.isfinite(a + b)
-    a, b = np.where(known, a, np.float32(0)), np.where(known, b, np.float32(0))
-    cross = a.reshape(-1, 3).T @ b.reshape(-1, 3)
-    angle = math.atan2(cross[0, 2] - cross[2, 0], cross[0, 0] + cross[2, 2])
+def _on_poses(own: Floats, other: Floats, shifts: Floats, lag: int, fps: float) -> _Verdict:
+    """Noise is not correlated over `lag` frames. Sums of products are over the frames, in square metres."""
+    a, b, counts, each_shared, each_total = centred(own, other)
+    frames, count = len(own), int(counts.sum())
+    shared, total, rounding = float(each_shared.sum()), float(each_total.sum()), COPIES.rounding**2 * count
+    if shared < COPIES.still**2 * count:
+        cross = a.reshape(frames, -1).T @ b.reshape(frames, -1)
+        shared -= float(np.linalg.eigvalsh(cross + cross.T)[-COPIES.sway :].sum()) / 2
+    if shared <= rounding or frames <= 2 * lag:
+        return _Verdict.SMOOTH
+    if total <= COPIES.tiny**2 * shared + rounding:
+        quiet = each_total <= COPIES.tiny_in_a_bone**2 * each_shared + COPIES.rounding**2 * counts
+        if quiet[counts > 0].mean() >= 0.5:
+            return _Verdict.TINY
+    apart, lags = a - b, min(max(1, int(COPIES.smooth_seconds * fps)), frames // 4)
+    # The autocovariance, less what taking off the mean does to that of white noise.
+    lagged = [float(np.vdot(apart[n:], apart[: frames - n])) * frames / (frames - n) + total / frames for n in range(lag + lags)]
+    doubt = COPIES.errors * total / math.sqrt(2 * count * (1 - lag / frames))
+    smooth, smooth_doubt = sum(lagged[lag:]) / lags, doubt / math.sqrt(lags * (1 - lags / 2 / frames))
+    # Noise leaves no lasting offset either. A rig of other proportions leaves one in the trunk.
+    by_chance = max(0.0, 2 * sum(lagged[:lag]) - lagged[0]) / frames * counts[_LIMBS].sum() / count
+    offset = float(np.square(shifts[_LIMBS]).sum(axis=1) @ counts[_LIMBS]) - 3 * by_chance
+    allowed = COPIES.tiny_under_noise**2 * shared + rounding
+    evenness = total**2 / float(each_total @ each_total) / np.count_nonzero(counts)
+    if (
+        lagged[lag - 1] < allowed + total * (1 / 3 + 1 / frames)
+        and abs(lagged[lag]) < allowed + doubt
+        and abs(smooth) < allowed + smooth_doubt
+        and offset < allowed
+        and smooth_doubt < COPIES.resolution**2 * shared
+        and frames * evenness >= COPIES.least_noisy_frames
+    ):
+        return _Verdict.WHITE
+    near = smooth - smooth_doubt + max(0.0, offset) < COPIES.near**2 * shared + rounding
+    return _Verdict.NEAR if near else _Verdict.SMOOTH
+
+
+def _on_words(own: Floats, other: Floats) -> _Verdict:
+    """Another performance may have the same words, but does not change them in the same segments."""
+    a, b, *_ = centred(np.diff(own, axis=0), np.diff(other, axis=0))
+    shared, whole = float(np.vdot(a, b)), float(np.vdot(a, a) + np.vdot(b, b)) / 2
+    changes = shared / (2 * _WORD_SPREAD**2 * own[0].size)
+    if changes < COPIES.word_changes or shared < COPIES.word_correlation / 2 * whole:
+        return _Verdict.SMOOTH
+    if shared > (1 - COPIES.tiny) * whole:
+        return _Verdict.TINY
+    return _Verdict.WHITE if shared / whole > COPIES.word_correlation + changes**-0.5 else _Verdict.NEAR
+
+
+@kernel
+def fit(own: Floats, bones: Floats, fitted: Mask, line: Line, posed: bool) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Refine the `line` from `own` to `bones` in place, on the `fitted` frames. Words are not `posed`.
+
+    Returns `own` as placed; the pose that goes with each of its frames; the bones' shifts; each frame's
+    mean squared error, NaN if no bone is known and infinite beyond `bones`; and how much it moves there.
+    """
+    frames = len(own)
+    for _ in range(_NEWTON_STEPS):
+        other, slopes = _sampled(bones, line[0], line[1], frames)
+        placed, shifts, variance = _placed(own, other, fitted, posed)
+        shift, slope = _newton_step(placed, other, slopes, fitted)
+        line[0], line[1] = line[0] + shift, line[1] + slope
+        if abs(shift) + abs(shift + slope * frames) < 0.02:
+            break
+    other, slopes = _sampled(bones, line[0], line[1], frames)
+    errors, motion = np.empty(frames, np.float32), np.empty(frames, np.float32)
+    for frame in range(frames):
+        place = line[0] + line[1] * frame
+        if not -0.6 < place < len(bones) - 0.4:
+            errors[frame], motion[frame] = np.inf, 0
+            continue
+        errors[frame] = _mean_square(placed[frame], other[frame], 1)
+        # Interpolation errs most where the motion is fast.
+        speed = _mean_square(slopes[frame], slopes[frame], 0)
+        motion[frame] = variance + (4 * speed if speed > 0 else 0)
+        for source in range(max(0, math.floor(place)), min(len(bones), math.floor(place) + 2)):
+            # A copy that drops or repeats frames has one of the two next to the line.
+            if (error := _mean_square(placed[frame], bones[source], 1)) < errors[frame]:
+                errors[frame] = error
+                for bone in range(_COUNT):
+                    for axis in range(3):
+                        other[frame, bone, axis] = bones[source, bone, axis]
+    return placed, other, shifts, errors, motion
+
+
+@kernel
+def _mean_square(own: Floats, other: Floats, share: float) -> float:
+    """Of `own` less a `share` of `other`, over the bones that both have."""
+    total = count = 0.0
+    for bone in range(len(own)):
+        squared = 0.0
+        for axis in range(3):
+            squared += (own[bone, axis] - share * other[bone, axis]) ** 2
+        if squared == squared:
+            total, count = total + squared, count + 1
+    return total / count
+
+
+@kernel
+def _sampled(bones: Floats, offset: float, slope: float, frames: int) -> tuple[Floats, Floats]:
+    """The bones along a line, and their change a frame. Beyond the ends the pose is held."""
+    poses, slopes = np.empty((frames, _COUNT, 3), np.float32), np.empty((frames, _COUNT, 3), np.float32)
+    for frame in range(frames):
+        place = min(max(offset + slope * frame, -1.0), len(bones))
+        whole = math.floor(place)
+        before, after = min(max(whole, 0), len(bones) - 1), min(whole + 1, len(bones) - 1)
+        for bone in range(_COUNT):
+            for axis in range(3):
+                slopes[frame, bone, axis] = bones[after, bone, axis] - bones[before, bone, axis]
+                poses[frame, bone, axis] = bones[before, bone, axis] + slopes[frame, bone, axis] * np.float32(place - whole)
+    return poses, slopes
+
+
+@kernel
+def _placed(own: Floats, other: Floats, fitted: Mask, posed: bool) -> tuple[Floats, Floats, float]:
+    """`own` with the heading, bone lengths and mean posture of `other`; those last shifts; its variance."""
+    placed, shifts = own.copy(), np.zeros((_COUNT, 3), np.float32)
+    cos = sin = variance = seen = 0.0
+    for frame in range(len(own) if posed else 0):
+        for bone in range(_COUNT if fitted[frame] else 0):
+            x, z, u, w = own[frame, bone, 0], own[frame, bone, 2], other[frame, bone, 0], other[frame, bone, 2]
+            if x + u == x + u:
+                cos, sin = cos + x * u + z * w, sin + x * w - z * u
+    angle = math.atan2(sin, cos)
     cos, sin = math.cos(angle), math.sin(angle)
-    turn = np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]], np.float32)
-    a = (a.reshape(-1, 3) @ turn).reshape(a.shape)
-    # Noise lengthens a bone, but not its product with itself two frames earlier.
-    above, below = (np.einsum("fbc,fbc->b", a[:-2], side[2:]) for side in (b, a))
-    gains = np.divide(above, below, out=np.ones_like(above), where=above * below > 0)[:, None]
-    shifts = (b.sum(axis=0) - gains * a.sum(axis=0)) / known.sum(axis=0, dtype=np.float32).clip(1)
-    return (own.reshape(-1, 3) @ turn).reshape(own.shape) * gains + shifts, shifts
+    for bone in range(_COUNT if posed else 0):
+        above = below = squares = count = 0.0
+        sums = np.zeros((2, 3))
+        for frame in range(len(own)):
+            x, z = own[frame, bone, 0], own[frame, bone, 2]
+            placed[frame, bone, 0], placed[frame, bone, 2] = x * cos - z * sin, x * sin + z * cos
+            if fitted[frame] and not math.isnan(x + other[frame, bone, 0]):
+                count += 1
+                # Noise lengthens a bone, but not its product with itself two frames earlier.
+                paired = frame >= 2 and not math.isnan(own[frame - 2, bone, 0])
+                for axis in range(3):
+                    a, b = placed[frame, bone, axis], other[frame, bone, axis]
+                    earlier = placed[frame - 2, bone, axis] if paired else 0.0
+                    above, below, squares = above + earlier * b, below + earlier * a, squares + a * a
+                    sums[0, axis], sums[1, axis] = sums[0, axis] + a, sums[1, axis] + b
+        gain = above / below if above * below > 0 else 1.0
+        for axis in range(3):
+            shifts[bone, axis] = (sums[1, axis] - gain * sums[0, axis]) / max(count, 1.0)
+            squares -= sums[0, axis] ** 2 / max(count, 1.0)
+            for frame in range(len(own)):
+                placed[frame, bone, axis] = placed[frame, bone, axis] * gain + shifts[bone, axis]
+        variance, seen = variance + squares * gain * gain, seen + count
+    return placed, shifts, variance / max(seen, 1.0)
 
 
-def _newton_step(own: Floats, other: Floats, slopes: Floats, frames: NDArray[np.int64], fitted: Mask) -> Times:
+@kernel
+def _newton_step(own: Floats, other: Floats, slopes: Floats, fitted: Mask) -> tuple[float, float]:
     """The change of the line after which the residual is orthogonal to the velocity.
 
     That velocity is `own`'s across each frame, which shares no noise with the residual in that frame.
     """
-    velocity = _zeroed(own[2:] - own[:-2])
-    pull, stiffness = (
-        np.einsum("fbc,fbc->f", velocity, _zeroed(values[1:-1])) * fitted[1:-1] for values in (own - other, slopes)
-    )
-    middle = (frames[0] + frames[-1]) / 2
-    times = frames[1:-1] - middle
-    a, b, c = float(stiffness.sum()), stiffness @ times, stiffness @ (times * times)
-    if not (a > 0 and (determinant := a * c - b * b) > 0):
-        return np.zeros(2)
-    p, q = float(pull.sum()), pull @ times
-    shift, slope = (c * p - b * q) / determinant, (a * q - b * p) / determinant
-    return np.array([shift - slope * middle, slope])
+    a = b = c = p = q = 0.0
+    for frame in range(1, len(own) - 1):
+        pull = stiffness = 0.0
+        for bone in range(_COUNT if fitted[frame] else 0):
+            for axis in range(3):
+                velocity = own[frame + 1, bone, axis] - own[frame - 1, bone, axis]
+                term = velocity * (own[frame, bone, axis] - other[frame, bone, axis])
+                if term == term:
+                    pull, stiffness = pull + term, stiffness + velocity * slopes[frame, bone, axis]
+        a, b, c = a + stiffness, b + stiffness * frame, c + stiffness * frame * frame
+        p, q = p + pull, q + pull * frame
+    determinant = a * c - b * b
+    if not (a > 0 and determinant > 1e-9 * a * c):
+        return 0.0, 0.0
+    return (c * p - b * q) / determinant, (a * q - b * p) / determinant
 
 
-def _closest(own: Floats, bones: Floats, places: Times) -> Floats:
-    """For each frame of `own`, the interpolated pose or, as in a copy that drops frames, one next to it."""
-    before = np.floor(places).astype(np.int64)
-    options = np.stack([_sampled(bones, places)[0], *(bones.take(before + n, axis=0, mode="clip") for n in (0, 1))])
-    apart = _zeroed(options - own)
-    return options[np.einsum("ofbc,ofbc->of", apart, apart).argmin(axis=0), np.arange(len(own))]
-
-
-def _stretch(own: Floats, other: Floats, slopes: Floats, fitted: Mask, inside: Mask) -> tuple[slice, Mask]:
-    """The run of frames that fit about as well as the better `fitted` ones, and which frames in it do."""
-    apart = own - other
-    counts = np.isfinite(apart[..., 0]).sum(axis=1)
-    apart, known = _zeroed(apart), inside & (counts > 0)
-    errors = np.einsum("fbc,fbc->f", apart, apart) / counts.clip(1)
-    if not (fitted := fitted & known).any():
-        return slice(0, 0), fitted
-    moved = _centred(own[fitted])
-    usual = np.sort(errors[fitted])[fitted.sum() // 4]
-    slopes = _zeroed(slopes)  # Interpolation errs most where the motion is fast.
-    motion = np.vdot(moved, moved) / counts[fitted].sum() + 4 * np.einsum("fbc,fbc->f", slopes, slopes) / counts.clip(1)
-    inliers = known & (errors <= 5 * usual + COPIES.outlying**2 * motion)
-    gained = np.concatenate([[0], np.where(inliers, 1, np.where(inside, -2 * known, -len(own))).cumsum()])
-    stop = int((gained - np.minimum.accumulate(gained)).argmax())
-    start = stop - int(gained[stop::-1].argmin())
-    inliers[:start] = inliers[stop:] = False
-    return slice(start, stop), inliers
-
-
-def _centred(values: Floats) -> Floats:
-    """Less each channel's mean; zero where unknown."""
-    known = values == values
-    values = np.where(known, values, np.float32(0))
-    return (values - values.sum(axis=0) / known.sum(axis=0, dtype=np.float32).clip(1)) * known
-
-
-class _Residual(NamedTuple):
-    is_tiny: bool
-    is_white: bool
-    is_near: bool  # enough for a better fit to be worth trying
-    extra: object = None
-
-    @classmethod
-    def of(cls, own: Floats, other: Floats, shifts: Floats, lag: int, fps: float) -> "_Residual":
-        """Sums of squares and products are in square metres, over the frames and for each bone."""
-        unknown = (own + other) * 0
-        counts, frames = np.isfinite(unknown[..., 0]).sum(axis=0), len(own)
-        a, b = _centred(own + unknown), _centred(other + unknown)
-        apart, each_shared = a - b, np.einsum("fbc,fbc->b", a, b)
-        each_total = np.einsum("fbc,fbc->b", apart, apart)
-        count, shared, total = int(counts.sum()), float(each_shared.sum()), float(each_total.sum())
-        if shared < COPIES.still**2 * count:
-            cross = a.reshape(frames, -1).T @ b.reshape(frames, -1)
-            shared -= float(np.linalg.eigvalsh(cross + cross.T)[-COPIES.sway :].sum()) / 2
-        rounding = COPIES.rounding**2 * counts
-        if shared <= rounding.sum() or frames <= 2 * lag:
-            return cls(False, False, False)
-        tiny = total <= COPIES.tiny**2 * shared + rounding.sum()
-        quiet = (each_total <= COPIES.tiny_in_a_bone**2 * each_shared + rounding)[counts > 0].mean() >= 0.5
-        # Noise leaves no offset either, but in the trunk, where a rig of other proportions does.
-        offset = float((np.einsum("bc,bc->b", shifts, shifts) * counts - each_total / frames)[:8].sum())
-        sums, scores, doubts = apart.cumsum(axis=0), [], []
-        for lags in (1, int(np.clip(COPIES.smooth_seconds * fps, 1, frames // 4))):
-            earlier = sums[:-lag].copy()
-            earlier[lags:] -= sums[: -lag - lags]
-            pairs = lags * (1 - (lag + (lags - 1) / 2) / frames)
-            scores.append(float(np.vdot(apart[lag:], earlier)) / pairs + total / frames)
-            doubts.append(COPIES.errors * total / math.sqrt(2 * count * pairs))
-        allowed = COPIES.tiny_under_noise**2 * shared + rounding.sum()
-        white = abs(scores[0]) < allowed + doubts[0] and scores[1] + offset < allowed + doubts[1]
-        resolved = doubts[1] < COPIES.resolution**2 * shared
-        near = scores[1] - doubts[1] < COPIES.outlying**2 * shared + rounding.sum()
-        R = lambda v: np.sign(v) * math.sqrt(abs(v) / shared)
-        extra = (R(total), math.sqrt(np.median((each_total / each_shared.clip(1e-12))[counts > 0])), R(scores[0]), R(doubts[0]), R(scores[1]), R(offset), R(doubts[1]), math.sqrt(shared / count))
-        return cls(bool(tiny and quiet), white and resolved, near, extra)
+@kernel
+def centred(own: Floats, other: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Both less their means, zero where either is unknown; each bone's frames, product and squared error."""
+    a, b, sums = np.zeros_like(own), np.zeros_like(own), np.zeros((3, _COUNT), np.float32)
+    for bone in range(_COUNT):
+        for axis in range(3):
+            first = second = count = shared = total = 0.0
+            for frame in range(len(own)):
+                if not math.isnan(own[frame, bone, axis] + other[frame, bone, axis]):
+                    first, second, count = first + own[frame, bone, axis], second + other[frame, bone, axis], count + 1
+            for frame in range(len(own)):
+                x, y = own[frame, bone, axis] - first / count, other[frame, bone, axis] - second / count
+                if not math.isnan(x + y):
+                    a[frame, bone, axis], b[frame, bone, axis] = x, y
+                    shared, total = shared + x * y, total + (x - y) ** 2
+            sums[0, bone], sums[1, bone], sums[2, bone] = count, sums[1, bone] + shared, sums[2, bone] + total
+    return a, b, sums[0], sums[1], sums[2]
