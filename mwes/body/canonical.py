@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mwes._simd.compiling import kernel
+from mwes.body.parts import parts_holding
 from mwes.body.resampling import resample
 from mwes.motion import JOINTS, PARENTS, Floats, Motion
 
@@ -50,19 +51,16 @@ class Normalised(NamedTuple):
     positions: Floats  # (frames, joints, 3) metres; image poses have Z = 0
     travel: Floats  # (frames, 4): the pelvis's velocity in metres a second, and turning in radians a second
     tracked: Floats  # (frames,): 1, or 0 where the last known pose is held
+    parts: int  # the body parts that were seen. The others stand at rest, and mean nothing.
 
 
 def normalised(motion: Motion, by_first_pose: bool = False) -> Normalised:
     """Each pose is centred and turned on its own, or all of them `by_first_pose`."""
-    poses = resample(motion, FPS, BLUR)
-    frames, joints, coordinates = poses.shape
-    world = np.zeros((frames, joints, 3), np.float32)
-    world[..., :coordinates] = poses
-    result = Normalised(np.zeros_like(world), np.zeros((frames, 4), np.float32), np.zeros(frames, np.float32))
-    bones = np.empty((frames, joints - 1, 3), np.float32)
-    scale = _directions(world, coordinates == 2, bones, result.tracked)
-    angles = np.zeros(frames, np.float32)
-    if coordinates == 3:
+    is_flat = motion.positions.shape[2] == 2
+    world, bones, tracked, scale, parts = _bones_of(resample(motion, FPS, BLUR), is_flat)
+    result = Normalised(np.zeros_like(world), np.zeros((len(world), 4), np.float32), tracked, parts)
+    angles = np.zeros(len(world), np.float32)
+    if not is_flat:
         _facing(bones, angles, result.travel)
     if by_first_pose:
         angles[:] = angles[0]
@@ -72,10 +70,29 @@ def normalised(motion: Motion, by_first_pose: bool = False) -> Normalised:
     return result
 
 
-@kernel
-def _directions(world: Floats, flat: bool, bones: Floats, tracked: Floats) -> float:
-    """Fill `bones` with unit directions, NaN where unknown. Returns standard metres per unit of `world`.
+def directions(motion: Motion, fps: float) -> Floats:
+    """(frames, bones, 3) at `fps`: the unit direction of the bone that ends in each joint but the pelvis.
 
+    They are not turned to face forward, and are NaN where unknown. Image poses have Z = 0.
+    """
+    return _bones_of(resample(motion, fps), False)[1]
+
+
+def _bones_of(poses: Floats, keep_lengths: bool) -> tuple[Floats, Floats, Floats, float, int]:
+    """The poses in 3D, and what `_directions` tells of them: bones, tracked frames, scale and parts."""
+    frames, joints, coordinates = poses.shape
+    world = np.zeros((frames, joints, 3), np.float32)
+    world[..., :coordinates] = poses
+    bones, tracked = np.empty((frames, joints - 1, 3), np.float32), np.empty(frames, np.float32)
+    scale, seen = _directions(world, keep_lengths, bones, tracked)
+    return world, bones, tracked, scale, parts_holding(seen)
+
+
+@kernel
+def _directions(world: Floats, flat: bool, bones: Floats, tracked: Floats) -> tuple[float, int]:
+    """Fill `bones` with unit directions, NaN where unknown.
+
+    Returns standard metres per unit of `world`, and a bit for each bone that half the tracked frames have.
     In an image a bone's shortening is its only sign of depth, so there lengths are scaled but kept.
     """
     measured = standard = 0.0
@@ -101,7 +118,13 @@ def _directions(world: Floats, flat: bool, bones: Floats, tracked: Floats) -> fl
         for bone in range(len(_ENDS)):
             for axis in range(3):
                 bones[frame, bone, axis] *= scale
-    return scale
+    seen = 0
+    for bone in range(len(_ENDS)):
+        balance = 0.0
+        for frame in range(len(world)):
+            balance += -tracked[frame] if math.isnan(bones[frame, bone, 0]) else tracked[frame]
+        seen |= (balance >= 0) << bone
+    return scale, seen
 
 
 @kernel

@@ -1,7 +1,10 @@
-"""Vectors for motion words that came without poses, learnt from the company that they keep."""
+"""The encoder of motion words that came without poses: it learns vectors from which words occur together."""
 
+import dataclasses
+import itertools
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -16,12 +19,94 @@ from mwes._simd.int16 import (
     zero_sums,
 )
 from mwes._simd.vectors import WIDTH, add_up, aligned, load, maximum, spread, store
-from mwes.encoding.track import DIMENSIONS, UNIT, Offsets, Vectors
-from mwes.motion import Floats, Words
+from mwes.body.parts import ALL_PARTS, WHOLE
+from mwes.encoding.settings import Settings
+from mwes.encoding.track import DIMENSIONS, UNIT, Document, Offsets, Tracks, Vectors, offsets_of, squares, to_roots
+from mwes.encoding.vocabulary import Vocabulary, posting_shares
+from mwes.errors import MismatchError, StoreError
+from mwes.motion import Floats, Recording, WordDocument, Words
 
-_LAGS = (0, 2)  # Words are alike if they share a segment or stand this many segments apart.
+
+@dataclasses.dataclass(frozen=True)
+class WordParameters:
+    """How imported words become vectors. A vocabulary keeps those that it was trained with."""
+
+    lag: int = 2  # Words are alike if they share a segment, or stand this many segments apart.
+    rarity: float = 0.6  # A segment weighs its hard word's IDF to this power.
+
+
+PARAMETERS = WordParameters()  # for the vocabularies that are trained from now on
+
+_WEIGHTS = squares(1.0)
 _MAX_WITNESSES = 256  # Segments of its own recording that each segment is compared with.
 _WITNESS_STRIDE = 4
+
+
+class WordEncoder:
+    """Of a segment's vector and weight only the weight is stored, as one byte: its words give the vector."""
+
+    identity = "imported words 1"
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.rarity = vocabulary.parameters.get("rarity", WordParameters.rarity)
+
+    @classmethod
+    def train(
+        cls, sample: Sequence[Recording], settings: Settings, recordings: int, seconds: float, foreseen: float
+    ) -> Vocabulary:
+        documents = [recording.words for recording in sample if isinstance(recording, WordDocument)]
+        word_vectors = learn_word_vectors(documents, settings.seed)
+        uncentred = embed(np.concatenate(documents), word_vectors, np.zeros(DIMENSIONS, np.float32))
+        return Vocabulary(
+            encoder=cls.identity,
+            parameters=dataclasses.asdict(PARAMETERS),
+            settings=dataclasses.replace(settings, overlays=len(word_vectors)),
+            coordinates=0,
+            recordings=recordings,
+            seconds=seconds,
+            word_vectors=word_vectors,
+            # The mean of a few segments is their own content, not what all motion has in common.
+            centre=(uncentred.sum(axis=0) / UNIT / (len(uncentred) + 100)).astype(np.float32),
+            projection=np.zeros((0, DIMENSIONS), np.float32),
+            shares=posting_shares(documents, word_vectors.shape[1]),
+        )
+
+    def encode(self, recordings: Sequence[Recording], parts: bool = True) -> list[Document]:
+        for recording in recordings:
+            self.vocabulary.require(recording)
+        given = [recording for recording in recordings if isinstance(recording, WordDocument)]
+        words = np.concatenate([each.words for each in given]).astype("<u2")
+        offsets = offsets_of([len(each.words) for each in given])
+        weights = to_roots(novelty(embed(words, self._word_vectors, self.vocabulary.centre), offsets), 1.0)
+        return [
+            Document(each.name, words.shape[1], words[first:stop].tobytes(), weights[first:stop].tobytes())
+            for each, (first, stop) in zip(given, itertools.pairwise(offsets.tolist()), strict=True)
+        ]
+
+    def decode(self, documents: Sequence[Document], rarity: Floats | None = None, parts: int = WHOLE) -> Tracks:
+        if parts:
+            raise MismatchError("motion words alone have no body parts: choosing parts needs poses")
+        content = bytearray().join([document.word_bytes for document in documents])
+        words = np.frombuffer(content, "<u2").reshape(-1, self.vocabulary.overlays)
+        weights = _WEIGHTS.take(np.frombuffer(b"".join([each.vector_bytes for each in documents]), np.uint8))
+        if len(weights) != len(words):
+            raise StoreError("a recording's vectors do not match its words: run `mwes check`")
+        if rarity is not None:
+            weights *= rarity.take(words[:, 0])
+        vectors = embed(words, self._word_vectors, self.vocabulary.centre)
+        offsets = offsets_of([len(document.vector_bytes) for document in documents])
+        names = [document.name for document in documents]
+        return Tracks(names, words, vectors, weights, offsets, [ALL_PARTS] * len(names))
+
+    def fault_in(self, document: Document) -> str | None:
+        return "its vectors do not match its words" if len(document.vector_bytes) != document.segments else None
+
+    @cached_property
+    def _word_vectors(self) -> Floats:
+        vectors = aligned(self.vocabulary.word_vectors.size).reshape(self.vocabulary.word_vectors.shape)
+        vectors[:] = self.vocabulary.word_vectors
+        return vectors
 
 
 def learn_word_vectors(documents: Sequence[Words], seed: int) -> Floats:
@@ -39,7 +124,7 @@ def learn_word_vectors(documents: Sequence[Words], seed: int) -> Floats:
     )
     owner = np.repeat(np.arange(len(documents)), [len(document) for document in documents])
     counts = sparse.csr_array((len(seen), len(seen)), dtype=np.float32)
-    for lag in _LAGS:
+    for lag in (0, PARAMETERS.lag):
         earlier = np.flatnonzero(owner[lag:] == owner[: max(0, segments - lag)])
         counts = counts + holds[earlier].T @ holds[earlier + lag]
     counts = counts + counts.T

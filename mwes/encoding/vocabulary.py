@@ -3,15 +3,24 @@
 import dataclasses
 import hashlib
 import json
+import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import load, save
 
-from mwes.encoding.settings import Settings
+from mwes.body.parts import ALL_PARTS, PARTS
+from mwes.encoding.settings import MAX_WORDS, Settings
 from mwes.errors import MismatchError
-from mwes.motion import Floats, Motion, Recording
+from mwes.motion import SEGMENT_SHIFT, Floats, Motion, Recording, Words
+
+SAMPLE_SECONDS = 20_000.0  # More motion than this does not change a vocabulary.
+_MAX_AUTOMATIC_WORDS = 4096
+# The body parts' words follow the hard words. After them come words that say which parts a recording has.
+PART_WORDS, MAX_PART_WORDS = MAX_WORDS, 1024
+PARTS_HELD = PART_WORDS + len(PARTS) * MAX_PART_WORDS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,10 +42,30 @@ def kind_of(recording: Recording) -> Kind:
     return Kind(0, recording.words.shape[1])
 
 
+def fitting_size(seconds: float) -> int:
+    """Words an overlay for so much motion. The paper's 350 suit its 2.6 hours."""
+    return min(_MAX_AUTOMATIC_WORDS, math.ceil(1.32 * math.sqrt(seconds / SEGMENT_SHIFT)))
+
+
+def posting_shares(documents: Sequence[Words], size: int) -> Floats:
+    """(size,): each hard word's share of the postings."""
+    held = [word for words in documents for word in set(words[:, 0].tolist())]
+    return (np.bincount(held, minlength=size) / len(held)).astype(np.float32)
+
+
+def _no_array() -> Any:
+    return dataclasses.field(default_factory=lambda: np.zeros(0, np.float32))
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """The arrays are float32. For imported words, `projection` is empty and `centre` is a segment vector."""
+    """The arrays are float32. For imported words, `projection` is empty and `centre` is a segment vector.
 
+    The names of the fields are the stored format.
+    """
+
+    encoder: str  # its identity
+    parameters: dict[str, float]  # the encoder's
     settings: Settings
     coordinates: int  # 3, 2, or 0 for words alone
     recordings: int  # how many the collection held when this was trained
@@ -45,6 +74,10 @@ class Vocabulary:
     centre: Floats  # (features,)
     projection: Floats  # (features, DIMENSIONS)
     shares: Floats  # (size,): each hard word's share of the postings in the training sample
+    parts: int = ALL_PARTS  # that most of the sample had
+    part_projection: Floats = _no_array()  # (features, 16 * parts)
+    part_covariance: Floats = _no_array()  # (16 * parts, 16 * parts)
+    part_word_vectors: Floats = _no_array()  # (parts, words, DIMENSIONS), unit length
 
     @property
     def size(self) -> int:
@@ -77,6 +110,8 @@ class Vocabulary:
     def from_bytes(cls, content: bytes) -> "Vocabulary":
         arrays: dict[str, Any] = load(content)
         about = json.loads(arrays.pop("about").tobytes())
+        about.setdefault("encoder", "pose components 1" if about["coordinates"] else "imported words 1")
+        about.setdefault("parameters", {})  # Format 1 stored neither.
         return cls(settings=Settings(**about.pop("settings")), **about, **arrays)
 
     def require(self, recording: Recording) -> None:
