@@ -6,6 +6,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from mwes import dispatch
+from mwes.body.parts import parts_named
 from mwes.encoding.settings import Settings
 from mwes.errors import NotFoundError, UsageError
 from mwes.index.queries import Request, entry_for
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 Path = str | os.PathLike[str]
 Query = Path | Recording  # a file, a recording in memory, or a stored name
 Labels = Path | Mapping[str, str] | Iterable[Sequence[Any]]
+Parts = str | Iterable[str] | None  # such as ["right_arm", "trunk"] or "legs"
 Result = TypeVar("Result")
 
 
@@ -244,13 +246,17 @@ class Collection:
         where: Filter = EVERYTHING,
         min_score: float = 0.0,
         mirror: bool = False,
+        parts: Parts = None,
+        at: str | None = None,
     ) -> list[Hit]:
         """The `k` most similar recordings, best first. A stored name is left out of its own results.
 
         With `order="sensitive"` the moves must come in the same order. `k=None` gives all that reach
-        `min_score`. `mirror` also matches the left-right mirror image.
+        `min_score`. `mirror` also matches the left-right mirror image, and `parts` compares only those parts
+        of the body. A single pose finds the recordings that hold it; `at="start"` or `"end"`, only there.
         """
-        request = Request(k, is_in_order(order), Method.parse(method), where, min_score, mirror)
+        terms = where, min_score, mirror, parts_named(parts), at
+        request = Request(k, is_in_order(order), Method.parse(method), *terms)
         return Table(self._ask(query, lambda view, asked: dispatch.search(view, asked, request)))
 
     def search_many(
@@ -264,13 +270,13 @@ class Collection:
         return in_parallel_where_slow(lambda query: self.search(query, k, order, **options), list(queries))
 
     def explain(
-        self, query: Query, name: str, order: str = "free", *, mirror: bool = False
+        self, query: Query, name: str, order: str = "free", *, mirror: bool = False, parts: Parts = None
     ) -> list[Correspondence]:
         """Why the stored recording `name` matches: the stretches that the default ranking pairs."""
         from mwes.search.explaining import explain
 
         def stretches(snapshot: Snapshot, asked: Recording | str) -> list[Correspondence]:
-            found = explain(snapshot, asked, [name], is_in_order(order), mirror)
+            found = explain(snapshot, asked, [name], is_in_order(order), mirror, parts_named(parts))
             if name not in found:
                 raise snapshot.missing(name)
             return Table(run.stretch for run in found[name])
@@ -278,12 +284,19 @@ class Collection:
         return self._ask(query, stretches)
 
     def explain_many(
-        self, query: Query, names: Sequence[str], order: str = "free", *, mirror: bool = False
+        self,
+        query: Query,
+        names: Sequence[str],
+        order: str = "free",
+        *,
+        mirror: bool = False,
+        parts: Parts = None,
     ) -> dict[str, list["Run"]]:
         """For each of `names` that is stored: each `stretch` of `explain`, with its paired `moments`."""
         from mwes.search.explaining import explain
 
-        return self._ask(query, lambda view, asked: explain(view, asked, names, is_in_order(order), mirror))
+        terms = is_in_order(order), mirror, parts_named(parts)
+        return self._ask(query, lambda view, asked: explain(view, asked, names, *terms))
 
     # Where does this move occur?
 
@@ -298,12 +311,15 @@ class Collection:
         where: Filter = EVERYTHING,
         min_score: float = 0.0,
         mirror: bool = False,
+        parts: Parts = None,
     ) -> list[Match]:
         """The `k` best places, none overlapping, where the query's stretch occurs at half to twice its speed.
 
         Of a stored name, only the queried stretch is left out. `k=None` gives all that reach `min_score`.
         """
-        request = Request(k, False, Method.parse(method, "find"), where, min_score, mirror)
+        request = Request(
+            k, False, Method.parse(method, "find"), where, min_score, mirror, parts_named(parts)
+        )
         return Table(self._ask(query, lambda view, asked: dispatch.find(view, asked, start, end, request)))
 
     # What is in here?

@@ -24,7 +24,7 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
 
 @functools.cache
 def _searcher(name: str) -> Callable[[Snapshot, Query, Request], list[Hit]]:
-    if name == "default":
+    if name in ("default", "scan"):
         from mwes.search import ranking
 
         return ranking.search

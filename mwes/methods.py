@@ -18,6 +18,7 @@ _TWO_PHASES = ("factor", "refine", "agreeing", "hard_share", "overlay_share", "r
 # method: {job: the fields of `Method` that are its options}. `dispatch.py` leads each to its code.
 METHODS: dict[str, dict[str, tuple[str, ...]]] = {
     "default": {"search": ("candidates",), "find": (), **dict.fromkeys(MODEL_JOBS, ())},
+    "scan": {"search": (), "find": ()},  # the default, on every recording however many there are
     # The paper's
     "paper": {"search": _TWO_PHASES},
     "bag": {"search": ("weights", "score", "hard_share")},
@@ -56,7 +57,7 @@ class Method:
     """A method with its options. As text: `paper`, or `paper:factor=2,refine=dtw`."""
 
     name: str = "default"
-    candidates: int = _option(112)  # that are aligned in full; more find more, and take longer
+    candidates: int = _option(112)  # of a large collection; more find more, and take longer
     weights: str = _option("idf", "none", "tf", "idf", "tf-idf")  # of the words in a bag
     score: str = _option("dice", "dice", "cosine")  # of two bags: "dice" is that of the paper's section 5.1
     factor: float = _option(3.0)  # candidates = factor * k

@@ -36,7 +36,7 @@ def scan(corpus: Corpus, move: Move, mask: Floats, count: int, elasticity: float
     own = move.directions(_parts(start, end, np.array([len(move.track.weights)]))[0])
     described = corpus.directions(tracks, _parts(starts, ends, corpus.lengths[tracks]))
     scores = np.einsum("spd,pd->s", described, own) / _PARTS
-    return Places(tracks, starts, ends, scores).best(_MOST_OVERLAPPING * count)
+    return Places(tracks, starts, ends, scores, np.full_like(scores, -np.inf)).best(_MOST_OVERLAPPING * count)
 
 
 def _segments(corpus: Corpus, length: float, shift: float) -> tuple[Offsets, Times, Times]:

@@ -9,6 +9,7 @@ from more_itertools import chunked
 from mwes.baselines.bags import OverlayWords, bag, bag_scores, paper_idf
 from mwes.baselines.dtw import warp_poses, warp_words
 from mwes.body.canonical import normalised
+from mwes.encoding.vocabulary import PART_WORDS
 from mwes.errors import MismatchError, UsageError
 from mwes.index.queries import MAX_RESULTS, Query, Request, mirror_image, recording_for, versions_of
 from mwes.index.snapshot import Snapshot
@@ -33,9 +34,9 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
         found = _scan_poses(snapshot, query, request)
     else:
         found = []
-        for track in versions_of(snapshot, query, request.mirror):
+        for version in versions_of(snapshot, query, request.mirror):
             phases = _two_phases if method.name == "paper" else _scan_words
-            found += phases(snapshot, track.words, query, request)
+            found += phases(snapshot, version.track().words, query, request)
     scores = dict(sorted(found))  # A name keeps the better score of the two versions.
     return request.best(list(scores), np.array(list(scores.values())), snapshot.state.size)
 
@@ -92,7 +93,14 @@ def _hits(documents: Sequence[Document], score: Scorer) -> list[Hit]:
 def _idf(snapshot: Snapshot) -> Floats:
     """(words,), up to the last word that any recording holds."""
     return snapshot.memoize(
-        "paper idf", lambda: paper_idf(np.trim_zeros(snapshot.frequencies, "b"), snapshot.state.size)
+        "paper idf",
+        lambda: paper_idf(
+            np.trim_zeros(
+                snapshot.frequencies[: PART_WORDS if snapshot.vocabulary.coordinates else None], "b"
+            ),
+            snapshot.state.size,
+        ),
+        of_motion=True,
     )
 
 
@@ -122,7 +130,7 @@ def _overlay_scorer(snapshot: Snapshot, words: Words, method: Method) -> Scorer:
         documents = snapshot.store.documents(snapshot.sample(_IDF_SAMPLE))
         return OverlayWords([document.words for document in documents], method.agreeing)
 
-    overlay = snapshot.memoize(("overlay words", method.agreeing), count)
+    overlay = snapshot.memoize(("overlay words", method.agreeing), count, of_motion=True)
     query = overlay.weigh(words, method.overlay_share)
     share = method.overlay_share if method.reduce == "both" else 1.0
     return lambda documents: [overlay.score(query, overlay.weigh(each.words, share)) for each in documents]

@@ -15,9 +15,9 @@ class Looping:
     shortest: float = 0.3  # seconds
     longest: float = 2.0  # A longer recording shows enough as it is.
     repeated_seconds: float = 4.0  # at least
-    overlap: float = 0.3  # the share of the frames that may belong to the next cycle already
+    slack: float = 0.3  # the share of the frames that may be too many for one cycle, or too few
     gap: float = 0.7  # between the poses at the seam, as a share of how far the poses spread
-    flow: float = 0.2  # the product of the velocities at the seam, as a share of the mean squared speed
+    flow: float = 0.15  # the squared velocity through the seam, as a share of the mean
 
 
 LOOPING = Looping()
@@ -37,13 +37,21 @@ def repeated(motion: Motion) -> Motion:
     centres = points.mean(axis=1)
     poses = (points - centres[:, None]).reshape(frames, -1)
     steps = np.diff(poses, axis=0)
-    gaps = np.square(poses[: 1 + int(LOOPING.overlap * frames)] - (poses[-1] + steps[-1])).sum(axis=1)
-    resumed = int(gaps.argmin())  # the frame that follows the last
+    # The last frame may lead on to any of the first few, or to the very first after some that are missing.
+    slack = 1 + int(LOOPING.slack * frames)
+    velocities, jumps = (steps[-1] + steps[:slack]) / 2, poses[:slack] - poses[-1]
+    flows, spans = np.vecdot(velocities, velocities), np.ones(slack, np.int64)
+    spans[0] = min(slack, max(1, round(float(jumps[0] @ velocities[0] / (flows[0] + 1e-12)))))
+    gaps = np.square(jumps - spans[:, None] * velocities).sum(axis=1)
+    resumed = int(gaps.argmin())
     is_closed = gaps[resumed] < LOOPING.gap**2 * poses.var(axis=0).sum()
-    if not (is_closed and steps[-1] @ steps[resumed] > LOOPING.flow * np.vdot(steps, steps) / len(steps)):
+    if not (is_closed and flows[resumed] > LOOPING.flow * np.vdot(steps, steps) / len(steps)):
         return motion
-    travel = 2 * centres[-1] - centres[-2] - centres[resumed]
+    span, cycle = int(spans[resumed]), motion.positions[resumed:]
+    travel = (centres[-1] - centres[resumed]) * np.float32((len(cycle) - 1 + span) / (len(cycle) - 1))
     travel[1] = 0
-    count = math.ceil((LOOPING.repeated_seconds * motion.fps - frames) / (frames - resumed))
-    cycles = [motion.positions[resumed:] + number * travel for number in range(1, count + 1)]
+    bridge = np.linspace(cycle[-1] - travel, cycle[0], span, endpoint=False, dtype=np.float32)[1:]
+    cycle = np.concatenate([bridge, cycle])
+    count = math.ceil((LOOPING.repeated_seconds * motion.fps - frames) / len(cycle))
+    cycles = [cycle + number * travel for number in range(1, count + 1)]
     return dataclasses.replace(motion, positions=np.concatenate([motion.positions, *cycles]))

@@ -27,7 +27,9 @@ class Encoder(Protocol):
     def encode(self, recordings: Sequence[Recording], parts: bool = True) -> list[Document]:
         """Without `parts`, the documents give the whole body's tracks alone."""
 
-    def decode(self, documents: Sequence[Document], rarity: Floats | None = None, parts: int = WHOLE) -> Tracks:
+    def decode(
+        self, documents: Sequence[Document], rarity: Floats | None = None, parts: int = WHOLE
+    ) -> Tracks:
         """With each weight times its word's `rarity`, (65536,)."""
 
     def fault_in(self, document: Document) -> str | None:

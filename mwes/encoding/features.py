@@ -38,8 +38,8 @@ class PoseParameters:
     elbow: float = 0.4
     wrist: float = 1.2
     knee: float = 2.4
-    ankle: float = 0.8
-    pelvis: float = 0.8
+    ankle: float = 1.0
+    pelvis: float = 0.6
     # The weight of each bone's direction
     spine: float = 1.2
     upper_arm: float = 0.7
@@ -71,9 +71,9 @@ class PoseParameters:
     walking_speed: float = 0.5  # metres a second, at which it counts half
     # A segment weighs its speed and this, so that stillness weighs little, not nothing.
     resting_speed: float = 0.1
-    rarity: float = 0.45  # It also weighs its word's IDF to this power.
+    rarity: float = 0.6  # It also weighs its word's IDF to this power.
     # Training
-    whitening: float = 0.08  # Each axis is divided by its variance to this power.
+    whitening: float = 0.06  # Each axis is divided by its variance to this power.
     centring: float = 0.6  # All of the mean would leave a collection of one posture with nothing but noise.
 
 
@@ -105,7 +105,11 @@ class Channel(NamedTuple):
         if self.quantity == "direction":
             return along * getattr(parameters, _BONES[joint])
         own = getattr(parameters, self.quantity)
-        return own if self.axis is None or self.quantity == "turning" else own * along * getattr(parameters, joint)
+        return (
+            own
+            if self.axis is None or self.quantity == "turning"
+            else own * along * getattr(parameters, joint)
+        )
 
 
 def _both_sides(*names: str) -> list[tuple[str, ...]]:

@@ -21,7 +21,17 @@ from mwes._simd.int16 import (
 from mwes._simd.vectors import WIDTH, add_up, aligned, load, maximum, spread, store
 from mwes.body.parts import ALL_PARTS, WHOLE
 from mwes.encoding.settings import Settings
-from mwes.encoding.track import DIMENSIONS, UNIT, Document, Offsets, Tracks, Vectors, offsets_of, squares, to_roots
+from mwes.encoding.track import (
+    DIMENSIONS,
+    UNIT,
+    Document,
+    Offsets,
+    Tracks,
+    Vectors,
+    offsets_of,
+    squares,
+    to_roots,
+)
 from mwes.encoding.vocabulary import Vocabulary, posting_shares
 from mwes.errors import MismatchError, StoreError
 from mwes.motion import Floats, Recording, WordDocument, Words
@@ -84,7 +94,9 @@ class WordEncoder:
             for each, (first, stop) in zip(given, itertools.pairwise(offsets.tolist()), strict=True)
         ]
 
-    def decode(self, documents: Sequence[Document], rarity: Floats | None = None, parts: int = WHOLE) -> Tracks:
+    def decode(
+        self, documents: Sequence[Document], rarity: Floats | None = None, parts: int = WHOLE
+    ) -> Tracks:
         if parts:
             raise MismatchError("motion words alone have no body parts: choosing parts needs poses")
         content = bytearray().join([document.word_bytes for document in documents])
@@ -100,7 +112,9 @@ class WordEncoder:
         return Tracks(names, words, vectors, weights, offsets, [ALL_PARTS] * len(names))
 
     def fault_in(self, document: Document) -> str | None:
-        return "its vectors do not match its words" if len(document.vector_bytes) != document.segments else None
+        return (
+            "its vectors do not match its words" if len(document.vector_bytes) != document.segments else None
+        )
 
     @cached_property
     def _word_vectors(self) -> Floats:

@@ -75,11 +75,11 @@ class PoseEncoder:
         centre = sampled_votes[:, 0] @ features / sampled_votes[:, 0].sum()
         features -= centre
         axes = _axes(weigh(features), sampled_votes[:, 0], DIMENSIONS, whitening)
-        projection, part_projection = weigh(axes.T).T, np.zeros((len(centre), len(PARTS), WIDTH), np.float32)
+        projection, part_axes = weigh(axes.T).T, np.zeros((len(centre), len(PARTS), WIDTH), np.float32)
         for part, (columns, weights) in enumerate(part_features(settings, PARAMETERS)):
             axes = _axes(features[:, columns] * weights, sampled_votes[:, 1 + part], WIDTH - 1, 0.0)
-            part_projection[columns, part, : axes.shape[1]] = axes * weights[:, None]
-        part_projection = part_projection.reshape(len(centre), -1)
+            part_axes[columns, part, : axes.shape[1]] = axes * weights[:, None]
+        part_projection = part_axes.reshape(len(centre), -1)
         spread_of_parts = _equalised(features @ part_projection, sampled_votes[:, 0])
         features += (1 - PARAMETERS.centring) * centre
         coordinates = (features @ part_projection).reshape(len(features), len(PARTS), WIDTH)
@@ -121,24 +121,35 @@ class PoseEncoder:
         for recording in recordings:
             self.vocabulary.require(recording)
         motions = [motion for motion in recordings if isinstance(motion, Motion)]
-        features, speeds, tracked, offsets, held = describe(motions, self.vocabulary.settings, self._parameters)
+        features, speeds, tracked, offsets, held = describe(
+            motions, self.vocabulary.settings, self._parameters
+        )
         weights = to_roots((speeds + self._parameters.resting_speed) * tracked[:, None], _GREATEST_SPEED)
         vectors = self._project.to_unit(features)
         words, rows = self._assign(vectors), np.empty((len(vectors), _ROW), np.int8)
         rows[:, :DIMENSIONS], rows[:, DIMENSIONS] = np.rint(vectors * np.float32(UNIT)), weights[:, 0]
         part_rows = self._part_rows(features, weights[:, 1:]) if parts else np.empty(0, _PART_ROW)
         has_gaps, documents = not tracked.all(), []
-        for motion, own, (first, stop) in zip(motions, held, itertools.pairwise(offsets.tolist()), strict=True):
+        for motion, own, (first, stop) in zip(
+            motions, held, itertools.pairwise(offsets.tolist()), strict=True
+        ):
             span = slice(first, stop)
             rows[span, -1] = own
             if has_gaps:
                 _blank_gaps(tracked[span], rows[span], words[span], part_rows[span])
             listed = _listed(part_rows["words"][span], own) if parts else b""
-            stored = words[span].astype("<u2").tobytes(), rows[span].tobytes(), listed, part_rows[span].tobytes()
+            stored = (
+                words[span].astype("<u2").tobytes(),
+                rows[span].tobytes(),
+                listed,
+                part_rows[span].tobytes(),
+            )
             documents.append(Document(motion.name, words.shape[1], *stored))
         return documents
 
-    def decode(self, documents: Sequence[Document], rarity: Floats | None = None, parts: int = WHOLE) -> Tracks:
+    def decode(
+        self, documents: Sequence[Document], rarity: Floats | None = None, parts: int = WHOLE
+    ) -> Tracks:
         offsets = offsets_of([document.segments for document in documents])
         rows = np.frombuffer(b"".join([document.vector_bytes for document in documents]), np.int8)
         content = bytearray().join([each.part_bytes if parts else each.word_bytes for each in documents])
@@ -159,14 +170,20 @@ class PoseEncoder:
         sizes = len(document.vector_bytes), len(document.part_bytes)
         if sizes != (document.segments * _ROW, document.segments * _PART_ROW.itemsize):
             return "its vectors do not match its words"
-        return "it has a word that the vocabulary lacks" if document.words.max() >= self.vocabulary.size else None
+        return (
+            "it has a word that the vocabulary lacks"
+            if document.words.max() >= self.vocabulary.size
+            else None
+        )
 
     def _part_rows(self, features: Floats, weights: NDArray[np.int8]) -> NDArray[np.void]:
         coordinates = self._project_parts(features).reshape(len(features), len(PARTS), WIDTH)
         rows = np.empty(len(features), _PART_ROW)
         for part, assign in enumerate(self._assign_parts):
             rows["words"][:, part] = assign(_padded_unit(coordinates[:, part]))[:, 0] + _PART_BASES[part]
-        roots = np.copysign(np.sqrt(np.abs(coordinates) * np.float32(UNIT**2 / _GREATEST_COORDINATE)), coordinates)
+        roots = np.copysign(
+            np.sqrt(np.abs(coordinates) * np.float32(UNIT**2 / _GREATEST_COORDINATE)), coordinates
+        )
         values = np.rint(roots.clip(-UNIT, UNIT, out=roots), out=roots).astype(np.int8)
         values[..., -1] = weights
         rows["values"] = values.view(np.uint8)

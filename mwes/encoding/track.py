@@ -86,6 +86,16 @@ class Tracks(NamedTuple):
         words, vectors, weights = map(np.concatenate, arrays)
         return cls(list(names), words, vectors, weights, offsets_of(list(map(len, arrays[0]))), list(parts))
 
+    @classmethod
+    def joined(cls, pieces: Sequence["Tracks"]) -> "Tracks":
+        if len(pieces) == 1:
+            return pieces[0]
+        names, *arrays, offsets, parts = zip(*pieces, strict=True)
+        words, vectors, weights = map(np.concatenate, arrays)
+        lengths = np.concatenate(list(map(np.diff, offsets))).tolist()
+        flat = itertools.chain.from_iterable
+        return cls(list(flat(names)), words, vectors, weights, offsets_of(lengths), list(flat(parts)))
+
     def track(self, number: int) -> Track:
         rows = slice(*self.offsets[number : number + 2].tolist())
         return Track(

@@ -53,8 +53,8 @@ def posting_shares(documents: Sequence[Words], size: int) -> Floats:
     return (np.bincount(held, minlength=size) / len(held)).astype(np.float32)
 
 
-def _no_array() -> Any:
-    return dataclasses.field(default_factory=lambda: np.zeros(0, np.float32))
+def _no_array() -> Floats:
+    return np.zeros(0, np.float32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,9 +75,9 @@ class Vocabulary:
     projection: Floats  # (features, DIMENSIONS)
     shares: Floats  # (size,): each hard word's share of the postings in the training sample
     parts: int = ALL_PARTS  # that most of the sample had
-    part_projection: Floats = _no_array()  # (features, 16 * parts)
-    part_covariance: Floats = _no_array()  # (16 * parts, 16 * parts)
-    part_word_vectors: Floats = _no_array()  # (parts, words, DIMENSIONS), unit length
+    part_projection: Floats = dataclasses.field(default_factory=_no_array)  # (features, 16 * parts)
+    part_covariance: Floats = dataclasses.field(default_factory=_no_array)  # (16 * parts, 16 * parts)
+    part_word_vectors: Floats = dataclasses.field(default_factory=_no_array)  # (parts, words, DIMENSIONS), unit length
 
     @property
     def size(self) -> int:

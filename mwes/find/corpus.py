@@ -1,4 +1,4 @@
-"""The stretch of a query that is looked for."""
+"""What `find` works on: the move that is looked for, and the corpus of tracks that it is looked for in."""
 
 import logging
 import math
@@ -98,10 +98,13 @@ class Places(NamedTuple):
     starts: Times  # columns from the track's origin
     ends: Times
     scores: Floats
+    cosines: Floats  # the mean along each one's alignment; -inf where it was not aligned
+
+    def only(self, chosen: Offsets) -> "Places":
+        return Places._make(column[chosen] for column in self)
 
     def best(self, count: int) -> "Places":
-        chosen = np.argsort(-self.scores, kind="stable")[:count]
-        return Places(self.tracks[chosen], self.starts[chosen], self.ends[chosen], self.scores[chosen])
+        return self.only(np.argsort(-self.scores, kind="stable")[:count])
 
 
 class Corpus:
@@ -112,6 +115,7 @@ class Corpus:
         self.cuts = np.zeros(len(tracks.names), np.int64) if cuts is None else cuts
         self.lengths = np.diff(tracks.offsets)
         self.buffer = ColumnBuffer.of(tracks.vectors, tracks.offsets)
+        self.nbytes = sum(array.nbytes for array in self.buffer)
 
     @cached_property
     def numbers(self) -> dict[str, list[int]]:
@@ -122,8 +126,7 @@ class Corpus:
         return numbers
 
     def track(self, number: int) -> Track:
-        tracks, rows = self.tracks, slice(*self.tracks.offsets[number : number + 2].tolist())
-        return Track(tracks.names[number], tracks.words[rows], tracks.vectors[rows], tracks.weights[rows])
+        return self.tracks.track(number)
 
     def directions(self, tracks: Offsets, bounds: Offsets) -> Floats:
         """(tracks, parts, DIMENSIONS): unit means of (tracks, parts, 2) bounds, cut to their track."""
@@ -141,7 +144,7 @@ class Corpus:
         return self.buffer.mask + masked.repeat(np.diff(self.buffer.origins, append=len(self.buffer.mask)))
 
     def exclude(self, mask: Floats, name: str, start: float, end: float) -> None:
-        """Bar a stretch in seconds, all but its rim, and at least the segments that overlap its middle."""
+        """Mask a stretch in seconds, all but its rim, and at least the segments that overlap its middle."""
         middle = (start + end) / 2 / SEGMENT_SHIFT
         first = min(round(start / SEGMENT_SHIFT) + 1, int(middle) - 2 * MARGIN)
         stop = max(round(end / SEGMENT_SHIFT) - 1, int(middle) + 2 * MARGIN + 1)
@@ -153,4 +156,4 @@ class Corpus:
             columns[max(0, first - cut) : max(0, stop - cut)] = MASKED
 
 
-Scan = Callable[[Corpus, Move, Floats, int], Places]  # with the mask, for about so many places
+Scan = Callable[[Corpus, Move, Floats, int], Places]  # with the mask, for at least so many places

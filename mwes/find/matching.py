@@ -1,19 +1,29 @@
-"""From a query to its matches: scan the corpora for the move, then settle on places that do not overlap."""
+"""From a query to its matches: scan the recordings for the move, check the closest places for copies, and
+settle on places that do not overlap."""
 
 import bisect
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
+from mwes.body.parts import PATH, WHOLE
 from mwes.find import scoring
-from mwes.find.candidates import durations, suggested_corpora, whole_corpus
+from mwes.find.candidates import suggested_corpora
 from mwes.find.corpus import Corpus, Move, Places, Scan, stretch_of
-from mwes.index.queries import MAX_RESULTS, Query, Request, versions_of
+from mwes.find.subsequence import MASKED, peaks
+from mwes.index.batches import Batch, streamed
+from mwes.index.queries import MAX_RESULTS, Query, Request, Version, versions_of
 from mwes.index.snapshot import Snapshot
-from mwes.motion import SEGMENT_SHIFT
+from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT
 from mwes.results import Match
-from mwes.stores.protocol import EVERYTHING, Filter
+from mwes.search import frames
+from mwes.stores.protocol import EVERYTHING
 
+CACHED_SECONDS = 48 * 3600.0  # Up to so much motion, all of a collection is scanned.
 _FIRST_COUNT = 100
 _SURPLUS = 3  # times the matches wanted are scored, since some will overlap
+_LEFT = 0.7  # A match is trimmed where a better one lies, if this share of it is left.
 
 
 def find(
@@ -24,87 +34,107 @@ def find(
     request: Request,
     scan: Scan = scoring.scan,
 ) -> list[Match]:
-    most = request.count(MAX_RESULTS + 1)
-    moves = moves_of(snapshot, query, start, end, request.mirror)
-    own = Match(query, moves[0].start, moves[0].end, 1.0) if isinstance(query, str) else None
+    most, everything = request.count(MAX_RESULTS + 1), Batch.of_all(snapshot, CACHED_SECONDS)
+    versions = versions_of(snapshot, query, request.mirror, request.parts, everything)
+    start, end = stretch_of(versions[0].name, versions[0].duration, start, end)
+    own = Match(query, start, end, 1.0) if isinstance(query, str) else None
+    is_frame = snapshot.vocabulary.coordinates and end - start < SEGMENT_SHIFT
+    by_pose = scan is scoring.scan and (is_frame or frames.is_pose(versions[0]))
     count = min(most, _FIRST_COUNT) if request.min_score else most
     while True:
-        found = _places_in(snapshot, scan, moves, count, own, request.where)
+        if by_pose:
+            found = _poses_in(snapshot, versions, start, end, _SURPLUS * count, request)
+        else:
+            found = _moves_in(everything, versions, (start, end), _SURPLUS * count, request, scan)
         matches = settled(snapshot, found, count, request.min_score, own)
         if count == most or 2 * len(matches) < count:
             return matches
         count = min(most, 10 * count)  # So many reach the least score that more may.
 
 
-def moves_of(
-    snapshot: Snapshot, query: Query, start: float | None, end: float | None, mirror: bool
-) -> list[Move]:
-    """The queried stretch and, if asked, its mirror image."""
-    if (
-        isinstance(query, str)
-        and not mirror
-        and (corpus := whole_corpus(snapshot))
-        and query in corpus.numbers
-    ):
-        tracks = [corpus.track(corpus.numbers[query][0])]  # which spares reading a long recording again
-    else:
-        tracks = versions_of(snapshot, query, mirror)
-    duration = durations(snapshot, [query]).get(query, 0.0) if isinstance(query, str) else query.duration
-    stretch = stretch_of(tracks[0].name, duration, start, end)
-    return [Move.of(track, *stretch) for track in tracks]
-
-
-def _places_in(
-    snapshot: Snapshot, scan: Scan, moves: Sequence[Move], count: int, own: Match | None, where: Filter
-) -> list[Match]:
-    """`scanned`, on the collection."""
-    if corpus := whole_corpus(snapshot):
-        return scanned(
-            [corpus], scan, moves, count, own, None if where == EVERYTHING else snapshot.names(where)
-        )
-    return scanned(suggested_corpora(snapshot, moves, count, where), scan, moves, count, own)
-
-
-def scanned(
-    corpora: Iterable[Corpus],
-    scan: Scan,
-    moves: Sequence[Move],
+def _moves_in(
+    everything: Batch | None,
+    versions: Sequence[Version],
+    stretch: tuple[float, float],
     count: int,
-    own: Match | None,
-    only: Sequence[str] | None = None,
+    request: Request,
+    scan: Scan,
 ) -> list[Match]:
-    """Enough places to choose `count` from: outside the stretch `own`, in the recordings `only`."""
-    found: list[Match] = []
-    for corpus in corpora:
-        mask = corpus.mask(only)
-        if own:
-            corpus.exclude(mask, own.name, own.start, own.end)
-        for move in moves:
-            found += matches_of(corpus, scan(corpus, move, mask, _SURPLUS * count))
+    """About `count` places in each corpus, outside the query's own stretch."""
+    snapshot, query, found = versions[0].snapshot, versions[0].query, list[Match]()
+    only = snapshot.listing(request.where) if everything and request.where != EVERYTHING else None
+    for version in versions:
+        move_of = functools.cache(lambda parts, own=version: Move.of(own.track(parts), *stretch))
+        move_of(version.fullest)  # so that a stretch with nobody in it is refused
+        if everything or request.method.name == "scan":
+            corpora = _corpora([everything] if everything else streamed(snapshot, request.where), version)
+        else:
+            corpora = suggested_corpora(version, move_of, count // _SURPLUS, request.where)
+        for parts, corpus in corpora:
+            mask = corpus.mask(only)
+            if isinstance(query, str):
+                corpus.exclude(mask, query, *stretch)
+            places = scan(corpus, move_of(parts), mask, count)
+            strict = places._replace(scores=places.scores ** np.float32(version.strictness(parts)))
+            matches = matches_of(corpus, strict.best(count) if scan is scoring.scan else strict)
+            if snapshot.vocabulary.coordinates and parts != PATH:
+                matches = _with_copies(version, parts, move_of(parts), corpus, places, matches)
+            found += matches
     return found
 
 
-def settled(
-    snapshot: Snapshot, found: Sequence[Match], count: int, min_score: float, own: Match | None
+def _corpora(batches: Iterable[Batch], version: Version) -> Iterator[tuple[int, Corpus]]:
+    """Each with the parts on which it is compared."""
+    for batch in batches:
+        for held in batch.groups:
+            if (parts := version.compared_with(held)) is not None:
+                yield (
+                    parts,
+                    batch.memoize(("corpus", held, parts), functools.partial(_corpus, batch, held, parts)),
+                )
+
+
+def _corpus(batch: Batch, held: int, parts: int) -> Corpus:
+    return Corpus(batch.tracks(held, parts))
+
+
+def _with_copies(
+    version: Version, parts: int, move: Move, corpus: Corpus, places: Places, matches: list[Match]
 ) -> list[Match]:
-    """The best that overlap neither each other nor `own`, and end with their recordings at the latest."""
-    claims = Claims()
-    if own:
-        claims.claim(own)
-    lasting = durations(snapshot, list({match.name for match in found}))
-    inside = (_ended(match, lasting[match.name]) for match in found if match.name in lasting)
-    return claims.best(inside, count, min_score)
+    """Where a place holds a copy of the move, the match is that copy, to the frame."""
+    rows = slice(int(move.segments[0]), int(move.segments[-1]) + 1)
+    least = frames.least_for_copy(move.track, rows)
+    if parts not in (WHOLE, version.fullest):  # Which way the body faces is then judged from other joints.
+        least = min(least, 0.95 * float(places.cosines.max(initial=0)))
+    if not len(close := (places.cosines >= least).nonzero()[0]):
+        return matches
+    suspects = matches_of(corpus, places.only(close[np.argsort(-places.cosines[close], kind="stable")]))
+    probe = frames.Probe.of(version, parts, move.start, move.end)
+    check = frames.CopyCheck(version.snapshot, probe, [suspect.name for suspect in suspects])
+    for name, start, _, _ in suspects:
+        if copy := check(name, start):
+            exact = Match(name, copy.start, copy.start + move.end - move.start, copy.score)
+            reach = (move.end - move.start) / 2
+            same = [each for each in matches if each.name == name and abs(each.start - copy.start) < reach]
+            best = max(each.score for each in (exact, *same))
+            matches = [*(each for each in matches if each not in same), exact._replace(score=best)]
+    return matches
 
 
-def _ended(match: Match, duration: float) -> Match:
-    """The last segment may reach past the recording's end."""
-    if match.end <= duration:
-        return match
-    start = match.start if match.start < duration else max(0.0, duration - match.end + match.start)
-    return match._replace(start=start, end=duration)
-
-
-_LEFT = 0.7  # A match is trimmed where a better one lies, if this share of it is left.
+def _poses_in(
+    snapshot: Snapshot, versions: Sequence[Version], start: float, end: float, count: int, request: Request
+) -> list[Match]:
+    """The closest frames. A pose that is held gives a match every half second, not every frame."""
+    found, apart = [], round(frames.POSE_SECONDS * frames.FPS)
+    for poses, scores in frames.pose_scores(snapshot, versions, start, end, request.where):
+        scores[scores < 0] = MASKED
+        best = peaks(scores, np.full(len(scores), apart, np.float32), count + 1)
+        for frame, number in zip(
+            best.tolist(), (poses.starts.searchsorted(best, "right") - 1).tolist(), strict=True
+        ):
+            at = poses.seconds(number, frame - int(poses.starts[number]))
+            found.append(Match(poses.names[number], at, at + end - start, float(scores[frame])))
+    return found
 
 
 def matches_of(corpus: Corpus, places: Places) -> list[Match]:
@@ -115,6 +145,27 @@ def matches_of(corpus: Corpus, places: Places) -> list[Match]:
     )
     named = [names[track] for track in places.tracks.tolist()]
     return list(map(Match, named, starts.tolist(), ends.tolist(), places.scores.clip(0, 1).tolist()))
+
+
+def settled(
+    snapshot: Snapshot, found: Sequence[Match], count: int, min_score: float, own: Match | None
+) -> list[Match]:
+    """The best that overlap neither each other nor `own`, and end with their recordings at the latest."""
+    claims = Claims()
+    if own:
+        claims.claim(own)
+    known = snapshot.summaries(list({match.name for match in found}))
+    inside = (_ended(match, known[match.name].duration) for match in found if match.name in known)
+    return claims.best(inside, count, min_score)
+
+
+def _ended(match: Match, duration: float) -> Match:
+    """The last segment may reach past the recording's end, and the track of a loop goes on for longer."""
+    if match.end <= duration:
+        return match
+    if match.start < duration and match.end <= duration + min(SEGMENT_LENGTH, duration - match.start):
+        return match._replace(end=duration)
+    return match._replace(start=max(0.0, duration - match.end + match.start), end=duration)
 
 
 class Claims:

@@ -1,5 +1,7 @@
 """The default method: align the move elastically everywhere, then weigh more evidence for the best places."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from mwes._simd.compiling import kernel
@@ -9,31 +11,39 @@ from mwes.find.corpus import Corpus, Move, Places, segments_at
 from mwes.find.subsequence import STRIDE, ColumnBuffer, peaks, sweep
 from mwes.motion import Floats, Words
 
-REACH = 240  # segments before and after a place that bear on its score
-POOL = 96  # places that get the second look, at least
-_PENALTIES = np.array([0.1, 0.0, 0.05, 0.1], np.float32)  # of the cosine, at twice, once, ... half the speed
-_WORDS = 4.0  # Sharing all of the move's words shrinks the distance by e to this power,
-_SURROUNDINGS = 3.0  # and the surroundings change it by up to half of this power, either way.
-_USUAL = 3.5  # the evidence that leaves a distance as it is
-_AROUND = np.array([[-6, 0], [-60, 0], [-REACH, 0], [0, 6], [0, 60], [0, REACH]])  # each part's bounds
+SAMPLES = WIDTH  # segments of a move or place whose words are compared
+
+
+@dataclass(frozen=True)
+class Scoring:
+    pool: int = 96  # places that get the second look, at least
+    penalties: tuple[float, ...] = (0.1, 0.0, 0.05, 0.1)  # of the cosine, at twice, once, ... half the speed
+    words: float = 4.0  # Sharing all of the move's words shrinks the distance by e to this power,
+    surroundings: float = 3.0  # and the surroundings change it by up to half of this power, either way.
+    usual: float = 3.5  # the evidence that leaves a distance as it is
+    reach: int = 240  # segments before and after a place that bear on its score
+
+
+SCORING = Scoring()
+_AROUND = np.array([[-6, 0], [-60, 0], [-SCORING.reach, 0], [0, 6], [0, 60], [0, SCORING.reach]])  # segments
 _BEFORE = _AROUND[:, :1] < 0
 
 
 def scan(corpus: Corpus, move: Move, mask: Floats, count: int) -> Places:
-    return judged(corpus, move, *aligned(corpus.buffer, move, mask, max(POOL, count))).best(count)
+    return judged(corpus, move, *aligned(corpus.buffer, move, mask, max(SCORING.pool, count)))
 
 
 def judged(
     corpus: Corpus, move: Move, tracks: Offsets, first: Offsets, last: Offsets, cosines: Floats
 ) -> Places:
     segments = segments_at(first, corpus.lengths[tracks]), segments_at(last, corpus.lengths[tracks])
-    evidence = _WORDS * _shared_words(corpus, move, tracks, *segments)
-    evidence += _SURROUNDINGS * _surroundings(corpus, move, tracks, *segments)
-    distances = np.maximum(1 - cosines, 1e-4) * np.exp(_USUAL - evidence)  # So a copy stays near 0.
+    evidence = SCORING.words * _shared_words(corpus, move, tracks, *segments)
+    evidence += SCORING.surroundings * _surroundings(corpus, move, tracks, *segments)
+    distances = np.maximum(1 - cosines, 1e-4) * np.exp(SCORING.usual - evidence)  # So a copy stays near 0.
     scores = (1 + distances) ** -1.5
     slowness = (last - first + STRIDE) / (STRIDE * len(move.segments))
     return Places(
-        tracks, first - move.lead * slowness, last + move.tail * slowness, scores.astype(np.float32)
+        tracks, first - move.lead * slowness, last + move.tail * slowness, scores.astype(np.float32), cosines
     )
 
 
@@ -50,7 +60,7 @@ def aligned(
 
 def swept(buffer: ColumnBuffer, move: Move, mask: Floats) -> tuple[Floats, Floats]:
     rows = move.track.vectors[move.segments] * (move.weights / np.float32(UNIT))[:, None]
-    return sweep(rows, _PENALTIES / np.float32(len(rows)), buffer.bank, mask)
+    return sweep(rows, np.array(SCORING.penalties, np.float32) / np.float32(len(rows)), buffer.bank, mask)
 
 
 def _shared_words(corpus: Corpus, move: Move, tracks: Offsets, first: Offsets, last: Offsets) -> Floats:
@@ -70,9 +80,6 @@ def _surroundings(corpus: Corpus, move: Move, tracks: Offsets, first: Offsets, l
     edges = np.where(_BEFORE, first[:, None, None], last[:, None, None] + 1)
     cosines = np.einsum("spd,pd->s", corpus.directions(tracks, edges + _AROUND), own)
     return (cosines - np.vdot(own, own) / 2) / np.float32(len(own))
-
-
-SAMPLES = WIDTH  # segments of a move or place whose words are compared
 
 
 @kernel

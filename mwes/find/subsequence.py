@@ -1,4 +1,4 @@
-"""Spotting: where along a buffer of recordings a short move fits best, at half to twice its speed.
+"""Subsequence DTW: where along a buffer of recordings a short move fits best, at half to twice its speed.
 
 The move is every second segment of the query, a row each. From one row to the next the match advances one
 to four columns. So a row depends on the row before it alone, and sixteen columns share the lanes.
@@ -48,7 +48,7 @@ class ColumnBuffer(NamedTuple):
         columns = _whole_tiles(int(origins[-1]))
         buffer = cls(aligned(columns * WIDTH, np.int32), np.full(columns, MASKED, np.float32), origins)
         buffer.bank[origins[-1] * WIDTH :] = 0
-        _wind(vectors, offsets, origins, buffer.bank, buffer.mask)
+        _lay_out(vectors, offsets, origins, buffer.bank, buffer.mask)
         transpose_blocks(buffer.bank, columns // WIDTH, WIDTH * WIDTH)
         return buffer
 
@@ -122,7 +122,7 @@ def _keep_apart(ends: Offsets, lengths: Floats, taken: NDArray[np.uint8], count:
 
 
 @kernel
-def _wind(vectors: Vectors, offsets: Offsets, origins: Offsets, bank: Int16Pairs, mask: Floats) -> None:
+def _lay_out(vectors: Vectors, offsets: Offsets, origins: Offsets, bank: Int16Pairs, mask: Floats) -> None:
     for track in range(len(offsets) - 1):
         first, stop = offsets[track], offsets[track + 1]
         for step in range(origins[track + 1] - origins[track]):

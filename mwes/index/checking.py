@@ -2,13 +2,11 @@
 
 import struct
 
-import numpy as np
 from more_itertools import chunked
 
 from mwes._util.progress import progress
+from mwes.body.loops import LOOPING
 from mwes.encoding import packing
-from mwes.encoding.track import DIMENSIONS
-from mwes.encoding.vocabulary import Vocabulary
 from mwes.index.snapshot import Snapshot
 from mwes.motion import SEGMENT_LENGTH, seconds_of
 from mwes.results import Info
@@ -42,27 +40,25 @@ def check(snapshot: Snapshot) -> list[str]:
         return faults
     for names in chunked(progress(snapshot.names(), "Checking", "recordings"), 256):
         for record in snapshot.store.records(names):
-            if fault := _fault(record, snapshot.vocabulary):
+            if fault := _fault(record, snapshot):
                 faults.append(f"{record.entry.name}: {fault}")
     return faults
 
 
-def _fault(record: Record, vocabulary: Vocabulary) -> str | None:
-    document = record.document
+def _fault(record: Record, snapshot: Snapshot) -> str | None:
+    document, vocabulary = record.document, snapshot.vocabulary
     segments, rest = divmod(len(document.word_bytes), 2 * vocabulary.overlays)
     if document.overlays != vocabulary.overlays or rest or not segments:
         return "its words do not have the vocabulary's overlays"
-    if len(document.vector_bytes) != segments * (DIMENSIONS + 1 if vocabulary.coordinates else 1):
-        return "its vectors do not match its words"
-    if not vocabulary.coordinates:
-        return None
-    if np.max(document.words) >= vocabulary.size:
-        return "it has a word that the vocabulary lacks"
+    if (fault := snapshot.encoder.fault_in(document)) or not vocabulary.coordinates:
+        return fault
     try:
         motion = packing.unpack(record.poses, record.entry.name)
     except (ValueError, struct.error):
         return "its poses are cut short"
-    covered = seconds_of(segments)
-    if abs(covered - motion.duration) > SEGMENT_LENGTH + 1 / motion.fps:
+    # Rounding the poses may tip a recording from a loop to none, so either length is right for a short one.
+    longest = motion.duration + LOOPING.repeated_seconds * (motion.duration <= LOOPING.longest)
+    slack = SEGMENT_LENGTH + 1 / motion.fps
+    if not motion.duration - slack <= seconds_of(segments) <= longest + slack:
         return "its words and its poses differ in length"
     return None

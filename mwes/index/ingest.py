@@ -11,8 +11,7 @@ from mwes._util.threads import in_shares
 from mwes.body.reading import ReadOptions
 from mwes.encoding import packing
 from mwes.encoding.settings import Settings
-from mwes.encoding.training import SAMPLE_SECONDS
-from mwes.encoding.vocabulary import kind_of
+from mwes.encoding.vocabulary import SAMPLE_SECONDS, kind_of
 from mwes.errors import Error, MismatchError
 from mwes.index import retraining
 from mwes.index.scan import Addable, Scanned, Scanner

@@ -14,11 +14,10 @@ from more_itertools import chunked
 from mwes._util.progress import counter
 from mwes._util.sampling import hash_rank
 from mwes._util.threads import in_shares
-from mwes.encoding.encoder import Encoder
+from mwes.encoding.encoder import Encoder, encoder_for, train
 from mwes.encoding.features import in_groups
 from mwes.encoding.settings import Settings
-from mwes.encoding.training import SAMPLE_SECONDS, fitting_size, train
-from mwes.encoding.vocabulary import Vocabulary
+from mwes.encoding.vocabulary import PART_WORDS, SAMPLE_SECONDS, Vocabulary, fitting_size
 from mwes.errors import NotFoundError
 from mwes.index.snapshot import Index, Snapshot, recording_of
 from mwes.motion import Recording
@@ -39,12 +38,11 @@ RETRAINING = Retraining()
 
 
 def documents_of(encoder: Encoder, names: Sequence[str], recordings: Sequence[Recording]) -> list[Document]:
-    def encode(groups: Sequence[Sequence[Recording]]) -> list[tuple[bytes, bytes]]:
-        return [stored for group in groups for stored in encoder.to_stored(encoder.encode(group))]
+    def encode(groups: Sequence[Sequence[Recording]]) -> list[Document]:
+        return [document for group in groups for document in encoder.encode(group)]
 
-    stored = in_shares(encode, in_groups(recordings))
-    overlays = encoder.vocabulary.overlays
-    return [Document(name, overlays, *content) for name, content in zip(names, stored, strict=True)]
+    documents = in_shares(encode, in_groups(recordings))
+    return [document._replace(name=name) for name, document in zip(names, documents, strict=True)]
 
 
 def train_first(store: Store, recordings: Sequence[Recording], settings: Settings, share: float) -> float:
@@ -98,8 +96,11 @@ def _is_due(snapshot: Snapshot, unseen_seconds: float) -> bool:
         return factor >= RETRAINING.early_factor
     if factor < RETRAINING.late_factor:
         return False
-    shares = snapshot.frequencies / snapshot.frequencies.sum()
-    return 1 - np.minimum(shares[: vocabulary.size], vocabulary.shares).sum() > RETRAINING.drift
+    postings = snapshot.frequencies[: PART_WORDS if vocabulary.coordinates else None]
+    return (
+        1 - np.minimum(postings[: vocabulary.size] / postings.sum(), vocabulary.shares).sum()
+        > RETRAINING.drift
+    )
 
 
 def _sampled(durations: list[tuple[str, float]], seed: int) -> list[str]:
@@ -110,7 +111,7 @@ def _sampled(durations: list[tuple[str, float]], seed: int) -> list[str]:
 
 
 def _switch(store: Store, vocabulary: Vocabulary) -> None:
-    encoder = Encoder(vocabulary)
+    encoder = encoder_for(vocabulary)
     with counter("Rebuilding", "recordings", store.count()) as advance:
 
         def rewrite(records: list[Record]) -> list[Document]:

@@ -1,30 +1,37 @@
-"""A collection at one revision. All that is cached hangs from here, so that a write drops it."""
+"""A collection at one revision. All that is cached hangs from here, so that a write drops what it outdates."""
 
-import contextlib
-import itertools
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes._util.sampling import sample
 from mwes._util.threads import in_parallel
+from mwes.body.parts import WHOLE
 from mwes.encoding import packing
-from mwes.encoding.track import Track, Tracks
+from mwes.encoding.track import Document, Track, Tracks
 from mwes.encoding.vocabulary import Vocabulary
 from mwes.errors import NotFoundError, StaleError
+from mwes.index.cache import Cache
 from mwes.motion import Floats, Recording, WordDocument
-from mwes.stores.protocol import EVERYTHING, Document, Filter, Record, State, Store
+from mwes.stores.protocol import EVERYTHING, Filter, Record, State, Store
 
 if TYPE_CHECKING:
     from mwes.encoding.encoder import Encoder
-    from mwes.index.cache import TrackCache
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_RARITY = 0.6  # A segment weighs its hard word's IDF to this power.
+MAX_LISTED = 20_000  # recordings. Up to so many, questions compare the query with every one.
+
+
+class Summary(NamedTuple):
+    """What questions need of an entry."""
+
+    duration: float  # seconds
+    digest: str
 
 
 class Snapshot:
@@ -32,10 +39,14 @@ class Snapshot:
 
     def __init__(self, store: Store, state: State, earlier: "Snapshot | None" = None) -> None:
         self.store, self.state = store, state
-        self._memoized: dict[Hashable, Any] = {}
+        lasting: set[str] = set()
         if earlier is not None and earlier.state.generation == state.generation:
-            lasting = {"vocabulary", "encoder"} & vars(earlier).keys()
-            vars(self).update({name: vars(earlier)[name] for name in lasting})
+            lasting = {"vocabulary", "encoder"}
+            if earlier.state.content == state.content:
+                lasting |= {"frequencies", "idf", "_rarity", "_cache"}
+                earlier._cache.drop(lambda key: key[0] not in (None, state.revision))
+        self._cache: Cache = Cache()
+        vars(self).update({name: vars(earlier)[name] for name in lasting if name in vars(earlier)})
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -45,19 +56,13 @@ class Snapshot:
 
     @cached_property
     def encoder(self) -> "Encoder":
-        from mwes.encoding.encoder import Encoder
+        from mwes.encoding.encoder import encoder_for  # Listing a collection needs no numba.
 
-        return Encoder(self.vocabulary)
-
-    @cached_property
-    def cache(self) -> "TrackCache":
-        from mwes.index.cache import TrackCache
-
-        return TrackCache(self.state.size, self.vocabulary.overlays)
+        return encoder_for(self.vocabulary)
 
     @cached_property
     def frequencies(self) -> NDArray[np.int64]:
-        """(65536,): how many recordings hold each hard word."""
+        """(65536,): how many recordings hold each hard word, and each word of a body part."""
         known = self.store.frequencies()
         return np.pad(known, (0, 2**16 - len(known)))
 
@@ -69,11 +74,9 @@ class Snapshot:
             (size + 1) / (np.minimum(self.frequencies.astype(np.float32), size).clip(1) + 0.5)
         ).clip(min=1e-6)
 
-    def memoize(self, key: Hashable, make: Callable[[], Result]) -> Result:
-        """What `make` returns, made once for this revision."""
-        with contextlib.suppress(KeyError):
-            return self._memoized[key]
-        return self._memoized.setdefault(key, make())
+    def memoize(self, key: Hashable, make: Callable[[], Result], of_motion: bool = False) -> Result:
+        """What `make` returns, made once for this revision. What is `of_motion` alone outlasts new labels."""
+        return self._cache.get((None if of_motion else self.state.revision, key), make)
 
     def in_parallel(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`work` on each item, on all cores, each thread reading this same generation."""
@@ -89,28 +92,40 @@ class Snapshot:
     def names(self, where: Filter = EVERYTHING, limit: int | None = None) -> list[str]:
         return [entry.name for entry in self.store.catalogue(where, limit=limit)]
 
+    def listing(self, where: Filter = EVERYTHING) -> dict[str, Summary]:
+        """By name, in order. It is cached, so never change it."""
+
+        def read() -> dict[str, Summary]:
+            return {
+                entry.name: Summary(entry.duration, entry.digest) for entry in self.store.catalogue(where)
+            }
+
+        return self.memoize(("listing", where), read, of_motion=where == EVERYTHING)
+
+    def summaries(self, names: Sequence[str]) -> dict[str, Summary]:
+        """Of at least those of `names` that are stored."""
+        if self.state.size <= MAX_LISTED:
+            return self.listing()
+        return {entry.name: Summary(entry.duration, entry.digest) for entry in self.store.entries(names)}
+
     def sample(self, count: int) -> list[str]:
-        """At most `count` names, evenly spread over the catalogue."""
-        if self.state.size <= count:
-            return self.names()
-        names = (entry.name for entry in self.store.catalogue())
-        return list(itertools.islice(names, 0, None, -(-self.state.size // count)))
+        return sample(self.names(), count)
 
-    def encode(self, recording: Recording) -> Track:
-        """A recording on the common body, in this collection's words."""
-        _, words, vectors, weights, _ = self.encoder.encode([recording])
-        return Track(recording.name, words, vectors, weights * self._rarity.take(words[:, 0]))
+    def encode(self, recording: Recording, parts: int = WHOLE) -> Track:
+        """A recording on the common body, exactly as it would be stored in this collection."""
+        return self.decode(self.encoder.encode([recording], parts != WHOLE), parts).track(0)
 
-    def decode(self, documents: Sequence[Document]) -> Tracks:
-        stored = [(document.word_bytes, document.vector_bytes) for document in documents]
-        return self.encoder.from_stored([document.name for document in documents], stored, self._rarity)
+    def decode(self, documents: Sequence[Document], parts: int = WHOLE) -> Tracks:
+        return self.encoder.decode(documents, self._rarity, parts)
 
-    def tracks(self, names: Sequence[str]) -> Tracks:
+    def tracks(self, names: Sequence[str], parts: int = WHOLE) -> Tracks:
         """In the order asked; unknown names are left out."""
-        return self.decode(self.store.documents(names))
+        return self.decode(self.store.documents(names, parts != WHOLE), parts)
 
     def recordings(self, names: Sequence[str]) -> list[Recording]:
         """The stored poses, or the words where there are none. Unknown names are left out."""
+        if self.state.generation and self.vocabulary.coordinates:
+            return [packing.unpack(poses, name) for name, poses in self.store.poses(names)]
         return list(map(recording_of, self.store.records(names)))
 
     def missing(self, name: str) -> NotFoundError:
@@ -122,7 +137,7 @@ class Snapshot:
 
     @cached_property
     def _rarity(self) -> Floats:
-        return self.idf**_RARITY
+        return self.idf**self.encoder.rarity
 
 
 def recording_of(record: Record) -> Recording:
@@ -135,7 +150,7 @@ _ATTEMPTS = 8  # Each failure means that a whole rebuild ended during the read.
 
 
 class Index:
-    """A store, and what is remembered of it for as long as it does not change."""
+    """A store, and what is cached of it for as long as it does not change."""
 
     def __init__(self, store: Store) -> None:
         self.store = store

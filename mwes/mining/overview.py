@@ -1,10 +1,12 @@
 """Pictures of a collection: a map on which like recordings lie together, and a timeline of each."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from mwes.encoding.track import UNIT
-from mwes.index.queries import Query, entry_for, track_for
+from mwes.index.queries import Query, Version, entry_for
 from mwes.index.snapshot import Snapshot
 from mwes.mining.graph import Graph, neighbours
 from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats
@@ -60,13 +62,15 @@ def _embedded(graph: Graph) -> NDArray[np.float64]:
 
 def timeline(snapshot: Snapshot, query: Query) -> Timeline:
     """Like movement gets like hues, in every recording of the collection; busy movement stands tall."""
-    track = track_for(snapshot, query)
+    track, entry = Version(snapshot, query).track(), entry_for(snapshot, query)
+    rows = slice(1 + max(0, math.ceil((entry.duration - SEGMENT_LENGTH) / SEGMENT_SHIFT)))  # A loop has more.
+    track = track._replace(vectors=track.vectors[rows], weights=track.weights[rows])
     stride = -(-len(track.weights) // _MAX_COLUMNS)
-    centre, plane = snapshot.memoize("hue plane", lambda: _hue_plane(snapshot))
+    centre, plane = snapshot.memoize("hue plane", lambda: _hue_plane(snapshot), of_motion=True)
     across, along = plane @ (track.vectors[::stride] / np.float32(UNIT) - centre).T
     weights = track.weights[::stride] * track.vectors[::stride].any(axis=1)
     return Timeline(
-        entry=entry_for(snapshot, query),
+        entry=entry,
         start=(SEGMENT_LENGTH - SEGMENT_SHIFT) / 2,
         step=stride * SEGMENT_SHIFT,
         hues=(np.degrees(np.arctan2(along, across)) % 360).astype(np.uint16),

@@ -164,7 +164,7 @@ def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Stream:
             words = np.array([frame])
         except ValueError:
             raise ReadError("a frame must be one segment's words") from None
-        track = encoder.encode([admit(WordDocument(words))])
+        track = encoder.decode(encoder.encode([admit(WordDocument(words))]))
         return word_series(track.words, track.vectors)
 
     for number, step in enumerate(_checked(frames, segment)):

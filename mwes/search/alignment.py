@@ -8,6 +8,7 @@ a penalty the follower may jump anywhere; an infinite penalty makes the order co
 
 import math
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from mwes._simd.int16 import (
     zero_sums,
 )
 from mwes._simd.vectors import WIDTH, aligned, load, maximum, minimum, spread, store
+from mwes._util.threads import CORES, in_parallel
 from mwes.encoding.track import Offsets
 from mwes.motion import Floats
 from mwes.search.steps import ROW, Steps
@@ -29,6 +31,7 @@ from mwes.search.steps import ROW, Steps
 MAX_STEPS = 384
 IN_ORDER = 1e20  # A penalty that no jump repays.
 REPEAT_SHARE = 0.35
+_CELLS_A_THREAD = 1 << 16  # Fewer are not worth one.
 _WHOLE = INT16_LENGTH * INT16_LENGTH  # what a track gains against itself
 _ROOM = MAX_STEPS + max(ROWS_AT_ONCE, BLOCKS_AT_ONCE)
 
@@ -37,7 +40,6 @@ class _Scratch(threading.local):
     """Memory for each thread. Only the pages that are used cost anything."""
 
     def __init__(self) -> None:
-        self.bank = aligned(_ROOM * ROW * WIDTH, np.int32)
         self.gains, self.table = (aligned(_ROOM * _ROOM * WIDTH) for _ in range(2))
         self.penalties = aligned(WIDTH)
 
@@ -45,16 +47,40 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def compare(first: Steps, second: Steps, penalty: float) -> Floats:
+class Bank(NamedTuple):
+    """Tracks laid out to be aligned sixteen at a time, one a lane. Zeros pad them, and gain nothing."""
+
+    rows: Int16Pairs  # flat (steps, ROW, WIDTH)
+    order: Offsets  # (tracks,): the tracks as they fill the lanes, the longest first
+    groups: Offsets  # (groups, 2): where each sixteen tracks' steps start, and how many they are
+    roots: Floats  # (groups * WIDTH,): 1 / sqrt(each lane's segments)
+
+    @classmethod
+    def of(cls, steps: Steps) -> "Bank":
+        order = (-steps.tracks[:, 1]).argsort(kind="stable")
+        groups = np.empty((-(-len(order) // WIDTH), 2), np.int64)
+        size = _lay_out(steps.tracks, order, groups)
+        bank = cls(aligned(size * ROW * WIDTH, np.int32), order, groups, aligned(len(groups) * WIDTH))
+        _fill(steps.rows, steps.tracks, bank.rows, order, groups, bank.roots)
+        return bank
+
+
+def compare(first: Steps, second: Steps | Bank, penalty: float) -> Floats:
     """(first's tracks, second's tracks) in 0..1: the product of the shares gained with each leading.
 
     Tracks have at most MAX_STEPS steps. A jump costs what `penalty` average segments gain. Comparing a set
-    with itself does half the work.
+    with itself does half the work. One track against a large bank takes all cores.
     """
-    scores, scratch = np.empty((len(first.tracks), len(second.tracks)), np.float32), _scratch
-    by_length = (-second.tracks[:, 1]).argsort(kind="stable")
-    memory = scratch.bank, scratch.gains, scratch.table, scratch.penalties
-    _compare(first[:], second[:], by_length, first is second, penalty, memory, scores)
+    bank = second if isinstance(second, Bank) else Bank.of(second)
+    scores = np.empty((len(first.tracks), len(bank.order)), np.float32)
+    cells = len(first.rows) * len(bank.rows) // (ROW * WIDTH) if bank is second else 0
+    shares = max(1, min(CORES, cells // _CELLS_A_THREAD))
+
+    def fill(share: int) -> None:
+        memory = _scratch.gains, _scratch.table, _scratch.penalties
+        _compare(first[:], bank[:], (share, shares), first is second, penalty, memory, scores)
+
+    in_parallel(fill, range(shares))
     return scores
 
 
@@ -90,42 +116,65 @@ def numbers_of(track: Steps) -> Floats:
 
 
 @kernel
-def _compare(
-    first: tuple[Int16Pairs, Offsets],
-    second: tuple[Int16Pairs, Offsets],
-    by_length: Offsets,
-    same: bool,
-    penalty: float,
-    memory: tuple[Int16Pairs, Floats, Floats, Floats],
-    scores: Floats,
+def _lay_out(tracks: Offsets, order: Offsets, groups: Offsets) -> int:
+    """Fill `groups`, and return the steps that they take."""
+    size = 0
+    for group in range(len(groups)):
+        steps = tracks[order[group * WIDTH], 1]
+        groups[group, 0], groups[group, 1] = size, steps
+        size += steps + -steps % BLOCKS_AT_ONCE
+    return size
+
+
+@kernel
+def _fill(
+    rows: Int16Pairs, tracks: Offsets, bank: Int16Pairs, order: Offsets, groups: Offsets, roots: Floats
 ) -> None:
-    """Sixteen tracks of `second`, of like length, share the lanes. Zeros pad them, and gain nothing."""
-    (rows, tracks), (other_rows, others), (bank, gains, table, penalties) = first, second, memory
-    one, zero = variable(1), variable(0)
-    for group in range(0, len(others), WIDTH):
-        lanes, m = min(WIDTH, len(others) - group), others[by_length[group], 1]
-        blocks = m + -m % BLOCKS_AT_ONCE
+    for group in range(len(groups)):
+        own, blocks = (
+            bank[groups[group, 0] * ROW * WIDTH :],
+            groups[group, 1] + -groups[group, 1] % BLOCKS_AT_ONCE,
+        )
         for lane in range(WIDTH):
-            other = by_length[group + min(lane, lanes - 1)]
-            start, steps = others[other, 0], others[other, 1]
-            penalties[lane] = penalty * _WHOLE / math.sqrt(others[other, 2])
+            track = order[min(group * WIDTH + lane, len(order) - 1)]
+            start, steps = tracks[track, 0], tracks[track, 1]
+            roots[group * WIDTH + lane] = 1 / math.sqrt(tracks[track, 2])
             for step in range(blocks):
                 at, row, inside = step * ROW * WIDTH, start + min(step, steps - 1), step < steps
-                store(bank, at + lane * WIDTH, load(other_rows, row * ROW) if inside else zero_sums(rows))
-                bank[np.uint64(at + WIDTH * WIDTH + lane)] = other_rows[np.uint64(row), WIDTH] * inside
-        transpose_blocks(bank, blocks, variable(ROW * WIDTH))
-        for rank in range(group + lanes if same else len(tracks)):
-            track = by_length[rank] if same else rank
+                store(own, at + lane * WIDTH, load(rows, row * ROW) if inside else zero_sums(rows))
+                own[np.uint64(at + WIDTH * WIDTH + lane)] = rows[np.uint64(row), WIDTH] * inside
+        transpose_blocks(own, blocks, variable(ROW * WIDTH))
+
+
+@kernel
+def _compare(
+    first: tuple[Int16Pairs, Offsets],
+    second: tuple[Int16Pairs, Offsets, Offsets, Floats],
+    share: tuple[int, int],
+    same: bool,
+    penalty: float,
+    memory: tuple[Floats, Floats, Floats],
+    scores: Floats,
+) -> None:
+    """`share` is the first of the bank's groups that are done, and the step to the next."""
+    (rows, tracks), (bank, order, groups, roots), (gains, table, penalties) = first, second, memory
+    one, zero = variable(1), variable(0)
+    for group in range(share[0], len(groups), share[1]):
+        lanes, m = min(WIDTH, len(order) - group * WIDTH), groups[group, 1]
+        own, blocks = bank[groups[group, 0] * ROW * WIDTH :], m + -m % BLOCKS_AT_ONCE
+        store(penalties, 0, load(roots, group * WIDTH) * spread(penalty * _WHOLE))
+        for rank in range(group * WIDTH + lanes if same else len(tracks)):
+            track = order[rank] if same else rank
             n, rate = tracks[track, 1], 1 / math.sqrt(tracks[track, 2])
-            multiply(rows, tracks[track, 0], n, bank, blocks, gains)
+            multiply(rows, tracks[track, 0], n, own, blocks, gains)
             _follow(gains, n, m, blocks, one, penalties, rate, table, zero)
             leading = load(table, (m - 1) * WIDTH) * spread(1 / _WHOLE / _WHOLE)
             _follow(gains, m, n, one, blocks, penalties, rate, table, zero)
             store(table, 0, minimum(leading * load(table, (n - 1) * WIDTH), spread(1.0)))
             for lane in range(lanes):
-                scores[track, by_length[group + lane]] = table[lane]
+                scores[track, order[group * WIDTH + lane]] = table[lane]
                 if same:
-                    scores[by_length[group + lane], track] = table[lane]
+                    scores[order[group * WIDTH + lane], track] = table[lane]
 
 
 @kernel
@@ -143,15 +192,15 @@ def _follow(
     """Fill `best`, whose rows stand `pitch` cells apart in `table`: with 0, only the last row is kept.
 
     The gain of (i, j) is cell `i * down + j * across` of `gains`. A cell is WIDTH values. A jump costs
-    `rate` times the lane's toll.
+    `rate` times the lane's penalty.
     """
-    toll = load(penalties, 0) * spread(rate)
+    cost = load(penalties, 0) * spread(rate)
     zero, share = spread(0.0), spread(REPEAT_SHARE)
     for j in range(m):
         store(table, j * WIDTH, zero)
     left = zero
     for i in range(n):
-        jumped = maximum(left - toll, zero)
+        jumped = maximum(left - cost, zero)
         diagonal = left = jumped
         for j in range(m):
             gain = load(gains, (i * down + j * across) * WIDTH)

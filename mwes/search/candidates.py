@@ -1,61 +1,91 @@
-"""The first phase: a query's hard words, put to the inverted index."""
+"""The first phase in a large collection: a query's words, put to the inverted index."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes.body.parts import ALL_PARTS, WHOLE, numbers_of
 from mwes.encoding.track import Offsets, Track
+from mwes.encoding.vocabulary import MAX_PART_WORDS, PART_WORDS, PARTS_HELD
+from mwes.index.queries import Version
 from mwes.index.snapshot import Snapshot
 from mwes.motion import Floats
-from mwes.stores.protocol import EVERYTHING, MAX_QUERY_WORDS, Filter, Terms
+from mwes.stores.protocol import MAX_QUERY_WORDS, Filter, Terms
 
 Presence = NDArray[np.float64]  # (words,)
 
-_ENOUGH_WORDS = 24  # A query with fewer distinct words borrows their neighbours in the vocabulary.
-# The paper's query reduction: where posting lists are long, the words that tell least for their length go.
-_POSTINGS_FREE, _POSTINGS_A_RECORDING, _FEWEST_WORDS = 400_000, 4, 12
+
+@dataclass(frozen=True)
+class Retrieval:
+    enough_words: int = 24  # A query with fewer distinct words borrows their neighbours in the vocabulary.
+    # The paper's query reduction: where posting lists are long, the words that tell least for their length go.
+    free_postings: int = 400_000
+    postings_a_recording: int = 4
+    fewest_words: int = 12
 
 
-def reduced(words: NDArray[np.integer], weights: Floats) -> Terms:
+RETRIEVAL = Retrieval()
+
+
+def reduced(words: NDArray[np.integer], weights: Floats, of_parts: bool = False) -> Terms:
     """The weightiest of distinct `words`, as a store takes them."""
     if len(words) > MAX_QUERY_WORDS:
         kept = np.argsort(-weights, kind="stable")[:MAX_QUERY_WORDS]
         words, weights = words[kept], weights[kept]
     whole = weights * (254 / (float(weights.max()) + 1e-12)) + 1
-    return Terms(words.astype(np.uint16), whole.astype(np.uint16), len(words) // 4)
+    return Terms(words.astype(np.uint16), whole.astype(np.uint16), len(words) // 4, of_parts)
 
 
-def terms_of(snapshot: Snapshot, track: Track) -> Terms:
-    """A word weighs its IDF, and more the more of the query's weight it carries."""
-    carried = np.bincount(track.words[:, 0], track.weights + 1e-9)
-    words = carried.nonzero()[0]
-    presence = np.sqrt(np.sqrt(carried[words]))
-    if len(words) < _ENOUGH_WORDS:
-        words, presence = _with_neighbours(snapshot.vocabulary.word_vectors[0], words, presence)
-    weights = presence * snapshot.idf[words]
-    if snapshot.state.size * len(words) > _POSTINGS_FREE:
+def parts_compared(snapshot: Snapshot, version: Version) -> set[int]:
+    """Each set of parts on which the query is compared with some stored recording."""
+    counts = snapshot.frequencies[PARTS_HELD : PARTS_HELD + ALL_PARTS] * (snapshot.vocabulary.coordinates > 0)
+    held = [*counts.nonzero()[0].tolist(), *[ALL_PARTS] * bool(counts.sum() < snapshot.state.size)]
+    return {parts for parts in map(version.compared_with, held) if parts is not None}
+
+
+def terms_of(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:
+    """Of a track of these parts. A word weighs its IDF, and more the more of the query's weight it carries."""
+    vocabulary, found = snapshot.vocabulary, []
+    numbers = numbers_of(parts)
+    bases = [PART_WORDS + MAX_PART_WORDS * number for number in numbers] or [0]
+    for column, base in enumerate(bases):
+        carried = np.bincount(track.words[:, column] - base, track.weights + 1e-9)
+        words = carried.nonzero()[0]
+        presence, enough = np.sqrt(np.sqrt(carried[words])), RETRIEVAL.enough_words // len(bases)
+        if len(words) < enough:
+            vectors = vocabulary.part_word_vectors[numbers[column]] if parts else vocabulary.word_vectors[0]
+            words, presence = _with_neighbours(vectors, words, presence, enough)
+        found.append((words + base, presence))
+    words, presence = map(np.concatenate, zip(*found, strict=True))
+    weights = (presence * snapshot.idf[words]).astype(np.float32)
+    if snapshot.state.size * len(words) > RETRIEVAL.free_postings:
         postings = snapshot.frequencies[words]
         worthiest = np.argsort(postings / weights, kind="stable")
-        budget = max(_POSTINGS_FREE, _POSTINGS_A_RECORDING * snapshot.state.size)
-        kept = worthiest[: max(_FEWEST_WORDS, int(np.searchsorted(postings[worthiest].cumsum(), budget)))]
+        budget = max(RETRIEVAL.free_postings, RETRIEVAL.postings_a_recording * snapshot.state.size)
+        affordable = int(np.searchsorted(postings[worthiest].cumsum(), budget))
+        kept = worthiest[: max(RETRIEVAL.fewest_words, affordable)]
         words, weights = words[kept], weights[kept]
-    return reduced(words, weights)
+    return reduced(words, weights, parts != WHOLE)
 
 
-def _with_neighbours(vectors: Floats, words: Offsets, presence: Presence) -> tuple[Offsets, Presence]:
+def _with_neighbours(
+    vectors: Floats, words: Offsets, presence: Presence, count: int
+) -> tuple[Offsets, Presence]:
     """The `words` and those most like them, each present by the fourth power of its cosine."""
     known = words < len(vectors)
     likeness = np.square(np.square(np.maximum(vectors[words[known]] @ vectors.T, 0)))
-    spread = np.zeros(max(len(vectors), words[-1] + 1, _ENOUGH_WORDS))
+    spread = np.zeros(max(len(vectors), words[-1] + 1, count))
     spread[: len(vectors)] = (likeness * presence[known, None]).max(axis=0, initial=0)
     spread[words] = presence
-    kept = (spread >= max(np.partition(spread, -_ENOUGH_WORDS)[-_ENOUGH_WORDS], 1e-30)).nonzero()[0]
+    kept = (spread >= max(np.partition(spread, -count)[-count], 1e-30)).nonzero()[0]
     return kept, spread[kept]
 
 
 def retrieve(snapshot: Snapshot, queries: list[Terms], count: int, least: int, where: Filter) -> list[str]:
     """About `count` names for each of `queries`; at least `least`, if so many pass the filter."""
-    if snapshot.state.size <= count:
-        return snapshot.names(where) if where != EVERYTHING else snapshot.memoize("names", snapshot.names)[:]
+    if snapshot.state.size <= count or not queries:
+        return snapshot.names(where, limit=count)
     names = snapshot.store.candidates(queries[0], count, where)
     if len(queries) == 1 and len(names) >= least:
         return names

@@ -1,81 +1,111 @@
-"""Let neighbours agree: a candidate's score moves towards the scores of the candidates most like it."""
+"""Diffusion re-ranking: a candidate rises or falls with the candidates that are most like it.
+
+Diffused values make a good order and bad scores, since those of like candidates all but meet. So they only
+say who comes where. The scores stay those that alignment gave, and are handed out again in the new order.
+"""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from mwes._simd.compiling import kernel, variable
 from mwes._simd.vectors import WIDTH, add_up, load, maximum, spread, store, where_greater
+from mwes.encoding.track import Offsets
 from mwes.motion import Floats
 
 POOL = 64  # The best candidates take part. A multiple of WIDTH.
-NEIGHBOURS = 12
-PULL = 0.9  # How much of a score may come from the neighbours.
-ONE_WAY = 0.2  # The weight of a link that only one end counts among its nearest.
-ROUNDS = 20
+
+
+@dataclass(frozen=True)
+class Diffusion:
+    neighbours: int = 10
+    pull: float = 0.9  # how much of a value may come from the neighbours
+    one_way: float = 0.5  # the weight of a link that only one end counts among its nearest
+    rounds: int = 12
+    equal: float = 0.005  # Candidates within this of each other, and of each other's score, move as one.
+
+
+DIFFUSION = Diffusion()
+
+
+def rerank(scores: Floats, among: Floats) -> Floats:
+    """From (n,) falling scores against the query and (n, n) scores among the candidates, n <= POOL."""
+    own, result = DIFFUSION, np.empty_like(scores)
+    leaders, links = np.empty((2, POOL), np.int64), np.zeros((POOL + 5, POOL), np.float32)
+    count = _merge_equals(scores, among, own.equal, leaders[0], leaders[1], links)
+    _diffuse(links, count, min(own.neighbours, count - 1), own.pull, own.one_way, own.rounds)
+    _hand_out(scores, leaders[0], leaders[1, :count], links[POOL + 1], result)
+    return result
 
 
 @kernel
-def diffuse(scores: Floats, among: Floats) -> Floats:
-    """(n,) scores against the query and (n, n) scores `among` the candidates, n <= POOL -> (n,) scores.
+def _merge_equals(
+    scores: Floats, among: Floats, equal: float, group_of: Offsets, firsts: Offsets, links: Floats
+) -> int:
+    """Count the groups of equals. `links` gets those of each group's first, and after them their scores."""
+    count = 0
+    for i in range(len(scores)):
+        group = 0
+        while group < count and max(1 - among[i, firsts[group]], scores[firsts[group]] - scores[i]) > equal:
+            group += 1
+        group_of[i] = group
+        if group == count:
+            firsts[count], links[POOL, count] = i, scores[i]
+            count += 1
+    for i in range(count):
+        for j in range(count):
+            links[i, j] = among[firsts[i], firsts[j]] if i != j else 0.0
+    return count
 
-    Each result is a weighted mean of scores, so it stays on their scale.
-    """
-    n, count = len(scores), min(NEIGHBOURS, len(scores) - 1)
-    if n < 3:
-        return scores
-    links, work = np.empty((POOL, POOL), np.float32), np.empty((4, POOL), np.float32)
-    crowding, cut, pull, own = work[0], work[1], work[2], work[3]
-    for at in range(0, POOL * POOL, WIDTH):
-        store(links, at, spread(0.0))
-    for i in range(n):
-        for j in range(n):
-            links[i, j] = among[i, j] if i != j else 0.0
+
+@kernel
+def _diffuse(links: Floats, n: int, count: int, most_pull: float, one_way: float, rounds: int) -> None:
+    """The row after the links has the scores. The next gets the diffused values, and three more are scratch."""
+    scores, values, crowding, cut, pull = (
+        links[POOL], links[POOL + 1], links[POOL + 2], links[POOL + 3], links[POOL + 4]
+    )  # fmt: skip
     # A candidate that is nearer to the query than to any other is trusted as it is: so is a copy.
     _nearest(links, n, variable(1), cut, crowding)
     for i in range(n):
-        doubt = min(1.0, (1.0 - scores[i]) / (1.0 - cut[i] + 1e-6))
-        pull[i] = PULL * doubt * doubt * doubt
-    # A recording that is rather like many others is like the query by chance too.
+        pull[i] = most_pull * min(1.0, (1.0 - scores[i]) / (1.0 - cut[i] + 1e-6))
+    # A link to a recording that is rather like many others says less.
     _nearest(links, n, count, cut, crowding)
-    usual = 1e-9
     for i in range(n):
-        usual += crowding[i] / n
-    for i in range(n):
-        crowding[i] = math.sqrt(crowding[i] / usual + 1e-6)
-        own[i] = math.pow(scores[i], np.float32(3.0) * crowding[i])
+        crowding[i] = 1 / math.sqrt(crowding[i] / max(1, count) + 1e-6)
     for i in range(n):
         for j in range(n):
-            links[i, j] /= crowding[i] * crowding[j]
+            links[i, j] *= crowding[i] * crowding[j]
     _nearest(links, n, count, cut, crowding)
     for i in range(n):
         total = np.float32(1e-12)
         for j in range(n):
             near, seen = links[i, j] >= cut[i], links[i, j] >= cut[j]
-            share = np.float32(1.0 if near and seen else ONE_WAY if near else 0.0)
-            links[i, j] = share * links[i, j] * links[i, j] * links[i, j]
+            cube = links[i, j] * links[i, j] * links[i, j]
+            links[i, j] = np.float32(1.0 if near and seen else one_way if near else 0.0) * cube * cube
             total += links[i, j]
         pull[i] = pull[i] if total > 1e-9 else 0.0
         for j in range(n):
             links[i, j] *= pull[i] / total
-    agreed, following = crowding, cut
-    for i in range(n):
-        agreed[i] = own[i]
-    for _ in range(ROUNDS):
+        values[i] = scores[i]
+    for _ in range(rounds):
         for i in range(n):
             mean = spread(0.0)
             for j in range(0, POOL, WIDTH):
-                mean = mean + load(links, i * POOL + j) * load(agreed, j)
-            following[i] = (np.float32(1.0) - pull[i]) * own[i] + add_up(mean)
+                mean = mean + load(links, i * POOL + j) * load(values, j)
+            cut[i] = (np.float32(1.0) - pull[i]) * scores[i] + add_up(mean)
         for i in range(n):
-            agreed[i] = following[i]
-    closest, top = 0, 0.0
-    for i in range(n):
-        agreed[i] = math.pow(agreed[i], np.float32(1 / 3))
-        closest, top = i if scores[i] > scores[closest] else closest, max(top, agreed[i])
-    # Agreement finds the classmates of a match but blurs which is closest, so that one stays first.
-    agreed[closest] = max(scores[closest], min(1.0, top + 1e-4))
-    return agreed[:n]
+            values[i] = cut[i]
+
+
+@kernel
+def _hand_out(scores: Floats, group_of: Offsets, firsts: Offsets, values: Floats, result: Floats) -> None:
+    values[0] = np.inf  # Diffusion finds the classmates of a match but blurs which is closest.
+    for i in range(len(scores)):
+        group, rank = group_of[i], 0
+        for other in range(len(firsts)):
+            rank += (values[other] > values[group]) | ((values[other] == values[group]) & (other < group))
+        result[i] = max(np.float32(0.0), scores[firsts[rank]] - (scores[firsts[group]] - scores[i]))
 
 
 @kernel

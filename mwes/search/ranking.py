@@ -1,67 +1,54 @@
-"""The default search: candidates from the index, ranked by graded alignment."""
+"""The default search: align the query with the recordings, check the closest for copies, and re-rank.
 
+A collection of up to MAX_LISTED recordings and CACHED_SECONDS is aligned whole. Of a larger one, the
+inverted index gives the candidates.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from mwes.encoding.track import Offsets, SegmentRanges, Track, Tracks
-from mwes.index.queries import MAX_RESULTS, Query, Request, versions_of
-from mwes.index.snapshot import Snapshot
+from mwes.body.parts import PATH, WHOLE
+from mwes.encoding.track import SegmentRanges
+from mwes.index.batches import Batch, streamed
+from mwes.index.queries import MAX_RESULTS, Query, Request, Version, versions_of
+from mwes.index.snapshot import MAX_LISTED, Snapshot
 from mwes.motion import Floats
 from mwes.results import Hit
-from mwes.search.alignment import IN_ORDER, MAX_STEPS, compare
-from mwes.search.candidates import retrieve, terms_of
-from mwes.search.diffusion import POOL, diffuse
+from mwes.search import frames
+from mwes.search.alignment import IN_ORDER, MAX_STEPS, Bank, compare
+from mwes.search.candidates import parts_compared, retrieve, terms_of
+from mwes.search.diffusion import POOL, rerank
 from mwes.search.steps import Steps, pool
+from mwes.stores.protocol import EVERYTHING
 
-# Of poses, so many are looked at first: the same move by another person often shares no hard word.
-_POSE_CANDIDATES = 320
-
-
-def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
-    versions = versions_of(snapshot, query, request.mirror)
-    grading, queries = graded(snapshot, versions, request.in_order)
-    terms = [terms_of(snapshot, track) for track in versions]
-    size = snapshot.state.size
-    wanted = request.count(size)
-    fewest = _POSE_CANDIDATES if snapshot.vocabulary.coordinates else 0
-    # Scores depend a little on the candidates, so their number is the same for every usual k.
-    count = min(MAX_RESULTS, max(request.method.candidates, 0 if request.min_score else 3 * wanted))
-    while True:
-        names = retrieve(snapshot, terms, max(count, fewest), min(count, wanted + 1), request.where)
-        if isinstance(query, str) and query in names:
-            names.remove(query)
-        names, candidates = snapshot.cache.stretches(names, snapshot.tracks)
-        if len(names) > 2 * count and grading.link_stride > 2 * grading.stride:
-            kept = shortlist(grading, queries, candidates, count)
-            names, candidates = [names[at] for at in kept.tolist()], candidates.only(kept)
-        hits = request.best(names, rank(grading, queries, candidates), size)
-        if 3 * len(hits) <= count or count >= min(size, MAX_RESULTS):
-            return hits
-        count = min(MAX_RESULTS, 3 * count)  # So many reach the least score that more may.
+CACHED_SECONDS = 200 * 3600.0  # Their tracks and steps take up to 700 MB.
 
 
-def graded(snapshot: Snapshot, versions: list[Track], in_order: bool) -> tuple["Grading", SegmentRanges]:
-    grading = Grading.suiting(len(versions[0].weights), in_order, snapshot.vocabulary.coordinates > 0)
-    return grading, SegmentRanges.of(Tracks.of(versions))
+@dataclass(frozen=True)
+class Alignment:
+    """How finely, and how freely, one kind of recording is aligned."""
 
-
-class _Scale(NamedTuple):
     steps: int  # A query is pooled down to about so many,
     longest_stride: int  # as far as this allows.
     jump: float  # A jump costs what so many perfect steps gain.
+    leniency: float  # In order, a poor match still counts for this much: the timing is evidence too.
     link_steps: int  # Candidates are compared with each other in about so many steps,
     most_link_steps: int  # and at most so many, since the longest set the cost.
+    fewest_candidates: int  # The same move by another person often shares no hard word.
 
 
-_POSES = _Scale(32, 4, 1.75, 16, 24)
-_WORDS = _Scale(16, 8, 2.5, 8, 8)  # A segment of imported words says less.
+POSES = Alignment(24, 4, 4.5, 0.2, 16, 24, 320)
+WORDS = Alignment(16, 8, 2.5, 1 / 3, 8, 8, 0)  # A segment of imported words says less.
 _LINK_COARSENING = 4  # A link's stride is at most so many times the query's.
-_LENIENCY = 1 / 3  # In order, a poor match still counts for something: the timing is evidence too.
 
 
 class Grading(NamedTuple):
-    """How finely, and how freely, tracks are aligned for one query."""
+    """The alignment for one query."""
 
     stride: float  # segments a step
     link_stride: float
@@ -71,11 +58,19 @@ class Grading(NamedTuple):
 
     @classmethod
     def suiting(cls, segments: int, in_order: bool, poses: bool) -> "Grading":
-        scale = _POSES if poses else _WORDS
-        stride = float(max(1, min(round(segments / scale.steps), scale.longest_stride), segments / MAX_STEPS))
-        link_stride = max(stride, min(segments / scale.link_steps, _LINK_COARSENING * stride))
-        penalty, leniency = (IN_ORDER, _LENIENCY) if in_order else (scale.jump * stride, 0.0)
-        return cls(stride, link_stride, scale.most_link_steps, penalty, leniency)
+        own = POSES if poses else WORDS
+        stride = float(
+            max(1, min(round(segments / own.steps), own.longest_stride), math.ceil(segments / MAX_STEPS))
+        )
+        link_stride = max(stride, min(segments / own.link_steps, _LINK_COARSENING * stride))
+        penalty, leniency = (IN_ORDER, own.leniency) if in_order else (own.jump * stride, 0.0)
+        return cls(stride, link_stride, own.most_link_steps, penalty, leniency)
+
+    @classmethod
+    def of(cls, version: Version, in_order: bool) -> "Grading":
+        return cls.suiting(
+            len(version.track().weights), in_order, version.snapshot.vocabulary.coordinates > 0
+        )
 
     def steps(self, tracks: SegmentRanges) -> Steps:
         return pool(tracks, self.stride, MAX_STEPS, self.leniency)
@@ -84,27 +79,130 @@ class Grading(NamedTuple):
         return pool(tracks, self.link_stride, self.most_link_steps, self.leniency)
 
     def scores(self, first: Steps, second: Steps) -> Floats:
-        """(first's tracks, second's tracks) in 0..1, before any agreement.
+        """(first's tracks, second's tracks) in 0..1, as links between recordings.
 
         The geometric mean of the two shares; in order, its square, which takes back what leniency adds.
         """
         products = compare(first, second, self.penalty)
-        return products if self.leniency else np.sqrt(products, out=products)
+        return products if self.penalty == IN_ORDER else np.sqrt(products, out=products)
 
 
-def shortlist(grading: Grading, queries: SegmentRanges, candidates: SegmentRanges, count: int) -> Offsets:
-    """The positions of the `count` candidates that are closest at a glance."""
-    glances = grading.scores(grading.coarse_steps(queries), grading.coarse_steps(candidates))
-    return (-glances.max(axis=0)).argsort(kind="stable")[:count]
+def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
+    size, everything = snapshot.state.size, Batch.of_all(snapshot, CACHED_SECONDS)
+    versions = versions_of(snapshot, query, request.mirror, request.parts, everything)
+    if request.at or frames.is_pose(versions[0]):
+        return _by_pose(snapshot, versions, request)
+    grading, wanted = Grading.of(versions[0], request.in_order), request.count(size)
+    if everything:
+        # The filter comes last, so that it changes no score.
+        names, scores = _ranked(everything, versions, grading)
+        if request.where != EVERYTHING:
+            scores[~np.fromiter(map(snapshot.listing(request.where).__contains__, names), bool)] = -1
+        return request.best(names, scores, size)
+    # Scores depend a little on the candidates, so their number is the same for every usual k.
+    fewest = (POSES if snapshot.vocabulary.coordinates else WORDS).fewest_candidates
+    count = min(MAX_RESULTS, max(request.method.candidates, fewest, 0 if request.min_score else 3 * wanted))
+    if request.method.name == "scan" or (request.min_score and size <= MAX_LISTED):
+        names = _scanned(snapshot, versions, grading, request, count)
+        return request.best(*_ranked(Batch(snapshot, names), versions, grading), size)
+    terms = [
+        terms_of(snapshot, version.track(parts), parts)
+        for version in versions
+        for parts in parts_compared(snapshot, version)
+    ]
+    while True:
+        names = retrieve(snapshot, terms, count, min(count, wanted + 1), request.where)
+        hits = request.best(*_ranked(Batch(snapshot, names), versions, grading), size)
+        if 3 * len(hits) <= count or count >= min(size, MAX_RESULTS):
+            return hits
+        count = min(MAX_RESULTS, 3 * count)  # So many reach the least score that more may.
 
 
-def rank(grading: Grading, queries: SegmentRanges, candidates: SegmentRanges) -> Floats:
-    """(candidates,) in 0..1. `queries` are versions of one query, of which the closest counts."""
-    versions = grading.scores(grading.steps(queries), grading.steps(candidates))
-    scores = versions[0] if len(versions) == 1 else versions.max(axis=0)
-    best = (-scores).argsort(kind="stable")[:POOL]
-    steps = grading.coarse_steps(candidates.only(best))
-    scores[best] = diffuse(scores[best], grading.scores(steps, steps))
-    # Free to jump, any two lively motions find something in common. Squared, as scores in order already
-    # are, that chance likeness reads as low.
-    return scores if grading.leniency else scores * scores
+def _scanned(
+    snapshot: Snapshot, versions: Sequence[Version], grading: Grading, request: Request, count: int
+) -> list[str]:
+    """The `count` closest of all recordings, and all that reach the least score."""
+    closest: list[tuple[float, str]] = []
+    for batch in streamed(snapshot, request.where):
+        for held, group in batch.groups.items():
+            closest += zip(_aligned(batch, held, versions, grading).tolist(), group.names, strict=True)
+        reaching = sum(score >= request.min_score for score, _ in closest) if request.min_score else 0
+        closest = sorted(closest, key=lambda hit: -hit[0])[: min(MAX_RESULTS, max(count, reaching))]
+    return [name for _, name in closest]
+
+
+def _ranked(batch: Batch, versions: Sequence[Version], grading: Grading) -> tuple[list[str], Floats]:
+    """The batch's names and their final scores, which are below 0 for those that are no hit."""
+    query, names, scores = versions[0], list[str](), [np.zeros(0, np.float32)]
+    for held, group in batch.groups.items():
+        own = _aligned(batch, held, versions, grading)
+        # Candidates that were compared on other parts have no common ground for links.
+        if (parts := query.compared_with(held)) == query.fullest and parts is not None and len(own) > 3:
+            best = (own >= max(0.0, np.partition(own, -POOL)[-POOL] if len(own) > POOL else 0)).nonzero()[0]
+            values, firsts, equals = np.unique(-own[best], return_index=True, return_inverse=True)
+            steps = grading.coarse_steps(SegmentRanges.of(batch.tracks(held, parts)).only(best[firsts]))
+            power = np.float32(1 if grading.penalty == IN_ORDER else 2)
+            own[best] = (rerank((-values) ** (1 / power), grading.scores(steps, steps)) ** power)[equals]
+        names, scores = names + group.names if names else group.names, [*scores, own]
+    return names, np.concatenate(scores)
+
+
+def _aligned(batch: Batch, held: int, versions: Sequence[Version], grading: Grading) -> Floats:
+    """The score of each recording that has the parts `held`, against the closer version of the query."""
+    names, query = batch.groups[held].names, versions[0].query
+    place = batch.place_of(query) if isinstance(query, str) else None
+    best = np.full(len(names), -1, np.float32)
+    for version in versions:
+        if (parts := version.compared_with(held)) is None:
+            continue
+        key = "bank", held, parts, grading.stride, grading.leniency
+        bank = batch.memoize(key, functools.partial(_bank, batch, held, parts, grading))
+        track = version.track(parts)
+        scores = compare(grading.steps(SegmentRanges.of(track)), bank, grading.penalty)[0]
+        if place and place[0] == held:
+            scores[place[1]] = -1
+        suspects = _suspects(version, parts, scores, grading)
+        if (strictness := version.strictness(parts)) > 1:
+            scores = np.copysign(np.abs(scores) ** np.float32(strictness), scores)
+        if suspects:
+            check = frames.CopyCheck(
+                version.snapshot, frames.Probe.of(version, parts), [names[at] for at in suspects]
+            )
+            for at in suspects:
+                if copy := check(names[at]):
+                    scores[at] = max(scores[at], copy.score * (1 - (1 - copy.share) ** 2))
+        best = np.maximum(best, scores)
+    return best
+
+
+def _bank(batch: Batch, held: int, parts: int, grading: Grading) -> Bank:
+    return Bank.of(grading.steps(SegmentRanges.of(batch.tracks(held, parts))))
+
+
+def _suspects(version: Version, parts: int, scores: Floats, grading: Grading) -> list[int]:
+    """Those that may be copies, the closest first. Poses do not tell whether a path is one."""
+    if not version.snapshot.vocabulary.coordinates or parts == PATH:
+        return []
+    least = max(0.0, frames.least_for_copy(version.track(parts), slice(None), grading.stride)) ** 2
+    if parts not in (WHOLE, version.fullest):  # Which way the body faces is then judged from other joints.
+        least = min(least, 0.9 * float(scores.max()))
+    close = (scores >= max(least, 0.0)).nonzero()[0]
+    return close[np.argsort(-scores[close], kind="stable")].tolist()
+
+
+def _by_pose(snapshot: Snapshot, versions: Sequence[Version], request: Request) -> list[Hit]:
+    """Each recording scores as its closest frame does, or as its first or last."""
+    duration = versions[0].duration
+    start, end = {None: (0.0, duration), "start": (0.0, 0.0), "end": (duration, duration)}[request.at]
+    names, scores = list[str](), [np.zeros(0, np.float32)]
+    for poses, own in frames.pose_scores(snapshot, versions, start, end, request.where):
+        names += poses.names
+        if request.at:
+            scores.append(
+                own[poses.starts[:-1] if request.at == "start" else poses.starts[1:] - frames.WIDTH - 1]
+            )
+        else:
+            scores.append(np.maximum.reduceat(own, poses.starts[:-1]))
+    found = np.concatenate(scores)
+    found[[name == versions[0].query for name in names]] = -1
+    return request.best(names, found, snapshot.state.size)

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes.encoding.track import Document
 from mwes.motion import Words
 from mwes.stores.field_keys import Condition, conditions_of
 
@@ -67,30 +68,6 @@ class Entry(NamedTuple):
         if len(values) == 9:
             return cls._make((*values[:8], labels, Fields(), 0.0, UNKNOWN_FILE, "", "", "", 0))
         return cls._make((*values[:8], labels, Fields(values[9] or ()), *values[10:]))
-
-
-class Document(NamedTuple):
-    """A recording as the current vocabulary writes it. A store gives back the bytes that it was given."""
-
-    name: str
-    overlays: int
-    word_bytes: bytes  # little-endian uint16 (segments, overlays)
-    vector_bytes: bytes  # int8 (segments, dimensions + 1): vector and weight; of imported words, the weight
-    part_words: bytes = b""  # of body parts: distinct ascending little-endian uint16, above every hard word
-    part_bytes: bytes = b""  # the body parts' vectors
-
-    @property
-    def words(self) -> Words:
-        """uint16 (segments, overlays), the hard word first."""
-        return np.frombuffer(self.word_bytes, "<u2").reshape(-1, self.overlays)
-
-    def hard_words(self) -> Words:
-        """The distinct hard words, ascending. Their number is the document's size in a score."""
-        return np.bincount(self.words[:, 0]).nonzero()[0].astype(np.uint16)
-
-    def listed_words(self) -> Words:
-        """What the inverted index lists the document under: its hard words and its part words."""
-        return np.concatenate([self.hard_words(), np.frombuffer(self.part_words, "<u2")])
 
 
 class Record(NamedTuple):

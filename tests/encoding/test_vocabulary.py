@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mwes.encoding.training import train
 
 from mwes import Settings
 from mwes.encoding.encoder import Encoder
 from mwes.encoding.imported import embed, learn_word_vectors, novelty
 from mwes.encoding.kmeans import Assigner, centres_of
 from mwes.encoding.track import UNIT, offsets_of
-from mwes.encoding.training import train
 from mwes.encoding.vocabulary import Vocabulary
 from mwes.errors import UsageError
 from tests.samples import document, library, moved, routine

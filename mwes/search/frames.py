@@ -1,0 +1,282 @@
+"""Comparing the stored poses frame by frame, for what segments are too coarse to tell.
+
+That is where a single pose occurs, and whether a close match is a copy, and from which frame. Two poses
+differ by the mean squared distance between the unit directions of their bones, once one is turned about the
+vertical to fit the other. So place, heading and build do not count, and neither does an absent limb.
+"""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mwes._simd.compiling import kernel
+from mwes._simd.vectors import WIDTH, load, minimum, spread, store
+from mwes.body.canonical import directions
+from mwes.body.parts import ALL_PARTS, PATH, bones_in
+from mwes.encoding.track import UNIT, Offsets, Track, offsets_of
+from mwes.errors import MismatchError, UsageError
+from mwes.index.batches import in_chunks
+from mwes.index.queries import Version
+from mwes.index.snapshot import Snapshot
+from mwes.motion import SEGMENT_SHIFT, Floats, Motion, Recording
+from mwes.stores.protocol import Filter
+
+FPS = 30.0
+POSE_SECONDS = 0.5  # A shorter recording is no move, but a pose or a few. At most WIDTH frames.
+_BONES = bones_in(ALL_PARTS)
+_ROUNDING = 1 / (4 * UNIT**2)  # what keeping a direction in three bytes adds to a squared distance
+_GLANCE, _LOOK = 8, 256  # frames that are compared at every offset, and at the best
+_FAR = 4.0  # No two directions are farther apart.
+
+
+@dataclass(frozen=True)
+class FrameMatching:
+    pose_degrees: float = 20.0  # A pose whose bones are so far off scores a half.
+    # A copy is measured by the share of the query's variance that it leaves unexplained.
+    copy_share: float = 0.1  # So much would score a half,
+    least_copy: float = 0.9  # and below this score it is another performance.
+    still_degrees: float = 4.0  # The bones count as varying at least so much.
+    # Only what scores about as well as the query would against itself, cut between segments, may be a copy.
+    margin: float = 0.03
+    most_seconds: float = 1800.0  # of poses that one query looks at
+
+
+FRAME_MATCHING = FrameMatching()
+
+
+class Poses(NamedTuple):
+    """Recordings at FPS, end to end, with WIDTH unknown frames around each."""
+
+    names: list[str]
+    directions: NDArray[np.int8]  # (bones, 3, frames), of length UNIT; zero where unknown
+    starts: Offsets  # (recordings + 1,): each one's first frame
+    rates: list[float]  # each one's stored frames a second
+
+    @classmethod
+    def of(cls, recordings: Sequence[Recording]) -> "Poses":
+        motions = [recording for recording in recordings if isinstance(recording, Motion)]
+        own = [_directions(motion) for motion in motions]
+        starts = offsets_of([len(each) + WIDTH for each in own]) + WIDTH
+        joined = np.zeros((len(_BONES), 3, starts[-1]), np.int8)
+        for each, start in zip(own, starts.tolist(), strict=False):
+            joined[..., start : start + len(each)] = np.rint(each).transpose(1, 2, 0)
+        return cls([motion.name for motion in motions], joined, starts, [motion.fps for motion in motions])
+
+    def seconds(self, number: int, frame: float) -> float:
+        """The time of that recording's nearest stored frame, from a frame of its own at FPS."""
+        return round(max(0.0, frame) / FPS * self.rates[number]) / self.rates[number]
+
+
+class Probe(NamedTuple):
+    """The frames of a query that are looked for."""
+
+    directions: Floats  # (frames, bones, 3), of length UNIT; zero where unknown or not asked
+    is_flat: bool  # Image poses cannot be turned.
+    variance: float  # of the directions over time, in units of 1
+
+    @classmethod
+    def of(cls, version: Version, parts: int, start: float = 0.0, end: float = math.inf) -> "Probe":
+        motion = version.recording
+        if not isinstance(motion, Motion):
+            raise MismatchError("motion words alone have no poses to compare")
+        first = min(round(start * motion.fps), len(motion.positions) - 1)
+        stop = max(first + 1, round(min(end, motion.duration) * motion.fps))
+        own = _directions(Motion(motion.positions[first:stop], fps=motion.fps))
+        own[:, [bone not in bones_in(parts or ALL_PARTS) for bone in _BONES]] = 0
+        return cls(own, motion.positions.shape[2] == 2, _variance(own))
+
+
+def _directions(motion: Motion) -> Floats:
+    bones = directions(motion, FPS).take(_BONES, axis=1)
+    bones[np.isnan(bones)] = 0
+    return bones * np.float32(UNIT)
+
+
+def is_pose(version: Version) -> bool:
+    """A loop is none, however short."""
+    has_poses = version.snapshot.vocabulary.coordinates > 0
+    return has_poses and len(version.track().weights) == 1 and version.duration < POSE_SECONDS
+
+
+def pose_scores(
+    snapshot: Snapshot, versions: Sequence[Version], start: float, end: float, where: Filter
+) -> Iterator[tuple[Poses, Floats]]:
+    """Every recording, some at a time, with the score of the stretch at each frame; below 0 outside them."""
+    if versions[0].asked == PATH:
+        raise UsageError("a pose has no path: choose other parts, or a longer stretch")
+    probes = [Probe.of(version, version.asked, start, end) for version in versions]
+    if not probes[0].directions.any():
+        raise UsageError(f"nobody is tracked in {versions[0].name or 'the query'} at {start:g} s")
+    for names in in_chunks(snapshot, list(snapshot.listing(where))):
+        poses = snapshot.memoize(("poses", *names), functools.partial(_read, snapshot, names), of_motion=True)
+        distances = np.empty((len(probes), poses.starts[-1] + WIDTH), np.float32)
+        for probe, own in zip(probes, distances, strict=True):
+            _distances(probe.directions, 1, probe.is_flat, poses.directions, 0, own)
+        scores = 1 / (
+            1 + distances.min(axis=0)[:-WIDTH] / np.float32(math.radians(FRAME_MATCHING.pose_degrees) ** 2)
+        )
+        scores[poses.starts[:, None] - np.arange(1, WIDTH + 1)] = -1
+        yield poses, scores
+
+
+def _read(snapshot: Snapshot, names: Sequence[str]) -> Poses:
+    return Poses.of(snapshot.recordings(names))
+
+
+class Copy(NamedTuple):
+    score: float
+    start: float  # seconds, at a stored frame
+    share: float  # of the longer of the two that they have in common
+
+
+def least_for_copy(track: Track, segments: slice, stride: float = 1.0) -> float:
+    """The least cosine that a copy of these segments can have with them, wherever it was cut."""
+    vectors, lag = track.vectors[segments].astype(np.float32), int(stride)
+    steps = vectors[lag:] - vectors[:-lag]
+    roughness = float(np.vdot(steps, steps)) / (2 * UNIT**2 * len(steps)) if len(steps) else 1.0
+    return 1 - roughness / 2 - FRAME_MATCHING.margin - 0.5 / len(vectors)
+
+
+class CopyCheck:
+    """Looks at the poses of close matches. Equal recordings are read once, and so get equal answers."""
+
+    def __init__(self, snapshot: Snapshot, probe: Probe, names: Sequence[str]) -> None:
+        """`names` are those that will be asked about, the likeliest first."""
+        self._probe, self._known = probe, snapshot.summaries(names)
+        self._poses: dict[str, Poses] = {}
+        wanted, seconds = dict[str, str](), 0.0
+        for name in filter(self._known.__contains__, names):
+            duration, digest = self._known[name]
+            if digest not in wanted and seconds < FRAME_MATCHING.most_seconds:
+                wanted[digest], seconds = name, seconds + duration
+        unread: dict[str, Recording] = {}
+
+        def read(digest: str) -> Poses:
+            if wanted[digest] not in unread:  # One request fetches this and all that follow.
+                rest = [name for each, name in wanted.items() if each not in self._poses]
+                unread.update((recording.name, recording) for recording in snapshot.recordings(rest))
+            return Poses.of([unread[wanted[digest]]] if wanted[digest] in unread else [])
+
+        for digest in wanted:
+            self._poses[digest] = snapshot.memoize(("copy", digest), functools.partial(read, digest), True)
+        self._variance = probe.variance + math.radians(FRAME_MATCHING.still_degrees) ** 2
+        self._farthest = self._variance * FRAME_MATCHING.copy_share * (1 / FRAME_MATCHING.least_copy - 1)
+
+    def __call__(self, name: str, near: float | None = None) -> Copy | None:
+        """If the recording holds a copy: starting `near` that second, or the shorter inside the longer."""
+        poses = self._poses.get(self._known[name].digest) if name in self._known else None
+        if not poses or not poses.names:
+            return None
+        own, frames = len(self._probe.directions), poses.directions.shape[2] - 2 * WIDTH
+        if near is None:
+            first, last = min(0, frames - own) - WIDTH // 2, max(0, frames - own) + WIDTH // 2
+        else:
+            reach = max(min(own, 4 * round(FPS)), round(2 * SEGMENT_SHIFT * FPS))
+            first, last = max(-1, round(near * FPS) - reach), min(frames - own + 1, round(near * FPS) + reach)
+        distance, at = _closest(
+            *self._probe[:2], poses.directions, WIDTH + first, last - first + 1, self._farthest
+        )
+        if distance > self._farthest:
+            return None
+        at -= WIDTH
+        shared = min(frames, at + own) - max(0, at)
+        score = 1 / (1 + distance / (self._variance * FRAME_MATCHING.copy_share))
+        return Copy(score, poses.seconds(0, at), min(1.0, shared / max(own, frames)))
+
+
+@kernel
+def _variance(directions: Floats) -> float:
+    total = known = 0.0
+    for bone in range(directions.shape[1]):
+        x = y = z = count = 0.0
+        for frame in range(len(directions)):
+            own = directions[frame, bone]
+            x, y, z, count = x + own[0], y + own[1], z + own[2], count + (own[0] != 0 or own[1] != 0)
+        if count:
+            total, known = total + count - (x * x + y * y + z * z) / (count * UNIT * UNIT), known + count
+    return max(0.0, total) / max(1.0, known)
+
+
+@kernel
+def _closest(
+    probe: Floats, is_flat: bool, stored: NDArray[np.int8], first: int, count: int, farthest: float
+) -> tuple[float, float]:
+    """The least distance among `count` offsets from `first`, and its offset, which may lie between frames.
+
+    A few frames choose the offset. If they are near enough, all frames confirm it.
+    """
+    if count < 1:
+        return _FAR, 0.0
+    distances = np.empty(count + WIDTH, np.float32)
+    _distances(probe, -(-len(probe) // _GLANCE), is_flat, stored, first, distances)
+    best = 0
+    for offset in range(count):
+        best = offset if distances[offset] < distances[best] else best
+    if distances[best] > 2 * farthest:
+        return distances[best], 0.0
+    distances, first = distances[:WIDTH], first + best - WIDTH // 2
+    _distances(probe, -(-len(probe) // _LOOK), is_flat, stored, first, distances)
+    best = 1
+    for offset in range(1, WIDTH - 1):
+        best = offset if distances[offset] < distances[best] else best
+    before, after = math.sqrt(distances[best - 1]), math.sqrt(distances[best + 1])
+    return distances[best], first + best + (before - after) / (before + after + 1e-9)
+
+
+@kernel
+def _distances(
+    probe: Floats, every: int, is_flat: bool, stored: NDArray[np.int8], first: int, distances: Floats
+) -> None:
+    """Fill whole blocks of `distances`: i is that of the probe's every so-manyth frame, from `first + i`.
+
+    The less of the probe a recording shows there, the more its distance counts.
+    """
+    length, sums = stored.shape[2], np.empty((5, WIDTH), np.float32)
+    whole = len(distances) - len(distances) % WIDTH
+    for block in range(0, whole, WIDTH):
+        level = along = across = energy = known = spread(0.0)
+        asked = 0
+        for frame in range(every // 2, len(probe), every):
+            at = first + block + frame
+            for bone in range(len(stored)):
+                if probe[frame, bone, 0] == 0 and probe[frame, bone, 1] == 0 and probe[frame, bone, 2] == 0:
+                    continue
+                asked += 1
+                if 0 <= at <= length - WIDTH:
+                    row = 3 * bone * length + at
+                    x, y, z = load(stored, row), load(stored, row + length), load(stored, row + 2 * length)
+                    u, w = spread(probe[frame, bone, 0]), spread(probe[frame, bone, 2])
+                    squared = x * x + y * y + z * z
+                    level = level + spread(probe[frame, bone, 1]) * y
+                    along, across = along + (u * x + w * z), across + (u * z - w * x)
+                    energy, known = energy + squared, known + minimum(squared, spread(1.0))
+        store(sums, 0, level)
+        store(sums, WIDTH, along)
+        store(sums, 2 * WIDTH, across)
+        store(sums, 3 * WIDTH, energy)
+        store(sums, 4 * WIDTH, known)
+        for lane in range(WIDTH):
+            turned = sums[1, lane] if is_flat else math.sqrt(sums[1, lane] ** 2 + sums[2, lane] ** 2)
+            mean = (sums[3, lane] - 2 * (sums[0, lane] + turned)) / (
+                max(1.0, sums[4, lane]) * UNIT * UNIT
+            ) + 1
+            shown = sums[4, lane] / max(1, asked)
+            distances[block + lane] = (
+                (max(0.0, mean - _ROUNDING) + 1e-3 * mean) / shown if shown > 0.2 else _FAR
+            )
+    for rest in range(whole, len(distances)):
+        distances[rest] = _FAR
+    # The closest approach mostly lies between two frames. A parabola through three tells how close it is.
+    before = distances[0]
+    for offset in range(1, whole - 1):
+        here, after = distances[offset], distances[offset + 1]
+        if here < before < _FAR and here < after < _FAR:
+            distances[offset] = max(
+                here / 10, here - (after - before) ** 2 / (8 * (after + before - 2 * here))
+            )
+        before = here
