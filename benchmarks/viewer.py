@@ -41,11 +41,15 @@ _CLICK = """card => new Promise((done) => {
 
 class Client:
     def __init__(self, url: str) -> None:
-        self.url, self._pool = url, urllib3.PoolManager(retries=False, timeout=600)
+        self.url = url
+        self._base, _, token = url.partition("#token=")
+        self._pool = urllib3.PoolManager(
+            headers={"Authorization": f"Bearer {token}"}, retries=False, timeout=600
+        )
 
     def send(self, method: str, route: str, fields: Any = None, **parameters: object) -> Any:
         """The answer's bytes. A failure ends the benchmark."""
-        answer = self._pool.request(method, f"{self.url}api/{route}?{urlencode(parameters)}", fields=fields)
+        answer = self._pool.request(method, f"{self._base}api/{route}?{urlencode(parameters)}", fields=fields)
         assert answer.status == 200, answer.data
         return answer.data
 

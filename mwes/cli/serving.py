@@ -1,12 +1,14 @@
 """Verbs that run or feed a server: serve, server and dashboards."""
 
 import contextlib
+import logging
 import sys
 import threading
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import mwes
 from mwes.cli.options import collection_option, json_option, unused_collection_option
@@ -19,10 +21,13 @@ from mwes.errors import Error
 @click.option(
     "--port", type=click.IntRange(0, 65535), help="0 takes any free one.  [default: 8765, if it is free]"
 )
+@click.option("--host", default="127.0.0.1", help="The address to listen on.")
 @click.option(
-    "--host", default="127.0.0.1", help="The address to listen on. Beyond this machine, give --token."
+    "--token",
+    envvar="MWES_TOKEN",
+    show_envvar=True,
+    help="The secret that each client must send.  [default: a new one, in the printed address]",
 )
-@click.option("--token", envvar="MWES_TOKEN", show_envvar=True, help="A secret that each client must send.")
 @click.option("--browser/--no-browser", default=None, help="Open the page.  [default: from a terminal]")
 @json_option
 def serve(
@@ -31,23 +36,18 @@ def serve(
     """Browse, search and label the collection in a browser."""
     from mwes.viewer.serving import Viewer
 
+    if click.get_current_context().get_parameter_source("token") is ParameterSource.COMMANDLINE:
+        logging.getLogger("mwes").warning(
+            "this machine's other users can see --token: set MWES_TOKEN instead"
+        )
     with mwes.open(location, create=False) as collection, contextlib.suppress(KeyboardInterrupt):
         viewer = Viewer(collection, host, port, token)
         viewer.warm_up()
         sentence = f"Serving {plural(len(collection), 'recording')} at {viewer.url} (Ctrl+C stops it)"
-        report(sentence, {"url": viewer.url}, as_json)
+        report(sentence, {"url": viewer.url, "token": viewer.token}, as_json)
         if sys.stdout.isatty() if browser is None else browser:
-            threading.Thread(target=_open, args=[viewer.url], daemon=True).start()
+            threading.Thread(target=viewer.open_browser, daemon=True).start()
         viewer.run_until_interrupted()
-
-
-def _open(url: str) -> None:
-    import webbrowser
-
-    with contextlib.suppress(webbrowser.Error):
-        browser = webbrowser.get()
-        if type(browser) is not webbrowser.GenericBrowser:  # A text browser would take over the terminal.
-            browser.open(url)
 
 
 _folder_option = click.option(

@@ -1,12 +1,18 @@
 """Running the viewer: the socket, the server, and which requests it answers."""
 
+import contextlib
 import errno
 import hmac
+import html
 import os
 import re
+import secrets
 import socket
+import tempfile
 import threading
 import time
+import webbrowser
+from pathlib import Path
 from urllib.parse import quote
 
 import uvicorn
@@ -22,6 +28,7 @@ from mwes.viewer.uploads import MAX_BODY_BYTES
 
 USUAL_PORT = 8765
 _EXIT_SECONDS = 2
+_BROWSER_SECONDS = 120  # that a browser may take to start
 _LEAST_TOKEN_CHARACTERS = 16
 _HEADERS = {
     "Content-Security-Policy": (
@@ -34,7 +41,10 @@ _HEADERS = {
 
 
 class Viewer:
-    """A server that is listening. Port 0 is any free one; None is the usual one, if that is free."""
+    """A server that is listening. Without a token it makes one, which `url` carries.
+
+    Port 0 is any free one; None is the usual one, if that is free.
+    """
 
     def __init__(
         self,
@@ -43,15 +53,15 @@ class Viewer:
         port: int | None = None,
         token: str | None = None,
     ) -> None:
-        if not token and not is_loopback(host):
-            raise UsageError(f"others can reach {host or 'every address'}: give --token, or set MWES_TOKEN")
         if token and not re.fullmatch(f"[!-~]{{{_LEAST_TOKEN_CHARACTERS},}}", token):
             raise UsageError(f"a token is {_LEAST_TOKEN_CHARACTERS} or more ASCII characters, without spaces")
         self._api = Api(collection)
         self._listener = _listen(host.strip("[]"), port)
-        self.url = _url(self._listener) + (f"#token={quote(token, safe='')}" if token else "")
+        self.token = token or secrets.token_urlsafe(24)
+        self.url = f"{_url(self._listener)}#token={quote(self.token, safe='')}"
+        self._guard = _Guard(application(self._api), self.token, is_local=not token and is_loopback(host))
         config = uvicorn.Config(
-            _Guard(application(self._api), token),
+            self._guard,
             log_level="warning",
             lifespan="off",
             ws="none",
@@ -63,6 +73,25 @@ class Viewer:
     def warm_up(self) -> None:
         """Ask once what the first click will ask, which compiles it or loads it."""
         self._api.warm_up()
+
+    def open_browser(self) -> None:
+        """Through a private page that leads on to `url`, since every user can read a program's arguments.
+
+        The page lies in the home folder, since a sandboxed browser sees no other. This waits to delete it.
+        """
+        with contextlib.suppress(
+            webbrowser.Error, OSError, RuntimeError
+        ):  # The printed address still serves.
+            browser = webbrowser.get()
+            if type(browser) is webbrowser.GenericBrowser:  # A text browser would take over the terminal.
+                return
+            with tempfile.TemporaryDirectory(prefix="mwes-", dir=Path.home()) as private:
+                page = Path(private, "viewer.html")
+                page.write_text(
+                    f'<meta http-equiv="refresh" content="0;url={html.escape(self.url)}">', "utf-8"
+                )
+                browser.open(page.as_uri())
+                self._guard.was_used.wait(_BROWSER_SECONDS)
 
     def start(self) -> None:
         """Answer requests, on a thread of its own."""
@@ -87,13 +116,15 @@ class Viewer:
 
 
 class _Guard:
-    """The only defence against other sites in the user's browser.
+    """The only defence against the machine's other users, and against other sites in the user's browser.
 
-    Without a token, only requests addressed to this machine pass. With one, the API needs it.
+    The page's files hold nothing of the collection, so only the API needs the token. It travels in a header,
+    since a cookie would also go to whoever listens on another port.
     """
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, token: str, is_local: bool) -> None:
+        self._app, self._token, self._is_local = app, token, is_local
+        self.was_used = threading.Event()  # Somebody has sent the token.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -109,17 +140,18 @@ class _Guard:
 
     def _refusal(self, headers: Headers, is_api: bool) -> tuple[int, str] | None:
         host = headers.get("host", "")
-        if not self._token and not is_loopback(re.sub(r":\d+$", "", host)):
-            return 403, "this server answers only to localhost; another name needs `mwes serve --token`"
+        if self._is_local and not is_loopback(re.sub(r":\d+$", "", host)):
+            return 403, "this server answers only to localhost; for another name, set MWES_TOKEN"
         if headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
             return 403, "other sites may not use this server"
         # Browsers send no Origin when a page merely embeds an address.
         if is_api and headers.get("sec-fetch-site") not in (None, "same-origin", "none"):
             return 403, "other sites may not use this server"
-        if is_api and self._token:
+        if is_api:
             given = headers.get("authorization", "")
             if not hmac.compare_digest(given.encode(), f"Bearer {self._token}".encode()):
                 return 401, "this server needs its token: open the address that `mwes serve` printed"
+            self.was_used.set()
         if "transfer-encoding" in headers:
             return 411, "a request with a body needs a Content-Length"
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:

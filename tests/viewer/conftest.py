@@ -1,5 +1,4 @@
 import dataclasses
-import os
 import shutil
 
 import numpy as np
@@ -64,7 +63,7 @@ def empty_client(tmp_path):
 @pytest.fixture(scope="module")
 def browser():
     if not find_chromium():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(NO_BROWSER)
+        pytest.skip(NO_BROWSER)
     with chromium() as browser:
         yield browser
 

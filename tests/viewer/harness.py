@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from typing import NamedTuple
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 import urllib3
 
@@ -32,11 +32,15 @@ class Answer(NamedTuple):
 
 class Client:
     def __init__(self, url):
-        self.url = url.partition("#")[0]
+        self.url, _, token = url.partition("#token=")
+        self.token = unquote(token)
         self._pool = urllib3.PoolManager(retries=False, timeout=120)
 
-    def send(self, method, path, parameters=(), **options):
-        response = self._pool.request(method, f"{self.url}{path}?{urlencode(parameters, True)}", **options)
+    def send(self, method, path, parameters=(), headers=None, **options):
+        """With the token, if the address had one."""
+        headers = ({"Authorization": f"Bearer {self.token}"} if self.token else {}) | (headers or {})
+        address = f"{self.url}{path}?{urlencode(parameters, True)}"
+        response = self._pool.request(method, address, headers=headers, **options)
         return Answer(response.status, response.headers, response.data)
 
     def get(self, route, **parameters):
@@ -50,8 +54,8 @@ class Client:
 
 
 @contextlib.contextmanager
-def serving(collection, token=None):
-    viewer = Viewer(collection, port=0, token=token)
+def serving(collection, token=None, host="127.0.0.1", port=0):
+    viewer = Viewer(collection, host, port, token)
     viewer.start()
     try:
         yield Client(viewer.url)

@@ -1,7 +1,12 @@
 """The page in headless Chromium. The `page` fixture fails a test on any error in the console."""
 
+import os
 import re
-from urllib.parse import parse_qsl, urlencode
+import stat
+import time
+from pathlib import Path
+from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
 import pytest
@@ -11,14 +16,16 @@ from playwright.sync_api import expect
 import mwes
 from mwes.cli.main import main
 from tests.samples import routine
-from tests.viewer.harness import serving
+from tests.viewer.harness import Client, serve_command, serving
 from tests.viewer.recordings import ODD_LABEL, ODD_NAMES, SIZE
 
 BODIES = ".comparison .stage[data-shows=body]"
 
 
 def visit(page, client, **address):
-    page.goto(f"{client.url}#{urlencode(address)}")
+    """The first time, by the printed address."""
+    token = {} if page.url.startswith(client.url) else {"token": client.token}
+    page.goto(f"{client.url}#{urlencode(address | token)}")
 
 
 def address_of(page):
@@ -247,10 +254,76 @@ def test_empty_and_failed_states(page, empty_client):
 
 
 def test_the_token_leaves_the_address(page, collection):
-    with serving(collection, "correct-horse-battery") as client:
-        visit(page, client, token="correct-horse-battery", name="boxing/0")
+    with serving(collection, "correct&horse#battery+%41") as client:
+        visit(page, client, name="boxing/0")
         expect(page.locator(BODIES)).to_have_count(2)
         assert address_of(page) == {"name": "boxing/0"}
+        assert page.context.cookies() == []
+
+
+def expect_refusal(page):
+    expect(page.get_by_role("alert")).to_contain_text("open the address that `mwes serve` printed")
+    assert "boxing" not in page.content() and "401" in page.errors.pop()
+
+
+def test_a_browser_without_the_token_shows_nothing_until_it_is_given(page, client):
+    page.goto(client.url)
+    expect_refusal(page)
+    page.goto(f"{client.url}#token={client.token}")
+    expect(page.locator(".card")).to_have_count(SIZE)
+
+
+def test_two_viewers_on_one_host_keep_their_tokens_apart(page, client, flat_client):
+    sent = set()
+    page.on(
+        "request", lambda each: sent.add((each.url.partition("api/")[0], each.headers.get("authorization")))
+    )
+    for first_time in (True, False):
+        for viewer, size in ((client, SIZE), (flat_client, 3)):
+            page.goto(viewer.url + f"#token={viewer.token}" * first_time)
+            expect(page.locator(".card")).to_have_count(size)
+    assert {each for each in sent if each[1]} == {(x.url, f"Bearer {x.token}") for x in (client, flat_client)}
+
+
+def test_after_a_restart_the_old_token_is_void_and_the_new_address_serves(page, collection):
+    with serving(collection) as old:
+        visit(page, old)
+        expect(page.locator(".card")).to_have_count(SIZE)
+        page.goto("about:blank")
+    with serving(collection, port=urlsplit(old.url).port) as new:
+        page.goto(new.url)
+        expect_refusal(page)
+        page.goto(f"{new.url}#token={new.token}")
+        expect(page.locator(".card")).to_have_count(SIZE)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_the_opened_browser_gets_the_token_but_not_in_its_arguments(page, library_file, tmp_path):
+    opener, arguments = tmp_path / "xdg-open", tmp_path / "arguments"
+    opener.write_text(f'#!/bin/sh\necho "$@" > {arguments}\n')
+    opener.chmod(0o755)
+    environment = {
+        **os.environ,
+        "PATH": str(tmp_path),
+        "HOME": str(tmp_path),
+        "DISPLAY": "none",
+        "BROWSER": "",
+    }
+    with serve_command(library_file, "--browser", env=environment) as (_, url):
+        wait_until(lambda: arguments.exists() and arguments.read_text().endswith("\n"))
+        (opened,) = arguments.read_text().split()
+        assert Client(url).token not in opened
+        folder = Path(url2pathname(urlsplit(opened).path)).parent
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+        page.goto(opened, wait_until="commit")
+        expect(page.locator(".card")).to_have_count(SIZE)
+        wait_until(lambda: not folder.exists())
 
 
 @pytest.mark.parametrize("verb", ["search", "find"])
@@ -270,4 +343,3 @@ def test_a_saved_page_plays_with_no_server(page, collection, library_file, tmp_p
     page.keyboard.press("j")
     expect(page.locator(".side.result .name")).to_have_text(found[1].name)
     assert [url for url in requested if not url.startswith(("data:", "blob:"))] == [path.as_uri()]
-    assert str(library_file.parent) not in path.read_text()

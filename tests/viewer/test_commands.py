@@ -1,3 +1,7 @@
+import base64
+import gzip
+import os
+import re
 import signal
 import socket
 import subprocess
@@ -8,7 +12,7 @@ from click.testing import CliRunner
 
 import mwes
 from mwes.cli.main import main
-from tests.samples import document
+from tests.samples import document, routine
 from tests.viewer.harness import Client, serve_command
 from tests.viewer.recordings import ODD_NAMES, SIZE
 
@@ -22,9 +26,20 @@ def test_serve_answers_until_it_is_interrupted(library_file):
     with serve_command(library_file, stderr=subprocess.PIPE) as (server, url):
         assert url.startswith("http://127.0.0.1:")
         assert Client(url).get("info")["recordings"] == SIZE
+        assert Client(url.partition("#")[0]).send("GET", "api/info").status == 401
         server.send_signal(signal.SIGINT)
         assert "Traceback" not in server.communicate(timeout=30)[1]
         assert server.returncode == 0
+
+
+def test_a_program_may_choose_the_token(library_file):
+    token = "correct-horse-battery"
+    with serve_command(library_file, env={**os.environ, "MWES_TOKEN": token}) as (_, url):
+        assert Client(url).token == token and Client(url).get("info")["recordings"] == SIZE
+
+
+def test_a_token_among_the_arguments_brings_a_warning(run):
+    assert "set MWES_TOKEN instead" in run("serve", "--token", "short").stderr
 
 
 def test_serve_says_that_a_port_is_taken(run):
@@ -50,6 +65,26 @@ def test_no_file_is_written_over_unasked(run, tmp_path):
     assert path.read_text() == "mine"
     assert run("clip", "boxing/0", path, "--force").exit_code == 0
     assert path.read_text().startswith("HIERARCHY")
+
+
+@pytest.mark.parametrize("verb", ["search", "find"])
+@pytest.mark.parametrize("by_file", [True, False])
+def test_a_saved_page_holds_no_path(tmp_path, verb, by_file):
+    folder, page = tmp_path / "patients" / "confidential", tmp_path / "page.html"
+    folder.mkdir(parents=True)
+    for number in range(2):
+        mwes.write(routine("boxing", number), folder / f"take{number}.npz")
+    with mwes.open(folder.parent / "private.mwes") as collection:
+        collection.add(folder)
+    query = str(folder / "take0.npz") if by_file else "take0"
+    assert (
+        CliRunner().invoke(main, [verb, query, "--html", str(page), "-c", collection.location]).exit_code == 0
+    )
+    packed = re.search('id="content">(.*?)<', page.read_text())[1]
+    content = gzip.decompress(base64.b64decode(packed)).decode()
+    assert "take1" in content
+    for part in (tmp_path.name, "patients", "confidential", "private.mwes", ".npz"):
+        assert part not in content + page.read_text()
 
 
 def test_a_page_is_of_one_query(run, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 import mwes
 from mwes.viewer.serving import Viewer
 from tests.samples import routine
-from tests.viewer.harness import serving
+from tests.viewer.harness import Client, serving
 
 TOKEN = "correct-horse-battery"
 
@@ -64,16 +64,37 @@ def test_with_a_token_the_api_needs_it_under_any_name(collection):
         assert client.send("GET", "api/info", headers=headers).status == 200
 
 
-@pytest.mark.parametrize(
-    ("host", "token", "cause"),
-    [
-        ("0.0.0.0", None, "--token"),
-        ("", "", "--token"),
-        ("::", None, "--token"),
-        ("::", "short", "16 or more"),
-    ],
-)
-def test_listening_elsewhere_needs_a_token(collection, monkeypatch, host, token, cause):
+def test_by_default_whoever_lacks_the_printed_address_can_neither_read_nor_change(client, collection):
+    stranger, before = Client(client.url), collection.entries()
+    given = {"name": "boxing/0", "label": "boxing", "token": client.token}
+    routes = [(method, path) for path, each in client.get("openapi.json")["paths"].items() for method in each]
+    assert ("delete", "/api/labels") in routes
+    for method, path in routes:
+        answer = stranger.send(method.upper(), path[1:], given)
+        assert (answer.status, list(answer.json)) == (401, ["error"]), path
+    for path in ("/api/info", "./api/info", "%61pi/info", "api%2Finfo", "API/info", "x/../api/info"):
+        assert stranger.send("GET", path).status in (401, 404), path
+    assert collection.entries() == before
+
+
+def test_each_viewer_makes_a_token_of_its_own(client, collection):
+    with serving(collection) as other:
+        assert len(other.token) >= 32
+        assert (
+            client.send("GET", "api/info", headers={"Authorization": f"Bearer {other.token}"}).status == 401
+        )
+
+
+@pytest.mark.parametrize("token", ["short", "sixteen letters, spaced"])
+def test_a_weak_token_is_refused(collection, monkeypatch, token):
     monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("it listened"))
-    with pytest.raises(mwes.Error, match=cause):
-        Viewer(collection, host, 0, token)
+    with pytest.raises(mwes.Error, match="16 or more"):
+        Viewer(collection, token=token)
+
+
+def test_listening_elsewhere_has_a_token_too(collection, monkeypatch):
+    on_loopback = socket.create_server
+    monkeypatch.setattr(socket, "create_server", lambda *_, **__: on_loopback(("127.0.0.1", 0)))
+    with serving(collection, host="0.0.0.0") as client:
+        assert client.send("GET", "api/info", headers={"Host": "studio.test"}).status == 200
+        assert Client(client.url).send("GET", "api/info", headers={"Host": "studio.test"}).status == 401
