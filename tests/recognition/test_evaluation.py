@@ -1,18 +1,14 @@
 """The protocols, and the default's accuracy on real recordings."""
 
-import numpy as np
 import pytest
 
 import mwes
 from mwes.encoding.settings import Settings
 from mwes.errors import OutdatedError, UsageError
-from mwes.evaluation.annotate import agreement
-from mwes.evaluation.folds import rounds_of
+from mwes.evaluation.metrics import frame_scores
+from mwes.evaluation.splits import rounds_of
 from mwes.formats.labels import LabelRow
-from mwes.recognition.examples import Take
-from mwes.recognition.series import pose_series
 from mwes.results import Span
-from mwes.stores.protocol import Label
 
 
 def rounds(heading, cells, labels="aaaaaa"):
@@ -43,17 +39,16 @@ def test_a_table_that_cannot_be_split_is_refused(heading, cells):
 
 
 def test_f1_counts_frames_of_each_class():
-    series = pose_series(mwes.Motion(np.zeros((300, 15, 3), np.float32)))
-    take = Take(series, [Label("walk", 0, 4), Label("wave", 2, 4), Label("walk", 3, 4)])
+    marked = [Span("walk", 0, 4), Span("wave", 2, 4), Span("walk", 3, 4)]
     found = [Span("walk", 1, 4), Span("kick", 8, 9)]
-    assert agreement([found], [take]) == pytest.approx((60, 75, 50))
+    assert frame_scores([(found, marked, 10)]) == pytest.approx({"f1": 60, "precision": 75, "recall": 50})
 
 
 def test_evaluating_writes_nothing(trained, demo_library):
-    assets = trained._index.store.asset_keys()
+    before = trained._index.read(lambda snapshot: snapshot.state)
     (row,) = trained.evaluate(demo_library / "actions.csv", "classify", ["1nn"])
     assert row["accuracy"] > 90
-    assert trained._index.store.asset_keys() == assets
+    assert trained._index.read(lambda snapshot: snapshot.state) == before
 
 
 @pytest.mark.parametrize(("name", "least"), [("nw-ucla", 91), ("msr-action3d", 90.5), ("jhmdb-2d", 89.3)])
