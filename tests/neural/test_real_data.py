@@ -1,4 +1,7 @@
-"""Brief training on real recordings beats chance by far on unseen ones."""
+"""Brief training on real recordings, tested on unseen ones.
+
+Each floor is about 1.5 points below its figure, which is two queries of the smaller tests.
+"""
 
 import numpy as np
 import pytest
@@ -26,14 +29,14 @@ def test_both_models_name_actions_seen_by_another_camera(data, tmp_path):
     with mwes.open(tmp_path / "motions.mwes") as collection:
         collection.add([files[row.name] for row in training])
         collection.label({row.name: row.label for row in training})
-        for method in ("lstm", "motion-image"):
+        for method, floor in ("lstm", 0.70), ("motion-image", 0.817):
             collection.train(method, jobs=["classify"], steps=60)
             right = [collection.classify(files[row.name])[0].label == row.label for row in testing]
-            assert np.mean(right) > 0.55, method
+            assert np.mean(right) > floor, method
 
 
-@pytest.mark.parametrize("job", ["annotate", "watch"])
-def test_the_lstm_annotates_unseen_episodes_of_words(episodes, data, tmp_path, job):
+@pytest.mark.parametrize(("job", "floor"), [("annotate", 78.9), ("watch", 72.4)])
+def test_the_lstm_annotates_unseen_episodes_of_words(episodes, data, tmp_path, job, floor):
     """Calling every class under way at all times scores about 10."""
     rows = read_labels(data / "hdm05-words" / "actions-15.csv")
     split = {"0": "train", "1": "test"}
@@ -44,7 +47,7 @@ def test_the_lstm_annotates_unseen_episodes_of_words(episodes, data, tmp_path, j
     ]
     (tmp_path / "labels.csv").write_text("\n".join(["name,label,start,end,split", *table]))
     [result] = episodes.evaluate(tmp_path / "labels.csv", job, ["lstm:steps=150"])
-    assert result["f1"] > 60
+    assert result["f1"] > floor
 
 
 def test_the_lstm_feature_finds_unseen_episodes_of_one_scenario(episodes, data):
@@ -57,6 +60,6 @@ def test_the_lstm_feature_finds_unseen_episodes_of_one_scenario(episodes, data):
     for query, label in unseen.items():
         hits = episodes.search(query, len(episodes), method="lstm")
         right.append(next(unseen[hit.name] for hit in hits if hit.name in unseen) == label)
-    assert np.mean(right) > 0.7
+    assert np.mean(right) > 0.926
     with pytest.raises(mwes.Error, match="needs poses"):
         episodes.train("motion-image")
