@@ -1,5 +1,7 @@
 """The `mwes` command: finds the verb, and turns failures into one line and an exit status."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -73,3 +75,4 @@ class _Verbs(click.Group):
 @click.version_option(package_name="mwes")
 def main() -> None:
     """Search skeleton recordings by movement. Start with `mwes demo`."""
+    atexit.register(gc.freeze)  # A last collection of numba's objects would be a tenth of a search's time.

@@ -114,7 +114,11 @@ class Api:
         return _json(await run_in_threadpool(lambda: list(map(self._answer_line, lines))))
 
     @_route(
-        "GET", "clip", None, responses={200: {"content": {"application/octet-stream": {"schema": _FILE}}}}
+        "GET",
+        "clip",
+        None,
+        response_class=Response,
+        responses={200: {"content": {"application/octet-stream": {"schema": _FILE}}}},
     )
     def clip(self, given: Given[schemas.ClipParameters]) -> Response:
         """A stretch as a file."""
