@@ -29,6 +29,7 @@ class Scanned:
     recording: Recording  # on the common body, as it will be kept
     duration: float  # seconds
     digest: str
+    fps: float
     source: Source | None = None
     origin: str = ""
     part: str = ""
@@ -38,7 +39,9 @@ class Scanned:
 
     @classmethod
     def of(cls, recording: Recording) -> "Scanned":
-        return cls(slowed(recording), recording.duration, digest_of(recording))
+        return cls(
+            slowed(recording), recording.duration, digest_of(recording), getattr(recording, "fps", 0.0)
+        )
 
 
 class Scanner:
