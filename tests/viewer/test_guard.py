@@ -39,6 +39,8 @@ def test_the_page_may_load_nothing_from_elsewhere(client):
 
 def test_no_request_opens_the_file_that_it_names(client, collection, tmp_path, monkeypatch):
     mwes.write(routine("ballgame", 0), tmp_path / "private.npz")
+    collection.label([(f"boxing/{n}", *each) for n in range(3) for each in (("bow", 0.5, 3), ("jab", 4, 7))])
+    collection.train(jobs=["classify", "annotate"])  # Else those routes fail before they look at the name.
     for route in ("recording", "poses", "search", "explain", "find", "clip", "classify", "annotate"):
         answer = client.send("GET", f"api/{route}", {"name": tmp_path / "private.npz", "hit": "boxing/0"})
         assert (answer.status, "no recording named" in answer.json["error"]) == (404, True), route
