@@ -16,6 +16,7 @@ JOINTS = (
     "right_hip", "right_knee", "right_ankle",
 )  # fmt: skip
 PARENTS = (-1, 0, 1, 1, 3, 4, 1, 6, 7, 0, 9, 10, 0, 12, 13)
+FEET = ("left_heel", "left_toe", "right_heel", "right_toe")
 MIRRORED = (0, 1, 2, 6, 7, 8, 3, 4, 5, 12, 13, 14, 9, 10, 11)
 
 # Segment i covers the seconds from i * SEGMENT_SHIFT to i * SEGMENT_SHIFT + SEGMENT_LENGTH.
@@ -34,12 +35,14 @@ class Motion:
 
     `positions` is float32 (frames, joints, 3): metres, Y up, right-handed, NaN where absent.
     Image poses have 2 coordinates, Y up. A motion that was read has the joints of `JOINTS`.
+    Where its file has heels or toes, `feet` holds them in the same way, in the order of `FEET`.
     """
 
     positions: Floats
     joints: tuple[str, ...] = JOINTS
     fps: float = 30.0
     name: str = ""
+    feet: Floats | None = None
 
     @property
     def duration(self) -> float:

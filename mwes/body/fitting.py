@@ -5,7 +5,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
@@ -14,11 +14,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.body import gaps, geometry
-from mwes.body.geometry import ELBOWS, HIPS, SHOULDERS, WRISTS, Shape, direction, length, median, sample
-from mwes.body.joints import find_joints
+from mwes.body import axes, gaps
+from mwes.body.geometry import ELBOWS, HEAD, HIPS, NECK, SHOULDERS, WRISTS, Shape, direction, length
+from mwes.body.joints import BY_MARKERS, Joints, find_joints, lost_joints
 from mwes.errors import ReadError, UsageError
-from mwes.formats.capture import LEAST_FPS, MOST_FPS, USUAL_FPS, Capture, check_size
+from mwes.formats.capture import (
+    LEAST_FPS,
+    MOST_FPS,
+    USUAL_FPS,
+    Capture,
+    NoMotionError,
+    check_size,
+    extent,
+    median,
+    sample_frames,
+)
 from mwes.formats.layouts import layout_name, layouts
 from mwes.formats.text import SEPARATORS, Row, cells, decode, find_header, plain
 from mwes.motion import JOINTS, Floats, Motion
@@ -27,6 +37,8 @@ UP_AXES = ("+Y", "+Z", "-Y", "-Z", "+X", "-X")
 _BODY = {plain(joint): joint for joint in JOINTS}
 JointNames = str | os.PathLike[str] | Mapping[str, str]
 
+_JOINTS, _TOES = slice(len(JOINTS)), slice(len(JOINTS) + 1, None, 2)
+_LEAST_PIXELS = 20  # that a person is tall
 _LARGEST = 1e12  # Some exporters write a missing coordinate as a huge number.
 
 _TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "100 ns ticks": 1e7, "nanoseconds": 1e9}
@@ -42,6 +54,7 @@ class ReadOptions:
     up: str | None = None
     layout: str | None = None
     joints: JointNames | None = None
+    encoding: str | None = None  # of text files
 
     def __post_init__(self) -> None:
         if self.fps is not None and not LEAST_FPS <= self.fps <= MOST_FPS:
@@ -73,60 +86,137 @@ class Fit:
     why_up: str
     unit: float  # metres in one of the file's units
     why_unit: str
-    why_fps: str
+    timing: "Timing"
     height: float  # metres
     bridged: int  # positions filled in short gaps
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    part: str = ""  # which of its file's captures
+    right_handedness: float = 0.0  # as a tracker's own axes showed it; see `axes.right_handedness`
+
+    @property
+    def why_fps(self) -> str:
+        return self.timing.origin
+
+    @property
+    def rate_assumed(self) -> bool:
+        return self.timing.is_assumed
+
+    @property
+    def kind(self) -> Hashable:
+        """The same for recordings that one program wrote."""
+        return tuple(self.sources.items())
 
 
-def fit(capture: Capture, options: ReadOptions, name: str) -> Fit:
+# For a `Fit.kind`: 1 if the files beside this one are right-handed, -1 if left-handed, else 0.
+Neighbours = Callable[[Hashable], int]
+
+
+def fit(capture: Capture, options: ReadOptions, name: str, neighbours: Neighbours | None = None) -> Fit:
     """Call with floating-point warnings off: absent joints are NaN throughout."""
     if not capture.points.size:
         raise ReadError("it has no frames")
     check_size(*capture.points.shape[:2])
     found = find_joints(capture, options.layout, options.joint_names)
-    capture, body, notes = found.capture, found.body, list(found.capture.notes)
-    sound = np.abs(body) < _LARGEST
-    if not sound.all():
-        body[~(sound[:, :, 0] & sound[:, :, 1] & sound[:, :, -1])] = np.nan
+    capture, notes = found.capture, list(found.capture.notes)
     timing = find_timing(capture, options.fps, layouts()[found.layout].fps if found.layout else None)
-    warnings = capture.warnings
+    warnings = (*capture.warnings, *lost_joints(found))
     if capture.fps is not None and timing.origin == ASSUMED:
         warnings += (
             f"its rate, {capture.fps:g} fps, cannot be right, so {timing.fps:g} is assumed; see --fps",
         )
     check_size(0 if timing.places is None else timing.places[-1], len(JOINTS))
-    body = timing.apply(body)
-    bridged = gaps.bridge(body, timing.fps)
-    if capture.parents and _starts_in_t_pose(body):
-        body[0] = body[1]
+    # The feet follow the body's joints from here on.
+    points = found.body if found.feet is None else np.concatenate([found.body, found.feet], axis=1)
+    sound = np.abs(points) < _LARGEST
+    if not sound.all():
+        points[~(sound[:, :, 0] & sound[:, :, 1] & sound[:, :, -1])] = np.nan
+    points = timing.apply(points)
+    missing = np.count_nonzero(np.isnan(points[:, _JOINTS, 0]))
+    if missing or found.feet is not None:
+        gaps.bridge(points, timing.fps)
+    bridged = int(missing and missing - np.count_nonzero(np.isnan(points[:, _JOINTS, 0])))
+    if capture.parents and _starts_in_t_pose(points[:, _JOINTS]):
+        points[0] = points[1]
         notes.append("the first frame is a rest pose, not a movement, so the second stands in for it")
-    frames = sample(body)
-    if body.shape[2] == 3 and not capture.parents and (why_flat := _depth_is_false(frames, capture)):
-        body, frames = body[:, :, :2], frames[:, :, :2]
+    chosen = sample_frames(points[:, _JOINTS])
+    frames = points[chosen, _JOINTS]
+    if frames.shape[2] == 3 and not capture.parents and (why_flat := _depth_is_false(frames, capture)):
+        points, frames = points[:, :, :2], frames[:, :, :2]
         notes.append(why_flat)
+    if capture.may_be_yx and (
+        options.up == "-X" or (not options.up and found.layout == "coco" and axes.comes_y_first(frames))
+    ):
+        points, frames = points[:, :, ::-1], frames[:, :, ::-1]
+        notes.append("its joints come as y, x and score, as MoveNet writes them; if not, give --up -Y")
     shape = Shape(frames)
-    if fault := shape.fault():
-        raise ReadError(fault)
-    unit, why_unit = geometry.find_unit(shape, capture.unit)
-    if options.up and (not shape.flat or "Y" in options.up):
-        up, why_up = options.up, "given"
-    elif capture.up and capture.space != "world":
-        up, why_up = capture.up, f"the {capture.space}'s own"
-    else:
-        up, why_up = geometry.find_up(shape, capture.up)
-    turn = np.array(geometry.TO_Y_UP[up], np.float32)[: body.shape[2], : body.shape[2]]
-    if geometry.is_mirrored(shape):
+    if (fault := shape.fault()) and not (shape.flat and shape.height > 0 and options.layout):
+        raise (NoMotionError if capture.doubtful else ReadError)(fault)
+    unit, why_unit = axes.find_unit(shape, capture.unit)
+    is_given = options.up and (not shape.flat or "Y" in options.up)
+    up, why_up = (options.up, "given") if options.up and is_given else _find_up(shape, found)
+    turn = np.array(axes.TO_Y_UP[up], np.float32)[: frames.shape[2], : frames.shape[2]]
+    evidence, why_mirrored = 0.0, "its knees bend backward" if axes.is_mirrored(shape) else None
+    if not (
+        shape.flat
+        or capture.parents
+        or capture.space != "world"
+        or found.basis == BY_MARKERS
+        or _depth_is_made_up(shape)
+    ):
+        evidence = axes.right_handedness(shape, None if found.feet is None else points[chosen, _TOES])
+        why_mirrored = why_mirrored or _why_left_handed(evidence, tuple(found.sources.items()), neighbours)
+    if why_mirrored:
         turn[2] *= -1
-        notes.append("its knees bend backward, so its axes are taken as left-handed and Z is reversed")
+        notes.append(f"{why_mirrored}, so its axes are taken as left-handed and Z is reversed")
     if (up, unit) != ("+Y", 1) or turn[-1, -1] < 0:
-        body = (body.reshape(-1, body.shape[2]) @ (turn.T * np.float32(unit))).reshape(body.shape)
-    motion = Motion(np.ascontiguousarray(body), JOINTS, timing.fps, name)
+        points = (points.reshape(-1, len(turn)) @ (turn.T * np.float32(unit))).reshape(points.shape)
+    feet = None if found.feet is None else np.ascontiguousarray(points[:, len(JOINTS) :])
+    motion = Motion(np.ascontiguousarray(points[:, _JOINTS]), JOINTS, timing.fps, name, feet)
     return Fit(
-        motion, found.sources, found.basis, up, why_up, unit, why_unit, timing.origin,
-        shape.height * unit, bridged, tuple(notes), warnings,
+        motion, found.sources, found.basis, up, why_up, unit, why_unit, timing,
+        shape.height * unit, bridged, tuple(notes), warnings, capture.part, evidence,
     )  # fmt: skip
+
+
+def _find_up(shape: Shape, found: Joints) -> tuple[str, str]:
+    capture, frames = found.capture, shape.frames
+    if capture.up and capture.space in ("camera", "image"):
+        return capture.up, f"the {capture.space}'s own"
+    if shape.flat:
+        # Pictures count Y downward from their top, and mwes writes them below 0.
+        in_metres = capture.unit and not capture.up and 1.3 < shape.height * capture.unit < 2.2
+        if in_metres or not (frames[:, :, 1] > 0.02 * shape.height).any():
+            return axes.find_up(shape, "+Y")
+        in_picture = not (median(frames[:, :, 1]) < -0.1 * shape.height).any()
+        return axes.find_up(shape, "-Y" if in_picture else None, is_firm=shape.height > _LEAST_PIXELS)
+    if _depth_is_made_up(shape):
+        return axes.find_up(Shape(frames[:, :, :2]), "+Y")
+    is_nameless = "pelvis" not in found.sources and "neck" not in found.sources
+    if not capture.up and is_nameless and median(length(frames[:, HIPS].mean(axis=1))) < 0.01 * shape.height:
+        # MediaPipe's world landmarks lie around the hips with Y down, unless a script turned them upright.
+        up, _ = axes.find_up(shape, None)
+        if up in ("-Y", "+Y", "+Z") and axes.stance(frames).mean(axis=0) @ axes.TO_Y_UP[up][1] > 0.6:
+            return up, "the body's posture"
+        return "-Y", "the camera's own, as in MediaPipe's world landmarks"
+    return axes.find_up(shape, capture.up, is_firm=capture.space == "scene")
+
+
+def _why_left_handed(evidence: float, kind: Hashable, neighbours: Neighbours | None) -> str | None:
+    rule = axes.HANDEDNESS
+    verdict = neighbours(kind) if neighbours and -rule.certain < evidence < rule.clear else 0
+    if evidence <= (-rule.certain if verdict > 0 else -rule.clear):
+        return "its limbs bend and move as in a mirror"
+    return "the files beside it bend and move as in a mirror" if verdict < 0 else None
+
+
+def _depth_is_made_up(shape: Shape) -> bool:
+    """Sports2D gives each joint one depth for good."""
+    frames = shape.frames
+    if len(frames) < 3 or abs(frames[-1, NECK, 2] - frames[0, NECK, 2]) > 1e-4 * shape.height:
+        return False
+    moved = np.fmax.reduce(np.abs(frames - median(frames)), axis=(0, 1)) / shape.height
+    return bool(moved[2] < 1e-4 and moved[:2].max() > 0.01)
 
 
 def _starts_in_t_pose(body: Floats) -> bool:
@@ -147,18 +237,33 @@ def _depth_is_false(frames: Floats, capture: Capture) -> str | None:
     spread = np.fmax.reduce(depths, axis=None) - np.fmin.reduce(depths, axis=None)
     if spread == 0:
         return "its Z never changes, so it is read as image poses"
+    if spread < 0.02 * median(extent(frames)):
+        return "its Z is not in the unit of X and Y, so it is read as image poses"
     # MediaPipe's image landmarks: X and Y are places in the picture, Y down, and Z is 0 between the hips.
-    hips, shoulders = (median(frames[:, pair].mean(axis=1)) for pair in (HIPS, SHOULDERS))
-    is_level = not (np.abs(depths[:, HIPS].mean(axis=1)) > 0.02 * spread).any()
-    if is_level and hips[0] > 0.05 and hips[1] > max(shoulders[1], 0.05):
-        return "its Z is only a hint, as in MediaPipe's image landmarks, so it is read as image poses"
-    return None
+    between = frames[:, HIPS].mean(axis=1)
+    hips, neck, head = median(between), median(frames[:, NECK]), median(frames[:, HEAD])
+    if np.isnan(hips[0]):
+        is_hint = 0 < neck[0] < 1 and 0 < head[1] < neck[1] < 1.2 and neck[2] < 0.5
+    else:
+        is_level = 10 * (np.abs(between[:, 2]) > 0.05 * spread).sum() <= len(frames)
+        is_hint = is_level and min(hips[:2]) > 0.05
+        if is_hint and not (hips[1] > neck[1] and not (np.abs(between[:, 2]) > 0.02 * spread).any()):
+            is_upright = axes.stance(frames).mean(axis=0)[1] > 0.6
+            is_hint = not is_upright and not (
+                Shape(frames).is_rigid and not 0.1 < min(hips[:2]) <= max(hips[:2]) < 0.9
+            )
+    return (
+        "its Z is only a hint, as in MediaPipe's image landmarks, so it is read as image poses"
+        if is_hint
+        else None
+    )
 
 
 class Timing(NamedTuple):
     fps: float
     origin: str
     places: NDArray[np.float64] | None = None  # (rows,): each row's frame, unless they simply follow
+    is_assumed: bool = False
 
     def apply(self, points: Floats) -> Floats:
         """Rows (rows, points, axes) to frames. A frame with no row near it is NaN."""
@@ -179,7 +284,11 @@ class Timing(NamedTuple):
 def find_timing(capture: Capture, given: float | None, usual: float | None) -> Timing:
     """Time stamps overrule a stated rate, and a rate `given` by the user overrules both."""
     stated = capture.fps if capture.fps and LEAST_FPS <= capture.fps <= MOST_FPS else None
-    timing = Timing(stated, capture.fps_origin) if stated else Timing(float(usual or USUAL_FPS), ASSUMED)
+    timing = (
+        Timing(stated, capture.fps_origin, None, capture.fps_is_usual)
+        if stated
+        else Timing(float(usual or USUAL_FPS), ASSUMED, None, True)
+    )
     stamped = _intervals(capture.stamps)
     if stamped and stamped[0] != 1:  # Stamps that go up by 1 are frame numbers.
         step, places = stamped
@@ -197,7 +306,7 @@ def find_timing(capture: Capture, given: float | None, usual: float | None) -> T
             timing = Timing(float(round(fps, 4)), f"time stamps in {unit}", places)
     elif numbered := stamped or _intervals(capture.numbers):
         timing = timing._replace(places=numbered[1])
-    return timing._replace(fps=float(given), origin="given") if given else timing
+    return timing._replace(fps=float(given), origin="given", is_assumed=False) if given else timing
 
 
 def _intervals(clock: NDArray[np.float64] | None) -> tuple[float, NDArray[np.float64] | None] | None:
@@ -211,7 +320,7 @@ def _intervals(clock: NDArray[np.float64] | None) -> tuple[float, NDArray[np.flo
     steps = np.diff(clock)
     if (steps == 0).mean() > 0.5:  # coarser than the frames
         return ((clock[-1] - clock[0]) / len(steps), None) if clock[-1] > clock[0] else None
-    if not (steps > 0).any():
+    if not (steps > 0).any() or (steps < 0).mean() > 0.25:  # such as the time that each frame took
         return None
     typical = np.quantile(steps[steps > 0], 0.5, method="lower")
     step = float(steps[(steps >= 0) & (steps <= 1.6 * typical)].mean())

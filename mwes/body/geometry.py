@@ -1,17 +1,16 @@
-"""What a moving body shows of itself: whether it is a person, its size, its unit, and which way is up."""
+"""Measures of a body that tell a person from nonsense. They hold in any axes and units."""
 
 import itertools
-from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.formats.capture import METRES_IN
+from mwes.formats.capture import median
 from mwes.motion import JOINTS, Floats
 
 Reals = NDArray[np.floating]
-PELVIS, NECK = 0, 1
+PELVIS, NECK, HEAD = 0, 1, 2
 SHOULDERS, ELBOWS, WRISTS = slice(3, 9, 3), slice(4, 9, 3), slice(5, 9, 3)
 HIPS, KNEES, ANKLES = slice(9, 15, 3), slice(10, 15, 3), slice(11, 15, 3)
 
@@ -25,41 +24,7 @@ _STARTS, _ENDS, _SHARES = (np.array(column) for column in zip(*_BONES, strict=Tr
 _LIMBS, _LONG = 8, 10  # how many of the bones, from the first
 _LEGS = slice(4, 8)
 _NEXT, _AFTER_NEXT = np.array([1, 2, 0]), np.array([2, 0, 1])
-_SAMPLED_FRAMES = 32
 MISNAMED = "the names do not fit the geometry"
-
-USUAL_HEIGHT = 1.7  # metres
-# The rows are the new X, Y and Z. Each is a rotation, so that left stays left.
-TO_Y_UP = {
-    "+Y": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
-    "+Z": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
-    "-Y": ((1, 0, 0), (0, -1, 0), (0, 0, -1)),
-    "-Z": ((1, 0, 0), (0, 0, -1), (0, 1, 0)),
-    "+X": ((0, -1, 0), (1, 0, 0), (0, 0, 1)),
-    "-X": ((0, 1, 0), (-1, 0, 0), (0, 0, 1)),
-}
-_FAVOUR = {"+Y": 0.15, "+Z": 0.15, "-Y": 0.0, "-Z": -0.15, "+X": -0.15, "-X": -0.15}  # by how common each is
-# The heights in metres that make each unit credible.
-_HEIGHTS = {"m": (0.8, 2.4), "cm": (0.8, 2.4), "mm": (0.8, 2.4), "in": (1.4, 2.1)}
-_DECLARED = "the file or its format"
-
-
-def sample(points: Floats) -> Floats:
-    """A few frames from all over a recording, chosen among those with most of their points."""
-    spread = points[:: max(len(points) // _SAMPLED_FRAMES, 1)]
-    if not np.isnan(spread).any():
-        return spread
-    present = (points[:, :, 0] == points[:, :, 0]).sum(axis=1)
-    frames = np.flatnonzero(present >= 0.7 * present.max())
-    return points[frames[:: max(len(frames) // _SAMPLED_FRAMES, 1)]]
-
-
-def median(values: Reals) -> Reals:
-    """The median down the first axis, past NaN. Many times as fast as `nanmedian` on small arrays."""
-    ordered = np.sort(values, axis=0)
-    if not np.isnan(ordered[-1]).any():
-        return ordered[len(ordered) // 2]
-    return np.take_along_axis(ordered, (ordered == ordered).sum(axis=0, keepdims=True) // 2, axis=0)[0]
 
 
 def length(vectors: Reals) -> Reals:
@@ -113,11 +78,11 @@ class Shape:
         return float(total) if self.height > 0 else np.inf
 
     def fault(self) -> str | None:
-        """What no person's body would have, if anything. An image foreshortens too much to tell."""
+        """What no person's body would have, if anything. In an image, only noise can be told."""
         if not self.height > 0:
             return "its joints are all in one place" if self.height == 0 else "no frame has a tracked body"
         if self.flat:
-            return None
+            return f"{MISNAMED}: its joints jump about as no body's do" if self._is_noise() else None
         if self._is_nonsense():
             errors = np.abs(np.log(self._lengths / _SHARES / self.height + 1e-3)) + 3 * self._variation
             worst = int(np.nan_to_num(errors).argmax())
@@ -131,6 +96,14 @@ class Shape:
             if median((shoulders * hips).sum(axis=1)) < -0.5:
                 return f"{MISNAMED}: the left arm is on the side of the right leg"
         return None
+
+    def _is_noise(self) -> bool:
+        """No joint keeps to its side of another, as a head or a hand mostly does."""
+        if len(self.frames) < 8 or not median(self._variation[:_LIMBS]) > 0.25:
+            return False
+        offsets = self.frames[:, _STARTS] - self.frames[:, _ENDS]
+        turns = (direction(offsets[1:]) * direction(offsets[:-1])).sum(axis=2)
+        return bool(median(median(turns)) < 0.3)
 
     def _is_nonsense(self) -> bool:
         """A cartoon has odd proportions and a poor tracker has unsteady ones, and both must pass."""
@@ -187,83 +160,6 @@ def _misfit(lengths: Reals, variation: Reals, height: Reals | float) -> Reals:
     lopsided = logs[..., 0:_LONG:2] - logs[..., 1:_LONG:2]
     terms = np.abs(np.concatenate([logs / 12, lopsided / 5, variation[..., :_LIMBS] * (3 / 8)], axis=-1))
     return np.where(terms == terms, terms, 0.01).sum(axis=-1)
-
-
-def find_unit(shape: Shape, declared: float | None) -> tuple[float, str]:
-    """Metres in one unit, and why."""
-    least, most = (0.2, 5.0) if shape.flat else (0.6, 2.6)
-    if declared and least <= shape.height * declared <= most:
-        return declared, _DECLARED
-    for name, (least, most) in () if shape.flat else _HEIGHTS.items():
-        if least <= shape.height * METRES_IN[name] <= most:
-            return METRES_IN[name], "the body's size"
-    return USUAL_HEIGHT / shape.height, f"no standard unit fits, so the body is made {USUAL_HEIGHT} m tall"
-
-
-@dataclass(frozen=True)
-class UpEvidence:
-    """What speaks for an axis, beside the posture and the balance, which each give up to 1."""
-
-    declared: float = 0.5  # the file or its format names it
-    floor_at_zero: float = 0.6
-    standing: float = 0.6  # a posture along the declared axis that settles the matter
-
-
-_UP = UpEvidence()
-
-
-def find_up(shape: Shape, declared: str | None) -> tuple[str, str]:
-    """The axis that points up, and why.
-
-    People mostly stand. One who lies down looks like one who stands along another axis, so it also
-    counts whether the body is held up by a floor, and whether that floor is at zero.
-    """
-    frames = shape.frames
-    ups = np.concatenate(
-        [frames[:, NECK, None] - frames[:, PELVIS, None], frames[:, HIPS] - frames[:, ANKLES]], axis=1
-    )
-    ups = direction(ups)
-    known = ups == ups
-    stance = np.where(known, ups, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
-    usual = stance.mean(axis=0)
-    if shape.flat:  # A somersault is upside down for half its time, but it starts upright.
-        return ("+Y" if usual[1] + 0.6 * stance[0, 1] >= 0 else "-Y"), "the body's posture"
-    if declared and usual @ TO_Y_UP[declared][1] > _UP.standing:
-        return declared, f"{_DECLARED}, and the body's posture"
-    scores = {}
-    for axis, turn in TO_Y_UP.items():
-        posture = np.maximum(stance @ turn[1], 0).mean()
-        favour = _FAVOUR[axis] + _UP.declared * (axis == declared)
-        scores[axis] = posture + favour
-    best = -np.inf
-    for axis in sorted(scores, key=scores.__getitem__, reverse=True):
-        if scores[axis] + 1 + _UP.floor_at_zero > best:  # Otherwise no floor can make it win.
-            scores[axis] += _floor(frames @ np.array(TO_Y_UP[axis]).T / shape.height)
-            best = max(best, scores[axis])
-    return max(scores, key=scores.__getitem__), "the body's posture and its support"
-
-
-def _floor(frames: Reals) -> float:
-    """The share of frames balanced on one floor, plus more if it is at zero. Y is up, in body heights."""
-    lowest = np.fmin.reduce(frames[:, :, 1], axis=1)
-    floor = np.sort(lowest)[len(lowest) // 5]
-    touching = np.where(frames[:, :, 1:2] < floor + 0.12, frames[:, :, ::2], np.nan)
-    centre = (2 * frames[:, PELVIS, ::2] + frames[:, NECK, ::2]) / 3
-    above = (np.fmin.reduce(touching, axis=1) - 0.2 < centre) & (
-        centre < np.fmax.reduce(touching, axis=1) + 0.2
-    )
-    at_zero = floor > -0.04 and median(lowest) < 0.1 and median(frames[:, PELVIS, 1]) > 0.01
-    return float(above.all(axis=1).mean()) + _UP.floor_at_zero * bool(at_zero)
-
-
-def is_mirrored(shape: Shape) -> bool:
-    """Whether knees and elbows bend the wrong way, as in left-handed axes. A tracker's may anyway."""
-    if shape.flat or not shape.is_rigid:
-        return False
-    knees = knee_bends(shape.frames)
-    if knees.mean() > -0.08 or (knees > 0.05).mean() > 0.25:
-        return False
-    return bool(knees.mean() < -0.45 or forearm_reach(shape.frames) <= 0)
 
 
 def knee_bends(frames: Floats) -> Reals:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from mwes.body.geometry import HIPS, KNEES, NECK, SHOULDERS, direction, length, median, sample
-from mwes.body.names import find_parts, table
-from mwes.motion import JOINTS, PARENTS, Floats
+from mwes.body.geometry import HIPS, KNEES, NECK, SHOULDERS, direction, length
+from mwes.body.names import PointsByPart, find_parts, is_twin, table
+from mwes.formats.capture import median, sample
+from mwes.motion import FEET, JOINTS, PARENTS, Floats
 
 _SIDES = {"left": 1, "right": -1}
 # The hip joint from the middle of the front waist markers, in their distances apart (Bell et al. 1990).
@@ -20,15 +21,19 @@ def is_marker_set(names: tuple[str, ...]) -> bool:
     return any(f"left_{part}" in parts and f"right_{part}" in parts for part in signs)
 
 
-def joint_centres(points: Floats, names: tuple[str, ...]) -> tuple[Floats, dict[str, str]]:
-    """(frames, markers, 3) to (frames, 15, 3), and for each joint found, the markers that gave it."""
+def joint_centres(points: Floats, names: tuple[str, ...]) -> tuple[Floats, Floats | None, dict[str, str]]:
+    """(frames, markers, 3) to the body and any feet, and for each joint found, the markers that gave it."""
     tracked = np.count_nonzero(~np.isnan(points[:, :, 0]), axis=0)
-    chosen = {
-        part: alive[0]
+    alive = {
+        part: own
         for part, candidates in find_parts(names, "markers").items()
-        if (alive := [point for point in candidates if tracked[point]])
+        if (own := tuple(point for point in candidates if tracked[point]))
     }
+    chosen = {part: own[0] for part, own in alive.items()}
     paths = {part: points[:, point] for part, point in chosen.items()}
+    for part, (first, *others) in alive.items():
+        for twin in (point for point in others if is_twin(names[point], names[first])):
+            paths[part] = np.where(np.isnan(paths[part]), points[:, twin], paths[part])
     titles = {part: names[point] for part, point in chosen.items()}
     for side, hip in _hips(paths).items():
         paths[f"{side}_hip_from_waist"], titles[f"{side}_hip_from_waist"] = hip, "the waist markers"
@@ -49,8 +54,36 @@ def joint_centres(points: Floats, names: tuple[str, ...]) -> tuple[Floats, dict[
             on_skin[missing, joint] = len(recipe) == 1 and recipe[0].endswith(("_outer", "_top"))
             sources.setdefault(name, " + ".join(dict.fromkeys(titles[part] for part in recipe)))
     _move_inward(body, on_skin)
+    for side in _SIDES:
+        if f"{side}_knee" not in sources and _knee_from_clusters(body, points, alive, side):
+            sources[f"{side}_knee"] = "the clusters on thigh and shank"
     _blank_mislabelled(body)
-    return body, sources
+    parts = {joint: joint.replace("toe", "forefoot") for joint in FEET}
+    sources |= {joint: titles[part] for joint, part in parts.items() if part in paths}
+    if sources.keys().isdisjoint(FEET):
+        return body, None, sources
+    return (
+        body,
+        np.stack([paths.get(part, np.nan * points[:, 0]) for part in parts.values()], axis=1),
+        sources,
+    )
+
+
+def _knee_from_clusters(body: Floats, points: Floats, parts: PointsByPart, side: str) -> bool:
+    """Halfway along thigh and shank, the clusters move forward by half as much as the knee does."""
+    knee = JOINTS.index(f"{side}_knee")
+    clusters = [parts.get(f"{side}_{segment}_cluster") for segment in ("thigh", "shank")]
+    leg = body[:, knee + 1] - body[:, knee - 1]
+    if not all(clusters) or points.shape[2] == 2 or np.isnan(leg).all():
+        return False
+    between = (body[:, knee + 1] + body[:, knee - 1]) / 2
+    forward = direction(np.cross(leg, body[:, 9] - body[:, 12]))
+    middles = [points[:, list(own or ())].mean(axis=1) - between for own in clusters]
+    ahead = ((middles[0] + middles[1]) * forward).sum(axis=1)
+    # The clusters lie on the skin: where the leg is longest, it is straight.
+    ahead -= median(ahead[length(leg) >= np.nanquantile(length(leg), 0.9)])
+    body[:, knee] = between + ahead[:, None] * forward
+    return True
 
 
 def _hips(paths: dict[str, Floats]) -> dict[str, Floats]:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from mwes.body.geometry import HIPS, NECK, PELVIS, SHOULDERS
-from mwes.motion import JOINTS, Floats
+from mwes.motion import FEET, JOINTS, Floats
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+")
+_VIRTUAL = re.compile(r"^v(?:irt(?:ual)?)?|v(?:irt(?:ual)?)?$")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 PointsByPart = dict[str, tuple[int, ...]]  # such as "left_knee" or "head": its points, likeliest first
@@ -46,6 +47,15 @@ class JointMap:
                 body[:, joint] = np.nan
         return fill_trunk(body)
 
+    def feet(self, points: Floats) -> Floats | None:
+        """(frames, points, axes) to (frames, 4, axes), if there is a heel or a toe."""
+        places = [self.points.get(name, (-1,))[0] for name in FEET]
+        if max(places) < 0:
+            return None
+        feet = points.take(places, axis=1)
+        feet[:, [place < 0 for place in places]] = np.nan
+        return feet
+
     @cached_property
     def _firsts(self) -> np.ndarray:
         return np.array([self.points.get(name, (0,))[0] for name in JOINTS])
@@ -65,6 +75,12 @@ def by_names(names: tuple[str, ...]) -> JointMap:
         for joint, choices in zip(joints, limb_choices(parts, side, kind)[0], strict=True):
             if free := [point for point in choices if point not in taken]:
                 taken.append(free[0])
+                points[joint] = (free[0],)
+    for side in ("left", "right"):
+        # Beside an ankle, the foot is the toe.
+        toes = [*parts.get(f"{side}_toe", ()), *parts.get(f"{side}_foot", ())]
+        for joint, named in ((f"{side}_heel", parts.get(f"{side}_heel", ())), (f"{side}_toe", toes)):
+            if free := [point for point in named if (point,) != points.get(f"{side}_ankle")]:
                 points[joint] = (free[0],)
     return JointMap(points, "their names")
 
@@ -114,6 +130,13 @@ def _part(name: str, vocabulary: str) -> tuple[str, float] | None:
     for doubt, kept in ((0, unsided), (1, [word for word in unsided if word not in filler]), (2, plain)):
         if found := _spellings(vocabulary).get((side, "".join(kept))):
             return found[0], found[1] + doubt
+    # In LFAradius and LLFCv, the capitals hide where the side ends and a virtual twin's mark begins.
+    for joined in ("".join(everything[start:]) for start in range(min(len(everything), 2))):
+        for doubt, spelling in enumerate((joined, _VIRTUAL.sub("", joined))):
+            if (found := _spellings(vocabulary).get((None, spelling))) and found[0].startswith(
+                ("left", "right")
+            ):
+                return found[0], found[1] + 3 + doubt
     for start in range(1, len(unsided)):
         tail = unsided[start:]
         for kept in (tail, [word for word in tail if word not in filler], [w for w in tail if w in plain]):
@@ -129,6 +152,11 @@ def words(name: str) -> list[str]:
     if not name.isascii():
         name = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", name)))
     return [word.lower() for word in _WORD.findall(name)]
+
+
+def is_twin(name: str, of: str) -> bool:
+    """Whether a marker is the virtual twin of another, as LLFCv and V_LLFC are of LLFC."""
+    return name != of and _VIRTUAL.sub("", "".join(words(name))) == "".join(words(of))
 
 
 def side_of(name: str) -> str | None:

@@ -1,34 +1,41 @@
 """Files and arrays to recordings on the common body: one at a time, or many on all cores."""
 
 import contextlib
+import heapq
 import logging
 import os
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from dataclasses import replace
+from functools import lru_cache, partial
 from itertools import chain, islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mwes.body.fitting import Fit, JointNames, ReadOptions, fit
-from mwes.body.geometry import sample
+from mwes._util.sampling import hash_rank
+from mwes.body.axes import HANDEDNESS, STANDS_AS_DECLARED, TO_Y_UP, verdict
+from mwes.body.fitting import Fit, JointNames, Neighbours, ReadOptions, fit
 from mwes.body.joints import split
-from mwes.errors import Error, ReadError
-from mwes.formats.capture import LEAST_FPS, MOST_FPS, Capture, NoMotionError
-from mwes.formats.sources import Source, captures, find_sources
+from mwes.errors import Error, MissingExtraError, ReadError
+from mwes.formats import archives
+from mwes.formats.capture import LEAST_FPS, MOST_FPS, Capture, NoMotionError, sample
+from mwes.formats.sources import Skipped, Source, captures, find_sources
 from mwes.motion import JOINTS, Motion, Recording, WordDocument
 
 Warn = Callable[[str], None]
 _log = logging.getLogger("mwes")
 
-Outcome = tuple[Source, Iterable[Recording] | Error]
-_Read = tuple[list[Recording] | Error | None, list[str]]  # None for word documents; and the warnings
+Outcome = tuple[Source, Iterable[Fit | WordDocument] | Error | Skipped]
+_Read = tuple[list[Fit] | Error | Skipped | None, list[str]]  # None for word documents; and the warnings
 
 SECONDS_ALONE = 1.0  # of reading, before workers are worth their start
 _BATCH_FILES, _BATCH_BYTES = 32, 2**22
 _BYTES_UNDER_WAY = 2**29
+_MOST_POLLED_BYTES = 2**25
 
 
 def read(
@@ -38,9 +45,10 @@ def read(
     up: str | None = None,
     layout: str | None = None,
     joints: JointNames | None = None,
+    encoding: str | None = None,
 ) -> Recording:
     """The recording in a file. Of several people or clips it is the first, with a warning; see `read_all`."""
-    first, *others = islice(_everything(path, ReadOptions(fps, up, layout, joints)), 2)
+    first, *others = islice(_everything(path, ReadOptions(fps, up, layout, joints, encoding)), 2)
     if others:
         _log.warning(f"{path} holds several recordings; the first, {first.name}, is used")
     return first
@@ -53,13 +61,15 @@ def read_all(
     up: str | None = None,
     layout: str | None = None,
     joints: JointNames | None = None,
+    encoding: str | None = None,
 ) -> list[Recording]:
     """Every recording in a file or folder.
 
     `fps` and `up` (such as "+Z") overrule what is worked out. `layout` names the order of unnamed
     joints. `joints` maps body joints to the file's names, or is the path of a table that does.
+    `encoding` is that of text files.
     """
-    return list(_everything(path, ReadOptions(fps, up, layout, joints)))
+    return list(_everything(path, ReadOptions(fps, up, layout, joints, encoding)))
 
 
 def _everything(path: str | os.PathLike[str], options: ReadOptions) -> Iterator[Recording]:
@@ -80,35 +90,54 @@ def recordings(source: Source, options: ReadOptions, warn: Warn = _log.warning) 
 
 def fits(source: Source, options: ReadOptions, warn: Warn = _log.warning) -> Iterator[Fit | WordDocument]:
     """Like `recordings`, with the reasons. An error's message starts with the path."""
+    found = _documents(source) if source.format == "messif" else _fitted(source, options, warn)
+    if isinstance(found, Skipped):
+        warn(str(found))
+    else:
+        yield from found
+
+
+def _documents(source: Source) -> Iterator[WordDocument]:
+    documents = captures(source.path, source.format)
     try:
-        if source.format == "messif":
-            documents = captures(source.path, source.format)
-            while True:
-                with np.errstate(all="ignore"):
-                    batch = [item for item in islice(documents, 64) if isinstance(item, WordDocument)]
-                if not batch:
-                    return
-                yield from batch
-        with np.errstate(all="ignore"):
-            fitted = _fit_all(captures(source.path, source.format), source, options, warn)
-        yield from fitted
+        while True:
+            with np.errstate(all="ignore"):
+                batch = [item for item in islice(documents, 64) if isinstance(item, WordDocument)]
+            if not batch:
+                return
+            yield from batch
     except ReadError as error:
-        if source.chosen or not isinstance(error, NoMotionError):
-            raise ReadError(f"{source.path}: {error}") from error
-        warn(f"{source.path} was passed over: {error}")
+        raise ReadError(f"{source.path}: {error}") from error
 
 
-def _fit_all(
-    items: Iterable[Capture | WordDocument], source: Source, options: ReadOptions, warn: Warn
-) -> list[Fit]:
+def _fitted(source: Source, options: ReadOptions, warn: Warn) -> list[Fit] | Skipped:
+    """Skipped if a file that was found in a folder proves to be no motion."""
+    try:
+        with np.errstate(all="ignore"):
+            return _fit_all(source, options, warn, partial(_handedness_beside, source, options))
+    except (ReadError, MissingExtraError) as error:
+        is_in_doubt = isinstance(error, NoMotionError) or (
+            isinstance(error, MissingExtraError) and source.format != "fbx"
+        )
+        if is_in_doubt and not source.chosen:
+            return Skipped(source.path, str(error))
+        raise (ReadError if isinstance(error, ReadError) else MissingExtraError)(
+            f"{source.path}: {error}"
+        ) from error
+
+
+def _fit_all(source: Source, options: ReadOptions, warn: Warn, neighbours: Neighbours | None) -> list[Fit]:
     """A part of a file that is no body, such as a prop, is left out if another part is one."""
-    fitted: list[tuple[str, Fit]] = []
+    fitted: list[tuple[Capture, Fit]] = []
     failed: list[tuple[str, ReadError]] = []
-    posed: list[tuple[str, Fit]] = []  # rigs that never move, such as a take of the rest pose
-    for capture in (part for item in items if isinstance(item, Capture) for part in split(item)):
+    posed: list[tuple[Capture, Fit]] = []  # rigs that never move, such as a take of the rest pose
+    items = (
+        item for item in captures(source.path, source.format, options.encoding) if isinstance(item, Capture)
+    )
+    for capture in (part for item in items for part in split(item, options.layout)):
         try:
             is_posed = capture.parents and (sample(capture.points) == capture.points[:1]).all()
-            (posed if is_posed else fitted).append((capture.part, fit(capture, options, source.name)))
+            (posed if is_posed else fitted).append((capture, fit(capture, options, source.name, neighbours)))
         except ReadError as error:
             failed.append((capture.part, error))
     fitted = fitted or posed
@@ -119,13 +148,58 @@ def _fit_all(
         warn(f"{source.path}: {warning}")
     if len(fitted) == 1:
         return [fitted[0][1]]
+    # One file has one up axis. A clip that stands along the declared one outweighs any that lie or swim.
+    votes: Counter[tuple[Hashable, str]] = Counter()
+    for _, item in fitted:
+        votes[item.kind, item.up] += len(fitted) if item.why_up == STANDS_AS_DECLARED else 1
     named: dict[str, Fit] = {}
-    for number, (part, item) in enumerate(fitted, 1):
-        name = f"{source.name}#{part or number}"
+    for number, (capture, item) in enumerate(fitted, 1):
+        up = max(TO_Y_UP, key=lambda axis: votes[item.kind, axis])
+        if up != item.up:
+            item = fit(capture, replace(options, up=up), source.name, neighbours)
+            item = replace(item, why_up="the file's other recordings")
+        name = f"{source.name}#{capture.part or number}"
         while name in named:
             name += f"-{number}"
         named[name] = replace(item, motion=replace(item.motion, name=name))
     return list(named.values())
+
+
+def _handedness_beside(source: Source, options: ReadOptions, kind: Hashable) -> int:
+    """What the like files of a source's folder show. The same files are asked, whichever of them is read."""
+    folder = source.path.absolute().parent
+    try:
+        stamp = archives.stamp(folder)
+    except (OSError, ReadError):
+        return 0
+    settings = (options.fps, options.up, options.layout, tuple(options.joint_names.items()), options.encoding)
+    return _poll(folder, stamp, source.format, archives.suffix_of(source.path), settings, kind)
+
+
+@lru_cache(maxsize=64)
+def _poll(
+    folder: Path, stamp: str, format: str, suffix: str, settings: tuple[Any, ...], kind: Hashable
+) -> int:
+    """Kept until the folder changes. It ends early where the first few files agree."""
+    fps, up, layout, joints, encoding = settings
+    options = ReadOptions(fps, up, layout, dict(joints) or None, encoding)
+    try:
+        names = [
+            name for name in archives.names_in(folder) if name.lower().removesuffix(".gz").endswith(suffix)
+        ]
+    except OSError:
+        return 0
+    evidence: list[float] = []
+    names = [name for name in names if not name.startswith(".")] if format != "frames" else []
+    for name in heapq.nsmallest(HANDEDNESS.most_files, names, key=hash_rank) if len(names) > 1 else ():
+        with contextlib.suppress(Error, OSError):
+            if (folder / name).is_fifo() or archives.size(folder / name) > _MOST_POLLED_BYTES:
+                continue
+            found = _fit_all(Source(folder / name, name, format), options, lambda _: None, None)
+            evidence += [item.right_handedness for item in found if item.kind == kind]
+        if len(evidence) >= 4 and abs(np.sign(evidence).sum()) == len(evidence) and verdict(evidence):
+            break
+    return verdict(evidence)
 
 
 def to_body(motion: Motion) -> Motion:
@@ -147,7 +221,11 @@ def to_body(motion: Motion) -> Motion:
     if not LEAST_FPS <= fps <= MOST_FPS:
         raise ReadError(f"{label}: its fps must be from {LEAST_FPS} to {MOST_FPS}, not {fps}")
     if joints == JOINTS:
-        return motion if positions is motion.positions else Motion(positions, JOINTS, fps, motion.name)
+        return (
+            motion
+            if positions is motion.positions
+            else replace(motion, positions=positions, joints=JOINTS, fps=fps)
+        )
     try:
         with np.errstate(all="ignore"):
             return fit(
@@ -161,14 +239,14 @@ def read_many(sources: Iterable[Source], options: ReadOptions) -> Iterator[Outco
     """Each source in order, with its recordings or its error. Word documents stream, and may raise later.
 
     `sources` is pulled only in the calling thread, some seconds of reading ahead. A file that was found in a
-    folder and proves not to be motion has no recordings.
+    folder and proves not to be motion is `Skipped`.
     """
     remaining = iter(sources)
     durations: list[float] = []
     spent = 0.0
     for source in remaining:
         started = time.perf_counter()
-        outcome = _outcome(source, _read(source, options), options)
+        outcome = _outcome(source, _read(source, options))
         durations.append(time.perf_counter() - started)
         yield outcome
         spent += min(durations[-1], SECONDS_ALONE / 2)  # The first may have had to compile.
@@ -184,7 +262,7 @@ def read_many(sources: Iterable[Source], options: ReadOptions) -> Iterator[Outco
     if len(ahead) == enough and not multiprocessing.current_process().daemon:
         yield from _with_workers(chain(ahead, remaining), options)
     else:
-        yield from (_outcome(source, _read(source, options), options) for source in chain(ahead, remaining))
+        yield from (_outcome(source, _read(source, options)) for source in chain(ahead, remaining))
 
 
 def _with_workers(sources: Iterator[Source], options: ReadOptions) -> Iterator[Outcome]:
@@ -210,8 +288,8 @@ def _batches(sources: Iterator[Source]) -> Iterator[tuple[list[Source], int]]:
     size = 0
     for source in sources:
         batch.append(source)
-        with contextlib.suppress(OSError):
-            size += _BATCH_BYTES if source.format == "openpose" else source.path.stat().st_size
+        with contextlib.suppress(OSError, ReadError):
+            size += _BATCH_BYTES if source.format == "frames" else archives.size(source.path)
         if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
             yield batch, size
             batch, size = [], 0
@@ -235,7 +313,7 @@ def _collect(
     with contextlib.suppress(BrokenExecutor):
         results = future.result() if future else results
     for source, result in zip(batch, results, strict=True):
-        yield _outcome(source, result, options)
+        yield _outcome(source, result)
 
 
 def _read_batch(batch: list[Source], options: ReadOptions) -> list[_Read]:
@@ -245,15 +323,13 @@ def _read_batch(batch: list[Source], options: ReadOptions) -> list[_Read]:
 def _read(source: Source, options: ReadOptions) -> _Read:
     warnings: list[str] = []
     try:
-        return None if source.format == "messif" else list(
-            recordings(source, options, warnings.append)
-        ), warnings
+        return None if source.format == "messif" else _fitted(source, options, warnings.append), warnings
     except Error as error:
         return error, warnings
 
 
-def _outcome(source: Source, result: _Read, options: ReadOptions) -> Outcome:
+def _outcome(source: Source, result: _Read) -> Outcome:
     found, warnings = result
     for warning in warnings:
         logging.getLogger("mwes").warning(warning)
-    return source, recordings(source, options) if found is None else found
+    return source, _documents(source) if found is None else found

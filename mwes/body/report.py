@@ -12,7 +12,7 @@ from mwes.body.fitting import Fit
 from mwes.errors import UsageError
 from mwes.formats.capture import METRES_IN
 from mwes.formats.sources import Source
-from mwes.motion import JOINTS, PARENTS, Floats, Motion, WordDocument
+from mwes.motion import FEET, JOINTS, PARENTS, Floats, Motion, WordDocument
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,6 +44,7 @@ def describe(source: Source, item: Fit | WordDocument) -> dict[str, Any]:
         "coordinates": item.motion.positions.shape[2],
         "fps": item.motion.fps,
         "fps_origin": item.why_fps,
+        "fps_assumed": item.rate_assumed,
         "up": item.up,
         "up_origin": item.why_up,
         "unit": next(
@@ -56,6 +57,7 @@ def describe(source: Source, item: Fit | WordDocument) -> dict[str, Any]:
             joint: item.sources.get(joint, _DERIVED.get(joint)) if present else None
             for joint, present in zip(JOINTS, found, strict=True)
         },
+        "feet": {joint: item.sources[joint] for joint in FEET if joint in item.sources},
         "bridged_positions": item.bridged,
         "missing_positions": int(missing[:, found].sum()),
         "untracked_frames": int(missing.all(axis=1).sum()),
@@ -82,7 +84,7 @@ def lines(facts: dict[str, Any]) -> Iterator[str]:
     )
     yield from (f"  note    {note}" for note in facts["notes"])
     yield f"  joints  found by {facts['rig']}"
-    for joint, source in facts["joints"].items():
+    for joint, source in (facts["joints"] | facts["feet"]).items():
         yield f"    {joint:<15} {'(absent)' if source is None else source or '(unnamed)'}"
 
 

@@ -17,11 +17,11 @@ from mwes.body.geometry import (
     forearm_reach,
     knee_bends,
     length,
-    median,
 )
-from mwes.body.names import LIMBS, JointMap, by_names, find_parts, limb_choices, side_of
+from mwes.body.names import LIMBS, JointMap, PointsByPart, by_names, find_parts, limb_choices, side_of
 from mwes.errors import ReadError
-from mwes.motion import Floats
+from mwes.formats.capture import median
+from mwes.motion import FEET, Floats
 
 _LOWER_TO_UPPER = {"arm": 0.85, "leg": 1.0}
 _MOST_CHOICES = 5
@@ -68,7 +68,22 @@ def map_rig(frames: Floats, names: tuple[str, ...], parents: tuple[int, ...], ch
         _check_bones(frames, names, tree, [limb for limb in limbs.values() if limb and checked])
     elif shaped := _limbs_by_shape(frames, names, tree):
         mapping = JointMap({joint: (point,) for joint, point in shaped.items()}, "the shape of the tree")
-    return JointMap(_with_trunk(frames, mapping, parts, tree), mapping.basis)
+    points = {
+        joint: own for joint, own in _with_trunk(frames, mapping, parts, tree).items() if joint not in FEET
+    }
+    return JointMap(points | _feet(points, parts, tree), mapping.basis)
+
+
+def _feet(points: dict[str, tuple[int, ...]], parts: PointsByPart, tree: Tree) -> dict[str, tuple[int, ...]]:
+    """Heels and toes hang from their ankles. A toe without a name is the ankle's only child."""
+    feet: dict[str, tuple[int, ...]] = {}
+    for joint in FEET:
+        for ankle in points.get(joint.split("_")[0] + "_ankle", ()):
+            below = [point for point in parts.get(joint, ()) if ankle in tree.line(point)[1:]]
+            only_child = tree.children[ankle] * (joint.endswith("toe") and len(tree.children[ankle]) == 1)
+            if below or only_child:
+                feet[joint] = ((below or only_child)[0],)
+    return feet
 
 
 def _check_bones(frames: Floats, names: tuple[str, ...], tree: Tree, limbs: list[Limb]) -> None:

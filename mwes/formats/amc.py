@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.errors import ReadError
+from mwes.formats import archives
 from mwes.formats.capture import Capture, check_size
 from mwes.formats.kinematics import MOVE, TURN, Chain, Operation
 from mwes.formats.numbers import blocks, parse_lines
@@ -55,12 +56,12 @@ class _Skeleton:
 def read(path: Path) -> Iterator[Capture]:
     asf = skeleton_for(path)
     try:
-        skeleton = _skeleton(asf.read_bytes())
+        skeleton = _skeleton(archives.read_bytes(asf))
     except (ValueError, IndexError, ReadError) as error:
         raise ReadError(f"its skeleton {asf.name} is damaged: {error}") from error
     bones = skeleton.bones
     columns = np.cumsum([0, *(len(bone.channels) for bone in bones)])
-    with path.open("rb") as file:
+    with archives.open_file(path) as file:
         head = file.read(4096)
         file.seek(0)
         rows, numbers = _rows(file, bones, columns, asf.name)
@@ -84,6 +85,7 @@ def read(path: Path) -> Iterator[Capture]:
         parents=tuple(parents),
         fps=float(stated[1]) if stated else 120.0,
         fps_origin="the file" if stated else "usual for AMC",
+        fps_is_usual=not stated,
         numbers=numbers[:whole],
         up="+Y",
         unit=skeleton.unit,

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.errors import ReadError
+from mwes.formats import archives
 from mwes.formats.capture import MAX_DEPTH, Capture, check_size
 from mwes.formats.kinematics import MOVE, TURN, Chain, Operation
 from mwes.formats.numbers import blocks, parse_lines
@@ -53,7 +54,7 @@ class _Joint:
 
 
 def read(path: Path) -> Iterator[Capture]:
-    with path.open("rb") as file:
+    with archives.open_file(path) as file:
         head = file.read(2**16)
         rate = _RATE.search(head)
         if not rate or rate.end() == len(head):
@@ -84,6 +85,8 @@ def read(path: Path) -> Iterator[Capture]:
 def _rate(frame_time: float) -> float:
     """Exporters round the frame time, so .0083 or .03333 stands for a whole rate. A few write the rate."""
     fps = float(1 / frame_time if frame_time < 5 else frame_time)
+    if abs(fps - round(fps)) < 1e-9:  # .008 is 125 exactly, though 120 would round to it.
+        return float(round(fps))
     for decimals in range(3, 10):
         if round(frame_time, decimals) == frame_time:
             near = [rate for rate in (round(fps, -1), round(fps, 0)) if rate > 0]

@@ -10,6 +10,7 @@ import numpy as np
 from c3d.c3d import DEC_to_IEEE_BYTES, Reader
 
 from mwes.errors import ReadError
+from mwes.formats import archives
 from mwes.formats.capture import METRES_IN, Capture, check_size
 from mwes.motion import Floats
 
@@ -49,7 +50,7 @@ class _Parameters(Reader):
 
 
 def read(path: Path) -> Iterator[Capture]:
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    with archives.open_file(path) as file, warnings.catch_warnings(action="ignore"):
         if file.read(2)[1:] != b"P":
             raise ReadError("it does not begin as a C3D file does")
         parameters = _Parameters(file)
@@ -64,8 +65,8 @@ def read(path: Path) -> Iterator[Capture]:
             names = parameters.texts("POINT:LABELS")
             scale = parameters.number("POINT:SCALE") or float(header.scale_factor)
             count = int(parameters.number("POINT:USED") or header.point_count)
-            file.seek((int(header.data_block) - 1) * _BLOCK)
-            room = (path.stat().st_size - file.tell()) // max((4 * count + int(header.analog_count)), 1)
+            size, start = file.seek(0, 2), file.seek((int(header.data_block) - 1) * _BLOCK)
+            room = (size - start) // max((4 * count + int(header.analog_count)), 1)
             room //= 4 if scale < 0 else 2
             frames = room if promised == 65535 - int(header.first_frame) + 1 else promised
             points = _samples(file, parameters, min(frames, room), count, 4, int(header.analog_count), scale)

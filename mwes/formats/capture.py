@@ -3,8 +3,8 @@
 A tracker gives detections, frame by frame; `people` links them into one capture a person.
 """
 
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
@@ -24,6 +24,7 @@ LEAST_FPS, MOST_FPS = 0.1, 10_000
 USUAL_FPS = 30.0
 
 METRES_IN = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+_SAMPLED_FRAMES = 32
 LEAST_CONFIDENCE = 0.05  # A tracker's point below this is missing.
 
 
@@ -40,17 +41,26 @@ class Capture:
     parents: tuple[int, ...] | None = None  # a rig's tree: parents come first, and a root has -1
     fps: float | None = None
     fps_origin: str = "the file"
+    fps_is_usual: bool = False  # The file does not state it.
     stamps: NDArray[np.float64] | None = None  # (frames,) in any unit of time; they overrule `fps`
     numbers: NDArray[np.float64] | None = None  # (frames,) frame numbers, which may skip
     up: str | None = None  # what the file or its format says, such as "+Z"
     unit: float | None = None  # metres in one unit, if the file or its format says
-    space: Literal["world", "camera", "image"] = "world"  # a camera's or image's `up` is not in doubt
+    # A camera's or an image's `up` is not in doubt, and a scene's hardly.
+    space: Literal["world", "scene", "camera", "image"] = "world"
     layout: str | None = None  # the joint order, if the format fixes it
     alternatives: tuple["Capture", ...] = ()  # other ways to read the same unnamed numbers; the body decides
     doubtful: bool = False  # nothing but the count of its columns suggests that this is motion
+    may_be_yx: bool = False  # Nothing says which of an image's two axes comes first.
+    slots: int = 1  # The points are those of this many people, one after the other.
     part: str = ""  # tells the recordings of one file apart
     notes: tuple[str, ...] = ()  # for `mwes inspect`
     warnings: tuple[str, ...] = ()  # what was left out
+
+    def changed(self, change: Callable[["Capture"], dict[str, Any]]) -> "Capture":
+        """This and each alternative, with the fields that `change` gives for it."""
+        others = tuple(replace(own, **change(own)) for own in self.alternatives)
+        return replace(self, alternatives=others, **change(self))
 
 
 def check_size(frames: float, points: float) -> None:
@@ -74,6 +84,33 @@ def confident(points: NDArray[np.floating], confidence: NDArray[np.floating]) ->
     return np.where(doubted[..., None], np.nan, points).astype(np.float32)
 
 
+def sample(points: Floats) -> Floats:
+    return points[sample_frames(points)]
+
+
+def sample_frames(points: Floats) -> slice | NDArray[np.intp]:
+    """A few frames from all over a recording, chosen among those with most of their points."""
+    spread = slice(None, None, max(len(points) // _SAMPLED_FRAMES, 1))
+    if not np.isnan(points[spread]).any():
+        return spread
+    present = (points[:, :, 0] == points[:, :, 0]).sum(axis=1)
+    frames = np.flatnonzero(present >= 0.7 * present.max())
+    return frames[:: max(len(frames) // _SAMPLED_FRAMES, 1)]
+
+
+def median(values: NDArray[np.floating]) -> NDArray[np.floating]:
+    """The median down the first axis, past NaN. Many times as fast as `nanmedian` on small arrays."""
+    ordered = np.sort(values, axis=0)
+    if not np.isnan(ordered[-1]).any():
+        return ordered[len(ordered) // 2]
+    return np.take_along_axis(ordered, (ordered == ordered).sum(axis=0, keepdims=True) // 2, axis=0)[0]
+
+
+def extent(poses: NDArray[np.floating]) -> NDArray[np.floating]:
+    """The longest side of the box around each of (poses, points, axes)."""
+    return (np.fmax.reduce(poses, axis=1) - np.fmin.reduce(poses, axis=1)).max(axis=1)
+
+
 @dataclass(frozen=True)
 class Linking:
     """How detections in successive frames are taken for one person. Distances are in body sizes."""
@@ -82,51 +119,76 @@ class Linking:
     reach: float = 0.35  # how far a person may move from one frame to the next
     least_share: float = 0.25  # of the most seen person's points; with fewer, a track is a phantom
     surely_a_person: int = 90  # frames, whatever the share
+    frozen: float = 0.01  # Whatever moves less, beside someone who moves, is furniture or a picture.
+    still: float = 0.04  # Whoever moves less comes after those who move.
 
 
 _LINKING = Linking()
 
 
-class Detection(NamedTuple):
+class _Detection(NamedTuple):
     frame: int
-    pose: Floats  # (joints, axes), NaN where missing
-    identity: Hashable = None  # the tracker's own, if it has one
+    row: int
+    pose: Floats  # (points, axes), NaN where missing
+    identity: Hashable  # the tracker's own, or None
 
 
 def people(
-    detections: list[Detection],
-    frames: Iterable[int],
-    part: str = "",
-    warnings: tuple[str, ...] = (),
-    **known: Any,
+    detections: Capture,
+    frames: Sequence[int],
+    identities: Sequence[Hashable] | None,
+    timeline: Iterable[int],
 ) -> Iterator[Capture]:
-    """Each person on the whole timeline `frames`, the most seen first. Passing phantoms are dropped."""
-    detections = sorted(
-        (one for one in detections if not np.isnan(one.pose).all()), key=lambda one: one.frame
-    )
-    if not detections:
+    """Each person on the whole `timeline`, the most seen first. Phantoms are dropped.
+
+    Each row of `detections` is one person in the frame that `frames` gives.
+    """
+    points, warnings = detections.points, detections.warnings
+    present = np.count_nonzero(points[:, :, 0] == points[:, :, 0], axis=1)
+    rows = sorted(np.flatnonzero(present).tolist(), key=frames.__getitem__)
+    if not rows:
         raise ReadError("no person is tracked in any frame")
-    if len({one.pose.shape for one in detections}) > 1:
-        raise ReadError("its poses do not all have the same number of joints")
-    rows = {frame: row for row, frame in enumerate(sorted(set(frames)))}
-    tracks = _link(detections)
-    seen = [sum(np.count_nonzero(one.pose[:, 0] == one.pose[:, 0]) for one in track) for track in tracks]
-    enough = min(_LINKING.least_share * max(seen), _LINKING.surely_a_person * len(detections[0].pose) / 2)
-    kept = [tracks[index] for index in np.argsort(-np.array(seen), kind="stable") if seen[index] >= enough]
+    linked = _link(
+        [_Detection(frames[row], row, points[row], identities and identities[row]) for row in rows]
+    )
+    tracks = [np.array([one.row for one in track]) for track in linked]
+    seen = np.array([present[track].sum() for track in tracks])
+    enough = min(_LINKING.least_share * seen.max(), _LINKING.surely_a_person * points.shape[1] / 2)
+    kept = [tracks[index] for index in np.argsort(-seen, kind="stable") if seen[index] >= enough]
     if len(kept) < len(tracks):
         warnings += (f"{len(tracks) - len(kept)} brief or partial detections of other people were dropped",)
-    check_size(len(rows), len(detections[0].pose))
-    check_size(len(rows) * len(kept) / 2, 0)
-    numbers = np.array(list(rows), np.float64)
+    moved = np.array([_movement(points[track]) for track in kept] if len(kept) > 1 else [0])
+    if moved.max() > 2 * _LINKING.still:
+        order = np.argsort(moved < _LINKING.still, kind="stable")
+        kept = [kept[index] for index in order if not moved[index] < _LINKING.frozen]
+        warnings += (f"{len(moved) - len(kept)} figures that never move were dropped",) * (
+            len(kept) < len(moved)
+        )
+    numbers = np.array(sorted(set(timeline)), np.float64)
+    check_size(len(numbers), points.shape[1])
+    check_size(len(numbers) * len(kept) / 2, 0)
+    places = np.searchsorted(numbers, frames)
     for number, track in enumerate(kept, 1):
-        points = np.full((len(rows), *track[0].pose.shape), np.nan, np.float32)
-        points[[rows[one.frame] for one in track]] = [one.pose for one in track]
-        person = f"person{number}" if len(kept) > 1 or not part else ""
-        name = "-".join(filter(None, [part, person]))
-        yield Capture(points, numbers=numbers, part=name, warnings=warnings, **known)
+        person = f"person{number}" if len(kept) > 1 or not detections.part else ""
+        part = "-".join(filter(None, [detections.part, person]))
+        readings = []
+        for reading in (detections, *detections.alternatives):
+            own = np.full((len(numbers), *reading.points.shape[1:]), np.nan, np.float32)
+            own[places[track]] = reading.points[track]
+            readings.append(replace(reading, points=own, numbers=numbers, part=part, warnings=warnings))
+        yield replace(readings[0], alternatives=tuple(readings[1:]))
 
 
-def _link(detections: list[Detection]) -> list[list[Detection]]:
+def _movement(poses: Floats) -> float:
+    """How far the liveliest point moves, in body sizes, leaving out the jitter from frame to frame."""
+    if len(poses) < 12:
+        return _LINKING.still
+    sixths = poses[: len(poses) // 6 * 6].reshape(6, -1, *poses.shape[1:])
+    means = np.nansum(sixths, axis=1) / (sixths == sixths).sum(axis=1)
+    return float(np.fmax.reduce(extent(means.swapaxes(0, 1))) / np.fmax.reduce(extent(means)))
+
+
+def _link(detections: list[_Detection]) -> list[list[_Detection]]:
     """Follow the tracker's identities where they tell people apart, and positions where they do not."""
     frames = [list(group) for _, group in groupby(detections, key=lambda one: one.frame)]
     if len(frames) == len(detections):
@@ -136,9 +198,9 @@ def _link(detections: list[Detection]) -> list[list[Detection]]:
     identified = all(len({one.identity for one in frame} - {None}) == len(frame) for frame in frames)
     # Identities that merely number each frame's detections say nothing.
     identified &= any({one.identity for one in frame} != set(range(len(frame))) for frame in frames)
-    tracks: list[list[Detection]] = []
-    recent: list[tuple[int, list[Detection]]] = []  # each track with the step at which it was last seen
-    owners: dict[Hashable, list[Detection]] = {}
+    tracks: list[list[_Detection]] = []
+    recent: list[tuple[int, list[_Detection]]] = []  # each track with the step at which it was last seen
+    owners: dict[Hashable, list[_Detection]] = {}
     for step, frame in enumerate(frames):
         recent = [(last, track) for last, track in recent if step - last <= _LINKING.memory][
             -2 * MAX_PEOPLE :
@@ -166,16 +228,15 @@ def _link(detections: list[Detection]) -> list[list[Detection]]:
 
 
 def _nearest(
-    poses: list[Floats], free: list[tuple[int, list[Detection]]], step: int
-) -> Iterator[tuple[int, list[Detection]]]:
+    poses: list[Floats], free: list[tuple[int, list[_Detection]]], step: int
+) -> Iterator[tuple[int, list[_Detection]]]:
     """Pair poses with tracks, the closest first. Long, fresh tracks that share many joints are preferred."""
     if not poses or not free:
         return
     new, old = np.array(poses), np.array([track[-1].pose for _, track in free])
-    sizes = [(np.fmax.reduce(some, axis=1) - np.fmin.reduce(some, axis=1)).max(axis=1) for some in (new, old)]
     apart = np.linalg.norm(new[:, None] - old[None], axis=3)
     shared = np.count_nonzero(apart == apart, axis=2)
-    moved = np.nansum(apart, axis=2) / shared / np.maximum.outer(*sizes)
+    moved = np.nansum(apart, axis=2) / shared / np.maximum.outer(extent(new), extent(old))
     unseen = np.array([step - last - 1 for last, _ in free])
     youth = np.array([1 / len(track) for _, track in free])
     costs = moved + 0.002 * unseen + 0.1 * youth + 0.2 * (1 - shared / new.shape[1])

@@ -5,12 +5,14 @@ import io
 import json
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from mwes.errors import MissingExtraError, ReadError
+from mwes.formats import archives
 from mwes.formats.capture import (
     MAX_DEPTH,
     MAX_FRAMES,
@@ -46,6 +48,7 @@ def read(path: Path) -> Iterator[Capture]:
                 parents=tuple(take["parents"]),
                 fps=take["fps"],
                 up=_AXES[take["up"]],
+                space="scene",
                 unit=take["unit"],
                 part=take["take"],
             )
@@ -55,7 +58,12 @@ def read(path: Path) -> Iterator[Capture]:
 
 def _run(path: Path) -> bytes:
     if importlib.util.find_spec("ufbx") is None:
-        raise MissingExtraError(f"{path}: reading FBX needs ufbx: run `pip install '.[fbx]'` in the checkout")
+        raise MissingExtraError("reading FBX needs ufbx: run `pip install '.[fbx]'` in the checkout")
+    if not path.is_file() or archives.name_of(path) != path.name:
+        with tempfile.TemporaryDirectory(prefix="mwes-") as folder:
+            unpacked = Path(folder, "unpacked.fbx")
+            unpacked.write_bytes(archives.read_bytes(path))
+            return _run(unpacked)
     limits = map(str, (MAX_FRAMES, MAX_POINTS, MAX_SAMPLES, MAX_DEPTH))
     seconds = _SECONDS + path.stat().st_size // 100_000
     try:

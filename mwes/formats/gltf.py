@@ -11,6 +11,7 @@ import orjson
 from numpy.typing import NDArray
 
 from mwes.errors import ReadError
+from mwes.formats import archives
 from mwes.formats.capture import MAX_DEPTH, MAX_SAMPLES, Capture, NoMotionError, check_bytes, check_size
 from mwes.formats.sources import buffer_path
 from mwes.formats.transforms import Transform, compose, rotations
@@ -57,7 +58,7 @@ Clip = dict[tuple[int, str], _Curve]  # by node, and "translation", "rotation" o
 
 class _Scene:
     def __init__(self, path: Path) -> None:
-        self._path, content = path, path.read_bytes()
+        self._path, content = path, archives.read_bytes(path)
         self._buffers: dict[int, bytes] = {}
         self._arrays: dict[int, Doubles] = {}
         self._numbers = 0
@@ -111,8 +112,8 @@ class _Scene:
                 self._buffers[index] = base64.b64decode(uri.partition(",")[2])
             else:
                 path = buffer_path(self._path, uri)
-                check_bytes(path.stat().st_size + sum(map(len, self._buffers.values())))
-                self._buffers[index] = path.read_bytes()
+                check_bytes(archives.size(path) + sum(map(len, self._buffers.values())))
+                self._buffers[index] = archives.read_bytes(path)
         return self._buffers[index]
 
 
@@ -132,6 +133,7 @@ def read(path: Path) -> Iterator[Capture]:
             fps=fps,
             fps_origin="the spacing of its keys",
             up="+Y",
+            space="scene",
             unit=1.0,
             part=name,
             notes=(f"{stubs} animations of one or two keys were skipped",) * bool(stubs),

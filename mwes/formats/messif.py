@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from mwes.errors import ReadError
+from mwes.formats import archives
 from mwes.formats.capture import MAX_FRAMES
 from mwes.formats.numbers import blocks, parse_lines
 from mwes.motion import WordDocument
@@ -25,7 +26,7 @@ def is_motion(path: Path, head: bytes) -> bool:
 def read(path: Path) -> Iterator[WordDocument]:
     """Stream the documents, holding only a block of text at a time."""
     pending = b""
-    with path.open("rb") as file:
+    with archives.open_file(path) as file:
         for block in blocks(file):
             text = pending + block.removeprefix(codecs.BOM_UTF8)
             last = max(text.rfind(_MARK), 0)

@@ -1,7 +1,8 @@
 """Text to numbers, in one compiled pass that every text format shares."""
 
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -13,6 +14,11 @@ from mwes.errors import ReadError
 BLOCK_BYTES = 2**21
 _POWERS = np.array([10.0**power for power in range(309)])
 _NO_SEPARATOR = -1
+_WATCHED_COLUMNS = 1024
+_GROUPED = re.compile(r"[-+]?\d{1,3}(?P<mark>[,. '\u00a0\u202f\u2019])\d{3}(?:(?P=mark)\d{3})*(?:[.,]\d*)?")
+_DECIMAL = rb"-?\d[\d.,]*(?:e[-+]?\d+)?"
+_DRESSED = re.compile(rb"\b[A-Za-z][\w.]*\((%b)\)|(?<![\w.])(%b) ?(?:px|mm|cm|m)\b" % (_DECIMAL, _DECIMAL))
+_ODD_NEGATIVE = re.compile(r"\([\d., ]+\)|[\d.,]+-")
 
 
 class Lines(NamedTuple):
@@ -22,6 +28,7 @@ class Lines(NamedTuple):
     firsts: NDArray[np.int64]  # (lines + 1,): line i has values[firsts[i] : firsts[i + 1]]
     offsets: NDArray[np.int64]  # (lines,): where in the text each line's first cell starts
     keys: NDArray[np.int64]  # (lines,): a hash of each line's first cell, blind to letter case
+    garbled: NDArray[np.int64]  # (columns,): where a cell that has digits but is no number starts, plus 1
 
     @property
     def counts(self) -> NDArray[np.int64]:
@@ -45,8 +52,9 @@ def parse_lines(text: bytes, separator: str | None = None) -> Lines:
     values = np.empty(len(characters) + 1 if separator else len(characters) // 2 + 1)
     firsts, offsets, keys = np.zeros((3, most_lines + 1), np.int64)
     code = ord(separator) if separator else _NO_SEPARATOR
-    lines = _parse_lines(characters, code, _POWERS, values, firsts, offsets, keys)
-    return Lines(values[: firsts[lines]], firsts[: lines + 1], offsets[:lines], keys[:lines])
+    garbled = np.zeros(_WATCHED_COLUMNS, np.int64)
+    lines = _parse_lines(characters, code, _POWERS, values, firsts, offsets, keys, garbled)
+    return Lines(values[: firsts[lines]], firsts[: lines + 1], offsets[:lines], keys[:lines], garbled)
 
 
 def blocks(file: BinaryIO) -> Iterator[bytes]:
@@ -62,11 +70,46 @@ def blocks(file: BinaryIO) -> Iterator[bytes]:
         yield b"".join(pieces)
 
 
-def number_rows(
+class Rows(NamedTuple):
+    values: NDArray[np.float64]  # (rows, width)
+    offsets: NDArray[np.int64]  # where in `text` each row starts
+    text: bytes
+    warnings: tuple[str, ...]
+
+
+def number_rows(text: bytes, separator: str | None, width: int, used: Sequence[int] | None = None) -> Rows:
+    """The lines that hold at least one number. Thousands may be grouped, and a number may carry its unit.
+
+    `used` are the columns, if not all, in which a cell that is no number calls for a word.
+    """
+    values, offsets, garbled = _number_rows(text, separator, width)
+    marks = {found["mark"] for cell in garbled.values() if (found := _GROUPED.fullmatch(cell))}
+    marks = marks or {mark for mark in ",." if separator != "," and _groups_whole_numbers(text, mark, values)}
+    plainly = text
+    for mark in marks:
+        plainly = re.sub(rb"(?<=\d)(?<!\b0)%b(?=\d{3}(?!\d))" % re.escape(mark.encode()), b"", plainly)
+    if any(_DRESSED.fullmatch(cell.encode()) for cell in garbled.values()):
+        plainly = _DRESSED.sub(rb"\1\2", plainly)
+    if plainly != text:
+        values, offsets, garbled = _number_rows(plainly, separator, width)
+    odd = [garbled[column] for column in (range(width) if used is None else used) if column in garbled]
+    if negative := next(filter(_ODD_NEGATIVE.fullmatch, odd), None):
+        raise ReadError(f"it has the value {negative}; write negative numbers with a minus sign in front")
+    odd = [cell for cell in odd if used is not None and "#" not in cell and not cell[0].isalpha()]
+    return Rows(
+        values,
+        offsets,
+        plainly,
+        tuple(f"cells such as {cell} are no numbers, so they count as gaps" for cell in odd[:1]),
+    )
+
+
+def _number_rows(
     text: bytes, separator: str | None, width: int
-) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """The lines that hold at least one number, as (rows, width); and where in the text each starts."""
-    tables, offsets = [np.empty((0, width))], [np.empty(0, np.int64)]
+) -> tuple[NDArray[np.float64], NDArray[np.int64], dict[int, str]]:
+    """Also one cell of each column, if there is one, that has digits but is no number."""
+    tables, offsets, garbled = [np.empty((0, width))], [np.empty(0, np.int64)], {}
+    cell = re.compile(rb"[^%b\r\n]{1,40}" % re.escape((separator or " \t").encode()))
     rows = start = 0
     for block in blocks(io.BytesIO(text)):
         lines = parse_lines(block, separator)
@@ -77,8 +120,20 @@ def number_rows(
         numeric = ~np.isnan(table).all(axis=1)
         tables.append(table[numeric])
         offsets.append(start + lines.offsets[numeric])
+        for column in np.flatnonzero(lines.garbled).tolist():
+            if found := cell.match(block, lines.garbled[column] - 1):
+                garbled[column] = found[0].decode(errors="replace").strip(' "')
         start += len(block)
-    return np.concatenate(tables), np.concatenate(offsets)
+    return np.concatenate(tables), np.concatenate(offsets), garbled
+
+
+def _groups_whole_numbers(text: bytes, mark: str, values: NDArray[np.float64]) -> bool:
+    """Whether 1,234 is a thousand: the mark always comes before three digits, and many numbers lack it."""
+    sign = re.escape(mark.encode())
+    is_decimal = re.compile(rb"%b(?:(?!\d{3}(?!\d))|(?<=\b0.)|(?<=\d{4}.))" % sign)
+    if mark.encode() not in text or is_decimal.search(text):
+        return False
+    return text.count(mark.encode()) < 0.8 * int(np.isfinite(values).sum())
 
 
 @kernel
@@ -90,8 +145,9 @@ def _parse_lines(
     firsts: NDArray[np.int64],
     offsets: NDArray[np.int64],
     keys: NDArray[np.int64],
+    garbled: NDArray[np.int64],
 ) -> int:
-    """Fill the last four arrays and return the number of lines. `text` ends in a line feed."""
+    """Fill the last five arrays and return the number of lines. `text` ends in a line feed."""
     one = np.uint64(1)  # Unsigned positions spare the test for a negative index.
     at, size = np.uint64(0), np.uint64(len(text))
     lines = cells = 0
@@ -127,6 +183,8 @@ def _parse_lines(
             exponent += sign * power
         while text[at] != separator and text[at] != 10 and text[at] != 13:
             if text[at] > 32 and text[at] != 34:
+                if (digits or 48 <= text[at] <= 57) and cells - firsts[lines] < len(garbled):
+                    garbled[cells - firsts[lines]] = start + one
                 digits = 0
             elif separator < 0 and text[at] != 34:
                 break

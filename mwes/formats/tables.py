@@ -1,81 +1,52 @@
-"""Tables of positions: one row a frame or one row a joint, with headings or without."""
+"""Tables of positions, one row a frame or one row a joint: as text, in a workbook, or as Parquet."""
 
-import itertools
+import csv
+import io
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
-from mwes.errors import ReadError
-from mwes.formats.capture import METRES_IN, Capture, Detection, NoMotionError, check_size, confident, people
-from mwes.formats.layouts import from_rows, groupings
-from mwes.formats.numbers import number_rows
-from mwes.formats.text import SEPARATORS, Row, as_utf8, cells, find_header, last_number, plain
+from mwes.errors import MissingExtraError, ReadError
+from mwes.formats import archives, keypoints
+from mwes.formats.capture import (
+    MAX_FRAMES,
+    Capture,
+    NoMotionError,
+    check_bytes,
+    check_size,
+    confident,
+    people,
+)
+from mwes.formats.columns import Channels, Columns, listed, seconds_of_day, understand
+from mwes.formats.layouts import from_point_rows, from_rows, groupings, pose_length
+from mwes.formats.numbers import number_rows, parse_lines
+from mwes.formats.text import SEPARATORS, Row, as_utf8, cells, find_header, last_number
 from mwes.motion import Floats
 
 Doubles = NDArray[np.float64]
-_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
-_ODD_NEGATIVE = re.compile(r"\([\d.,]+\)|[\d.,]+-")
-_CLOCK = re.compile(r"\d+:\d\d:\d\d(?:[.,]\d+)?")
+Indices = NDArray[np.intp]
+_NUMBER = re.compile(
+    r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?|[-+]?\d{1,3}(?:\W\d{3})+(?:[.,]\d*)?"
+)
+_LIST_IN_A_CELL = re.compile(
+    rb"[\[(]\s*(?:np\.\w+\()?-?[\d.]+(?:e-?\d+)?\)?[,; ]+(?:np\.\w+\()?-?[\d.]|['\"]x['\"]+\s*:"
+)
+# A section begins after an empty row, with a title alone in its row.
+_SECTION = re.compile(
+    rb'\n[,;\t \r]*\n(?="?[A-Za-z][A-Za-z ]{2,40}"?[,;\t \r]*\n(?:.*\n){0,3}.*?[A-Za-z]{3})'
+)
+_SECTION_TITLE = re.compile(rb'\W*[A-Za-z ]{3,40}"?[,;\t \r]*\n"?\d+[.,]?\d*"?[,;\t \r]*\n')
+_ANGLES = re.compile(rb"(?i)angle|flexion|rotation|adduction|_tilt|_O[xyz]\b")
 _COUNTING = [str(number) for number in range(21)]
 _HEAD_BYTES = 2**18
-
-_CONFIDENCE = "visibility|vis|confidence|conf|likelihood|score|prob|trackingstate|state|tracked"
-_CHANNEL = rf"[xyz]|{_CONFIDENCE}"
-# A point's name with its channel: nose_x, HipCenterX, Hips.position.x, x_nose, x12, L0_visibility.
-_JOINED = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        rf"(?P<name>.+?)[\W_]+(?:t|p|pos)?(?P<channel>{_CHANNEL}|c|v)(?:[\W_](?:px|m|cm|mm|pos|position|world))?",
-        rf"(?P<channel>{_CHANNEL}|c|v)(?:[\W_]+|(?=\d)|(?-i:(?<=[a-z])(?=[A-Z])))(?P<name>.+)",
-        rf"(?P<name>.+?)(?P<channel>{_CHANNEL})",
-    )
-]
-_BARE = re.compile(rf"(?:pos|position|world)?({_CHANNEL})(?:pos|position|px|m|cm|mm)?")
-_NOT_A_POSITION = re.compile(
-    r"(?i)rotation|orientation|quat|velocity|accel|angle|force|moment|power|(?:\b|_)(?:rot|ori|vel|acc|q)(?:\b|_)"
-    r"|(?-i:Rot|Ori|Vel|Acc)$"
-)
-_ROLES = {
-    "frame": "frame frames frameid frameindex frameidx framenumber framenum frameno",
-    "time": "time timestamp t times timems timestampms timesec timeseconds seconds timestampus timestampusec",
-    "person": "person personid track trackid trackingid bodyid userid individual individuals subject body",
-    "joint": "joint jointname jointtype landmark landmarkname keypoint keypointname bodypart bodyparts "
-    "marker markername part name jointid jointindex landmarkid landmarkindex landmarkidx keypointid "
-    "point index id",
-}
-_FEWEST_POINTS = 6
-
-
-@dataclass
-class Columns:
-    # By name, then "x", "y", "z" or "confidence".
-    points: dict[str, dict[str, int]] = field(default_factory=dict)
-    roles: dict[str, int] = field(default_factory=dict)  # "frame", "time", "person" and "joint"
-    fps: float | None = None
-    unit: float | None = None
-
-    @property
-    def is_long(self) -> bool:
-        """One row a joint, not one row a frame."""
-        return "" in self.points
-
-    @property
-    def width(self) -> int:
-        return 1 + max([*self.roles.values(), *(max(own.values()) for own in self.points.values())])
-
-    def add(self, name: str, channel: str, column: int) -> None:
-        if not _NOT_A_POSITION.search(name):
-            channel = channel.lower() if channel.lower() in "xyz" else "confidence"
-            self.points.setdefault(name, {}).setdefault(channel, column)
-
-    def finished(self, fewest: int = _FEWEST_POINTS) -> bool:
-        self.points = {name: own for name, own in self.points.items() if "x" in own and "y" in own}
-        return len(self.points) >= fewest
+_FEWEST_CLIP_FRAMES = 5
 
 
 class _Top(NamedTuple):
@@ -87,76 +58,99 @@ class _Top(NamedTuple):
     lines: int  # above the first row of numbers
 
 
-class _Rows:
-    """The rows below the header that hold numbers: `values` (rows, columns), and the text of any cell."""
-
-    def __init__(self, text: bytes, top: _Top) -> None:
-        body = re.split(rb"\r\n?|\n", text, maxsplit=top.lines)[-1] if top.lines else text
-        if b'"' in body:  # A quoted cell may hold the separator, or a decimal comma.
-            rows = (row for _, row in cells(body.decode(), top.separator))
-            plain = ([cell.replace(top.separator, ".").replace("\n", "_") for cell in row] for row in rows)
-            body = "\n".join(map(top.separator.join, plain)).encode()
-        self._body, self._separator = body, top.separator.strip(" ") or None
-        self.values, self._offsets = number_rows(body, self._separator, top.width)
-        if not len(self.values):
-            raise ReadError("it has no rows of numbers")
-
-    def texts(self, column: int, rows: slice | NDArray[np.intp] = slice(None)) -> list[str]:
-        mark = re.escape(self._separator or " ")
-        cell = rf"[^{mark}\r\n]*"
-        pattern = re.compile(
-            rf"(?:{cell}{mark}{'' if self._separator else '+'}){{{column}}}({cell})".encode()
-        )
-        found = [
-            match[1] if (match := pattern.match(self._body, at)) else b""
-            for at in self._offsets[rows].tolist()
-        ]
-        spellings = {own.strip().lower(): own.decode().strip() for own in sorted(set(found))}
-        return [spellings[own.strip().lower()] for own in found]  # one spelling for each letter case
-
-    def column(self, column: int | None) -> Doubles | list[str] | None:
-        """Numbers if the column holds any, or else its text."""
-        if column is None:
-            return None
-        return self.texts(column) if np.isnan(self.values[:, column]).all() else self.values[:, column]
-
-    def check_negatives(self, columns: list[int]) -> None:
-        """A spreadsheet's (0.5) or 0.5- would pass for a gap."""
-        for column in columns:
-            gaps = np.flatnonzero(np.isnan(self.values[:, column]))
-            for text in self.texts(column, gaps[:: len(gaps) // 8 + 1]) if len(gaps) else ():
-                if _ODD_NEGATIVE.fullmatch(text):
-                    raise ReadError(
-                        f"it has the value {text}; write negative numbers with a minus sign in front"
-                    )
-
-
 def is_motion(path: Path, head: bytes) -> bool:
+    if _SECTION_TITLE.match(head) or _holds_angles(head):
+        return True
     try:
-        with path.open("rb") as file:  # Rows can be very wide, so `head` may not hold one.
-            head = file.read(_HEAD_BYTES)
-        return _top(as_utf8(head if b"\0" in head else head.decode(errors="replace").encode())) is not None
+        head = archives.head(
+            path, _HEAD_BYTES
+        )  # Rows can be very wide, so the first `head` may not hold one.
+        text = as_utf8(head if b"\0" in head else head.decode(errors="replace").encode())
+        return bool(_SECTION_TITLE.match(text) or _LIST_IN_A_CELL.search(text, 0, 2**14) or _top(text))
     except ReadError:
         return False
 
 
-def read(path: Path) -> Iterator[Capture]:
-    text = as_utf8(path.read_bytes())
+def read(path: Path, encoding: str | None) -> Iterator[Capture]:
+    suffix = archives.suffix_of(path)
+    if suffix == ".parquet":
+        return _read_parquet(path)
+    return _from_text(as_utf8(archives.read_bytes(path)))
+
+
+def from_data_frame(headings: list[list[str]], values: np.ndarray) -> Iterator[Capture]:
+    """Numbers (rows, columns) below one or more rows of headings, as DeepLabCut has them."""
+    titles = ["scorer", "individuals", "bodyparts", "coords"]
+    titles = {3: [titles[0], *titles[2:]], 4: titles}.get(len(headings), [""] * len(headings))
+    header = [[title, *row] for title, row in zip(titles, headings, strict=True)]
+    rows = orjson.dumps(np.column_stack([np.arange(len(values)), values]), option=orjson.OPT_SERIALIZE_NUMPY)
+    return _from_text(_as_text(header, ",") + rows[2:-2].replace(b"],[", b"\n"))
+
+
+def _read_parquet(path: Path) -> Iterator[Capture]:
+    try:
+        import pyarrow
+        from pyarrow import csv, parquet
+    except ImportError as error:
+        raise MissingExtraError(
+            "reading Parquet needs pyarrow: run `pip install '.[tables]'` in the checkout"
+        ) from error
+    with archives.open_file(path) as file:
+        opened = parquet.ParquetFile(file)
+        rows, columns = opened.metadata.num_rows, opened.metadata.num_columns
+        check_size(rows if columns > 20 else 0, 0)
+        check_bytes(8 * rows * columns)
+        table = opened.read()
+    if any(pyarrow.types.is_nested(kind) for kind in table.schema.types):
+        return keypoints.from_document(table.to_pylist())
+    # pandas writes stacked headings as ('scorer', 'nose', 'x').
+    headings = [".".join(re.findall(r"'([^']*)'", name)[-2:]) or name for name in table.column_names]
+    text = io.BytesIO()
+    csv.write_csv(table, text, csv.WriteOptions(include_header=False, delimiter="\t"))
+    return _from_text(_as_text([headings], "\t") + text.getvalue().replace(b'"', b""))
+
+
+def _as_text(rows: Iterable[Iterable[Any]], separator: str) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()
+
+
+def _from_text(text: bytes) -> Iterator[Capture]:
+    """Of several sections, as Nexus writes, the markers' is read."""
+    starts = [0, *(found.end() for found in _SECTION.finditer(text)), len(text)]
+    sections = [text[start:end] for start, end in pairwise(starts[:64] + starts[64:][-1:])]
+    titled = [own for own in sections if _SECTION_TITLE.match(own)]
+    titled.sort(key=lambda own: not re.match(rb"(?i)\W*(?:traject|marker)", own))
+    for section in titled if len(sections) > 1 else ():
+        if (top := _top(section)) and top.columns:
+            return _from_section(section, top)
+    if _LIST_IN_A_CELL.search(text, 0, 2**14) and (found := find_header(text.decode(), _has_lists)):
+        return keypoints.from_document(keypoints.from_cells(row for _, row in cells(text.decode(), found[0])))
     top = _top(text)
+    if _holds_angles(text[:_HEAD_BYTES]) and not (
+        top and top.columns and not re.search(rb"_Ox\b", text[:_HEAD_BYTES])
+    ):
+        raise NoMotionError(
+            "it holds joint angles, not positions; give the markers that they came from, such as the TRC"
+        )
     if top is None:
         raise NoMotionError(
             "no columns of joint positions were found: name them like left_knee_x and left_knee_y, "
             "or give the columns frame, joint, x, y and z"
         )
-    rows = _Rows(text, top)
-    if top.columns is None:
-        numeric = np.flatnonzero(~np.isnan(rows.values).all(axis=0))
-        # One or two columns without numbers at either end are text or blank; three are a missing joint.
-        first, after = numeric[0] % 3, top.width - (top.width - 1 - numeric[-1]) % 3
-        yield from_rows(rows.values[:, first:after])
-    else:
-        rows.check_negatives([index for own in top.columns.points.values() for index in own.values()])
-        yield from _captures(top.columns, rows)
+    header = sum(map(len, text[:_HEAD_BYTES].splitlines(keepends=True)[: top.lines + 2]))
+    return _from_section(text[: next((start for start in starts if start > header), None)], top)
+
+
+def _holds_angles(head: bytes) -> bool:
+    lines = head[: 2**15].splitlines()[:40]
+    return any(len(_ANGLES.findall(line)) >= 6 for line in lines)
+
+
+def _has_lists(top: list[Row]) -> bool | None:
+    lists = [cell for _, row in top for cell in row if _LIST_IN_A_CELL.search(cell.encode())]
+    return (bool(lists) and all(cell.endswith(("]", ")", "}")) for cell in lists)) or None
 
 
 def _top(text: bytes) -> _Top | None:
@@ -169,20 +163,15 @@ def _headed(top: list[Row]) -> tuple[Columns | None, int, int] | None:
     """What the header says, the table's width, and the header's last line."""
     rows = [row for _, row in top]
     worded = [index for index, row in enumerate(rows) if 2 * _count_numbers(row) < len(row)]
-    for styles in ((_stacked, _joined, _long), (_listed,)):
-        for index, style in itertools.product(worded, styles):
-            columns = Columns()
-            if style(rows[: index + 1], columns):
-                if style is not _listed:
-                    _add_roles(rows[index], columns)
-                _add_facts(rows[:index], columns)
-                if not columns.is_long or "joint" in columns.roles:
-                    return columns, columns.width, top[index][0]
+    widest = max(map(_count_numbers, rows), default=0)
+    for has_axes, index in product((True, False), worded):
+        if columns := understand(rows[: index + 1], widest) if has_axes else listed(rows[: index + 1]):
+            return columns, columns.width, top[index][0]
     return None
 
 
 def _bare(top: list[Row]) -> tuple[Columns | None, int, int] | None:
-    """The width of the first row of numbers that could hold a pose, and the lines above it."""
+    """The width of the first row of numbers that could hold a pose or a point, and the lines above it."""
     for line, row in top:
         is_pandas_header = [cell for cell in row if cell][:20] in (_COUNTING[:20], _COUNTING[1:])
         count, width = _count_numbers(row), len(row) - (not row[-1])
@@ -193,6 +182,9 @@ def _bare(top: list[Row]) -> tuple[Columns | None, int, int] | None:
             and not is_pandas_header
         ):
             return None, len(row), line - 1
+    points = [(line, row) for line, row in top if 2 <= _count_numbers(row) == len(row) - (not row[-1]) <= 7]
+    if len(points) >= max(len(top) - 3, 12):
+        return None, _count_numbers(points[-1][1]), points[0][0] - 1
     return None
 
 
@@ -200,171 +192,229 @@ def _count_numbers(row: list[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
 
 
-def _joined(header: list[list[str]], columns: Columns) -> bool:
-    for column, heading in enumerate(header[-1]):
-        heading = re.sub(r"\s*[(\[]\D*[)\]]$", "", heading[:200])
-        if found := next(filter(None, (pattern.fullmatch(heading) for pattern in _JOINED)), None):
-            columns.add(found["name"], found["channel"], column)
-    return columns.finished()
+class _Rows:
+    """The rows below the header that hold numbers: `values` (rows, columns), and the text of any cell."""
 
-
-def _long(header: list[list[str]], columns: Columns) -> bool:
-    for column, heading in enumerate(header[-1]):
-        if found := _BARE.fullmatch(plain(heading)):
-            columns.add("", found[1], column)
-    return columns.finished(1)
-
-
-def _stacked(header: list[list[str]], columns: Columns) -> bool:
-    """A row of x, y, z below a row of names, as DeepLabCut, Motive and Nexus write."""
-    channels = {
-        column: _BARE.fullmatch(plain(cell).rstrip("0123456789")) for column, cell in enumerate(header[-1])
-    }
-    used = {column: found[1] for column, found in channels.items() if found}
-    if len(used) < 2 * _FEWEST_POINTS:
-        return False
-    above = [_carried(row, len(header[-1])) for row in header[-6:-1]]
-    kinds = {plain(next(filter(None, row), "")): row for row in above}
-    worded = [
-        row for row in above if row is not kinds.get("id") and len({row[column] for column in used}) > 1
-    ]
-    if not worded:
-        return False
-    names = kinds.get("name") or max(worded, key=lambda row: len({row[column] for column in used}))
-    bones = "type" in kinds and "Bone" in kinds["type"]
-    for column, channel in used.items():
-        if any(plain(row[column]) == "rotation" for row in above) or (
-            bones and kinds["type"][column] != "Bone"
-        ):
-            continue
-        owner = f"{kinds['individuals'][column]}:" if "individuals" in kinds else ""
-        columns.add(owner + names[column], channel, column)
-    if "bodyparts" in kinds:
-        columns.roles["frame"] = 0
-    return columns.finished()
-
-
-def _listed(header: list[list[str]], columns: Columns) -> bool:
-    """Qualisys lists the names in one row, and may give the columns no headings."""
-    if plain(header[-1][0]) == "markernames":
-        for point, name in enumerate(filter(None, header[-1][1:])):
-            for axis, channel in enumerate("xyz"):
-                columns.add(name, channel, 3 * point + axis)
-    return columns.finished()
-
-
-def _carried(row: list[str], width: int) -> list[str]:
-    """A name stands for the empty cells after it."""
-    carried = [""]
-    for cell in (row + [""] * width)[:width]:
-        carried.append(cell or carried[-1])
-    return carried[1:]
-
-
-def _add_roles(row: list[str], columns: Columns) -> None:
-    titles = [plain(cell) for cell in row]
-    for role, spellings in _ROLES.items():
-        if found := next((spelling for spelling in spellings.split() if spelling in titles), None):
-            columns.roles[role] = titles.index(found)
-
-
-def _add_facts(header: list[list[str]], columns: Columns) -> None:
-    """A rate and a unit, where a title row states them."""
-    cells = [cell for row in header for cell in row if cell]
-    for key, value in zip(map(plain, cells), cells[1:], strict=False):
-        if key in ("exportframerate", "frequency", "trajectories", "fps", "framerate"):
-            columns.fps = float(value) if re.fullmatch(r"\d+\.?\d*", value) else columns.fps
-        elif key in ("lengthunits", "units"):
-            columns.unit = METRES_IN.get(
-                {"meters": "m", "centimeters": "cm", "millimeters": "mm"}.get(plain(value), value)
-            )
-
-
-def _captures(columns: Columns, rows: _Rows) -> Iterator[Capture]:
-    points, roles = _points(columns, rows.values), columns.roles
-    names: tuple[str, ...] = tuple(columns.points)
-    numbers, stamps = _frame_numbers(rows.column(roles.get("frame"))), _stamps(rows.column(roles.get("time")))
-    persons = rows.texts(roles["person"]) if "person" in roles else None
-    moments = numbers if numbers is not None else stamps
-    if columns.is_long:
-        points, names, firsts = _widened(points[:, 0], rows.column(roles["joint"]), moments, persons)
-        numbers, stamps, moments = (
-            None if own is None else own[firsts] for own in (numbers, stamps, moments)
+    def __init__(self, text: bytes, top: _Top) -> None:
+        body = re.split(rb"\r\n?|\n", text, maxsplit=top.lines)[-1] if top.lines else text
+        self._separator = top.separator.strip(" ") or None
+        if b'"' in body:  # A quoted cell may hold the separator.
+            rows = (row for _, row in cells(body.decode(), top.separator))
+            body = "\n".join("\t".join(" ".join(cell.split()) for cell in row) for row in rows).encode()
+            self._separator = "\t"
+        columns, width = top.columns, top.width
+        if columns and columns.period:
+            width = max(width, int(parse_lines(body, self._separator).counts.max(initial=0)))
+        elif width > 20 and len(body) > 40 * MAX_FRAMES:
+            check_size(body.count(b"\n") - 100, 0)
+        used = [column for own in columns.points.values() for column in own.values()] if columns else None
+        self.values, self._offsets, self._body, self.warnings = number_rows(
+            body, self._separator, width, used
         )
-        persons = None if persons is None else [persons[first] for first in firsts]
-    check_size(len(points), len(names))
-    known: dict[str, Any] = {"names": names, "fps": columns.fps, "unit": columns.unit}
-    several = persons is not None and len(set(persons)) > 1
-    if moments is not None and len(np.unique(moments)) < len(moments):
-        in_order = numbers is not None and bool((np.diff(numbers) >= 0).all())
-        if several or in_order:
-            _, firsts, frames = np.unique(moments, return_index=True, return_inverse=True)
-            identities = persons if persons is not None and several else [None] * len(points)
-            points[~points.any(axis=2) & (points.shape[2] == 2)] = np.nan
-            detections = list(map(Detection, frames.tolist(), points, identities))
-            numbers, stamps = (None if own is None else own[firsts] for own in (numbers, stamps))
-            for capture in people(detections, range(len(firsts)), **known):
-                yield replace(capture, numbers=numbers, stamps=stamps)
+        if not len(self.values):
+            is_meant = columns and (not columns.is_long or "joint" in columns.roles)
+            raise (ReadError if is_meant else NoMotionError)("it has no rows of numbers")
+
+    def texts(self, column: int) -> list[str]:
+        mark = re.escape(self._separator or " ")
+        cell = rf"[^{mark}\r\n]*"
+        pattern = re.compile(
+            rf"(?:{cell}{mark}{'' if self._separator else '+'}){{{column}}}({cell})".encode()
+        )
+        found = [
+            match[1] if (match := pattern.match(self._body, at)) else b"" for at in self._offsets.tolist()
+        ]
+        spellings = {own.strip().lower(): own.decode().strip() for own in sorted(set(found))}
+        return [spellings[own.strip().lower()] for own in found]  # one spelling for each letter case
+
+    def column(self, column: int) -> np.ndarray:
+        """Numbers if the column holds any, or else its text."""
+        return (
+            np.array(self.texts(column)) if np.isnan(self.values[:, column]).all() else self.values[:, column]
+        )
+
+
+def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
+    rows, columns = _Rows(text, top), top.columns
+    if columns is None:
+        if top.width <= 7:
+            yield from_point_rows(rows.values, warnings=rows.warnings)
             return
-    yield Capture(points, numbers=numbers, stamps=stamps, **known)
+        numeric = np.flatnonzero(~np.isnan(rows.values).all(axis=0))
+        # One or two columns without numbers at either end are text or blank; three are a missing joint.
+        first, after = numeric[0] % 3, top.width - (top.width - 1 - numeric[-1]) % 3
+        yield from_rows(rows.values[:, first:after], warnings=rows.warnings)
+        return
+    keys = {role: rows.column(column) for role, column in columns.roles.items() if role != "person"}
+    keys |= {"person": np.array(rows.texts(columns.roles["person"]))} if "person" in columns.roles else {}
+    for role, convert in (("frame", _frame_numbers), ("time", _stamps)):
+        if role in keys and (clock := convert(keys.pop(role))) is not None:
+            keys[role] = clock
+    points = _points(_groups(columns, rows.values.shape[1]), rows.values)
+    names = tuple(columns.points)
+    if columns.is_long:
+        points, names, keys = _widened(*_one_point_a_row(points, keys, columns, rows))
+    check_size(len(points), len(names))
+    is_numbered = all(name.isdigit() for name in names)
+    whole = Capture(
+        points,
+        names,
+        fps=columns.fps,
+        unit=columns.unit,
+        doubtful=columns.is_long and is_numbered,
+        warnings=rows.warnings,
+    )
+    clips, clip = np.unique(keys.get("clip", [""]), return_inverse=True)
+    if not 1 < len(clips) <= len(points) / _FEWEST_CLIP_FRAMES:
+        yield from _captures(whole, keys)
+        return
+    order = np.argsort(clip, kind="stable")
+    for title, own in zip(clips.tolist(), np.split(order, np.cumsum(np.bincount(clip))[:-1]), strict=True):
+        part = replace(whole, points=points[own], part=_title(title))
+        yield from _captures(part, {role: values[own] for role, values in keys.items()})
 
 
-def _points(columns: Columns, values: Doubles) -> Floats:
-    """(rows, points, 3 or 2)."""
-    channels = list(columns.points.values())
-    axes = "xyz" if 2 * sum("z" in own for own in channels) > len(channels) else "xy"
-    points = np.full((len(values), len(channels), len(axes)), np.nan, np.float32)
+def _captures(poses: Capture, keys: dict[str, np.ndarray]) -> Iterator[Capture]:
+    """From rows of poses, and each one's frame, time and person."""
+    numbers, stamps, persons = keys.get("frame"), keys.get("time"), keys.get("person")
+    moments = numbers if numbers is not None else stamps
+    if moments is None:
+        yield poses
+        return
+    _, firsts, frames = np.unique(moments, return_index=True, return_inverse=True)
+    timed: dict[str, Any] = {
+        "numbers": None if numbers is None else numbers[firsts],
+        "stamps": None if stamps is None else stamps[firsts],
+    }
+    several = persons is not None and len(set(persons.tolist())) > 1
+    if len(firsts) == len(moments) and (numbers is not None or (np.diff(moments) < 0).all()):
+        yield replace(poses, points=poses.points[firsts], **timed)  # The rows may be sorted another way.
+    elif len(firsts) < len(moments) and (several or (numbers is not None and (np.diff(numbers) >= 0).all())):
+        poses.points[~poses.points.any(axis=2) & (poses.points.shape[2] == 2)] = np.nan
+        identities = persons.tolist() if persons is not None and several else None
+        for capture in people(poses, frames.tolist(), identities, range(len(firsts))):
+            yield replace(capture, **timed)
+    else:
+        yield replace(poses, numbers=numbers, stamps=stamps)
+
+
+def _groups(columns: Columns, width: int) -> list[Channels]:
+    groups = list(columns.points.values())
+    shifts = range(0, width - groups[0]["y"], columns.period) if columns.period else ()
+    return [
+        {channel: at + shift for channel, at in groups[0].items() if at + shift < width} for shift in shifts
+    ] or groups
+
+
+def _points(groups: list[Channels], values: Doubles) -> Floats:
+    """(rows, groups, 3 or 2)."""
+    axes = "xyz" if 2 * sum("z" in own for own in groups) > len(groups) else "xy"
+    points = np.full((len(values), len(groups), len(axes)), np.nan, np.float32)
     confidence = np.full(points.shape[:2], np.nan, np.float32)
-    for point, own in enumerate(channels):
+    for point, own in enumerate(groups):
         if all(axis in own for axis in axes):
             points[:, point] = values[:, [own[axis] for axis in axes]]
-        if "confidence" in own:
-            confidence[:, point] = values[:, own["confidence"]]
+        if "score" in own:
+            confidence[:, point] = values[:, own["score"]]
     if np.isnan(points[:, :, -1]).all():
         points = points[:, :, :2]
     return confident(points, confidence) if (confidence > 0).any() else points
 
 
+def _one_point_a_row(
+    points: Floats, keys: dict[str, np.ndarray], columns: Columns, rows: _Rows
+) -> tuple[Floats, dict[str, np.ndarray]]:
+    """A long table's points (rows, axes), each with its joint. Joints without a column go by their order."""
+    count, groups = points.shape[:2]
+    if groups > 1:
+        keys = {role: np.repeat(values, groups) for role, values in keys.items()}
+        keys |= {
+            "row": np.repeat(np.arange(count), groups),
+            "joint": np.tile(np.arange(groups, dtype=float), count),
+        }
+        if "joint" in columns.roles:
+            places = np.minimum(
+                columns.roles["joint"] + columns.period * np.arange(groups), rows.values.shape[1] - 1
+            )
+            keys["joint"] = np.stack([rows.column(place) for place in places], axis=1).ravel()
+    points = points.reshape(count * groups, -1)
+    kept = np.ones(len(points), bool)
+    if "joint" in keys:
+        kept = keys["joint"] == keys["joint"] if keys["joint"].dtype.kind == "f" else keys["joint"] != ""
+    if (
+        "kind" in keys
+        and (is_body := np.isin(np.char.lower(keys["kind"].astype(str)), ("pose", "body"))).any()
+    ):
+        kept &= is_body  # and not the face or a hand
+    if not kept.all():
+        points, keys = points[kept], {role: values[kept] for role, values in keys.items()}
+    if "joint" not in keys or (
+        len(points) > 200 and len(np.unique(keys["joint"][:5000])) == len(points[:5000])
+    ):
+        if "frame" in keys:
+            keys["joint"] = _repeats(
+                _combined([keys[role] for role in ("clip", "frame", "person") if role in keys])
+            )
+        elif period := pose_length(points) or (len(points) <= 40 and len(points)):
+            keys["joint"] = np.arange(len(points)) % period
+        else:
+            raise NoMotionError(
+                "its rows of points do not come in poses; give it the columns frame and joint"
+            )
+    return points, keys
+
+
 def _widened(
-    points: Floats, joints: Any, moments: Doubles | None, persons: Any
-) -> tuple[Floats, tuple[str, ...], NDArray[np.intp]]:
-    """One row a joint to one row a pose. Returns the poses, the joints' names, and a row of each pose."""
-    labels, joint = np.unique(joints, return_inverse=True)
+    points: Floats, keys: dict[str, np.ndarray]
+) -> tuple[Floats, tuple[str, ...], dict[str, np.ndarray]]:
+    """One row a joint to one row a pose. Returns the poses, the joints' names, and each pose's keys."""
+    labels, joint = np.unique(keys.pop("joint"), return_inverse=True)
     check_size(0, len(labels))
-    group = np.zeros(len(joint), np.int64)
-    for key in (moments, persons):
-        if key is not None:
-            group = np.unique(
-                group * len(joint) + np.unique(key, return_inverse=True)[1], return_inverse=True
-            )[1]
+    # A script may read the clock anew for each joint.
+    has_clock = (
+        "frame" not in keys and "time" in keys and len(np.unique(keys["time"])) < 2 * len(joint) / len(labels)
+    )
+    roles = ("clip", "time" if has_clock else "frame", "row", "person")
+    group = _combined([np.zeros(len(joint)), *(keys[role] for role in roles if role in keys)])
     # A joint that comes again in its group starts another pose: a later frame's, or another person's.
-    slot = group * len(labels) + joint
-    order = np.argsort(slot, kind="stable")
-    again = np.empty_like(order)
-    again[order] = np.arange(len(order)) - np.searchsorted(slot[order], slot[order])
+    again = _repeats(group * len(labels) + joint)
     _, firsts, pose = np.unique(group * len(joint) + again, return_index=True, return_inverse=True)
     check_size(len(firsts), len(labels))
     poses = np.full((len(firsts), len(labels), points.shape[1]), np.nan, np.float32)
     poses[pose, joint] = points
-    return (
-        poses,
-        tuple(f"{label:g}" if isinstance(label, float) else label for label in labels.tolist()),
-        firsts,
-    )
+    return poses, tuple(map(_title, labels.tolist())), {role: values[firsts] for role, values in keys.items()}
 
 
-def _frame_numbers(cells: Doubles | list[str] | None) -> Doubles | None:
+def _combined(keys: list[np.ndarray]) -> Indices:
+    """One number for each combination of the keys' values, in their order."""
+    group = np.zeros(len(keys[0]), np.intp)
+    for key in keys:
+        group = np.unique(group * len(key) + np.unique(key, return_inverse=True)[1], return_inverse=True)[1]
+    return group
+
+
+def _repeats(values: Indices) -> Indices:
+    """How often each value has come before."""
+    order = np.argsort(values, kind="stable")
+    repeats = np.empty_like(order)
+    repeats[order] = np.arange(len(order)) - np.searchsorted(values[order], values[order])
+    return repeats
+
+
+def _title(label: Any) -> str:
+    return f"{label:g}" if isinstance(label, float) else str(label)
+
+
+def _frame_numbers(cells: np.ndarray) -> Doubles | None:
     """Numbers, or the names of images such as frame12.png."""
-    numbers = (
-        np.array([last_number(cell) for cell in cells], np.float64) if isinstance(cells, list) else cells
-    )
-    return numbers if numbers is not None and np.isfinite(numbers).all() else None
+    if cells.dtype.kind == "U":
+        known = {cell: last_number(cell) for cell in set(cells.tolist())}
+        cells = np.array([known[cell] for cell in cells.tolist()], np.float64)
+    return cells if np.isfinite(cells).all() and (len(cells) < 600 or np.ptp(cells) > 0) else None
 
 
-def _stamps(cells: Doubles | list[str] | None) -> Doubles | None:
-    """Numbers, or times of day such as 2024-05-01 14:03:07.125."""
-    if isinstance(cells, list):
-        clocks = [_CLOCK.search(cell) for cell in cells]
-        parts = [clock[0].replace(",", ".").split(":") if clock else ["nan"] * 3 for clock in clocks]
-        cells = np.unwrap(np.array(parts, np.float64) @ [3600, 60, 1], period=86400)
-    return cells if cells is not None and np.isfinite(cells).any() else None
+def _stamps(cells: np.ndarray) -> Doubles | None:
+    """Numbers, or times of day."""
+    if cells.dtype.kind == "U":
+        cells = np.unwrap([seconds_of_day(cell) for cell in cells.tolist()], period=86400)
+    return cells if np.isfinite(cells).any() else None

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mwes.errors import ReadError
+from mwes.formats import archives
 from mwes.formats.capture import METRES_IN, Capture, check_size
 from mwes.formats.numbers import number_rows, parse_lines
 from mwes.formats.text import as_utf8
@@ -15,9 +16,9 @@ from mwes.formats.text import as_utf8
 _NAMES_LINE = re.compile(rb'(?im)(?:^|\r)[ \t"]*Frame ?#?"?([ \t,;])[^\r\n]*')
 
 
-def read(path: Path) -> Iterator[Capture]:
+def read(path: Path, encoding: str | None) -> Iterator[Capture]:
     """The header's counts are often stale, so the names and the rows are counted."""
-    text = as_utf8(path.read_bytes())
+    text = as_utf8(archives.read_bytes(path))
     heading = _NAMES_LINE.search(text, 0, 2**20)
     if not heading:
         raise ReadError("it has no line of marker names that begins with Frame#")
@@ -25,12 +26,12 @@ def read(path: Path) -> Iterator[Capture]:
     names = [name for cell in heading[0].decode().split(separator) if (name := cell.strip('\r "'))][2:]
     check_size(0, len(names))
     width, body = 2 + 3 * len(names), text[heading.end() :]
-    rows, _ = number_rows(body, separator, width)
+    rows, _, body, warnings = number_rows(body, separator, width, range(2, width))
     # A gap empties a marker's three cells. Any other empty cell comes from a doubled tab.
     empty = np.isnan(rows[:, 2:]).reshape(len(rows), len(names), 3)
     askew = (empty.any(axis=2) != empty.all(axis=2)).any(axis=1)
     if separator == "\t" and askew.any():
-        packed, _ = number_rows(body, None, width)
+        packed = number_rows(body, None, width).values
         if len(packed) == len(rows):
             askew &= ~np.isnan(packed).any(axis=1)
             rows[askew] = packed[askew]
@@ -44,6 +45,7 @@ def read(path: Path) -> Iterator[Capture]:
         fps=float(rate[0]) if len(rate) else None,
         stamps=rows[:, 1].copy(),
         unit=METRES_IN.get(facts.get("units", "")),
+        warnings=warnings,
     )
 
 

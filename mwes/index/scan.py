@@ -14,7 +14,7 @@ from mwes._util.progress import progress
 from mwes._util.sampling import hash_rank
 from mwes.body.reading import ReadOptions, read_many
 from mwes.errors import Error, NotFoundError, UsageError
-from mwes.formats.sources import Source, find_sources
+from mwes.formats.sources import Skipped, Source, find_sources, log_skipped
 from mwes.index.validation import admit, digest_of, slowed, within_limit
 from mwes.motion import Motion, Recording, WordDocument
 from mwes.stores.protocol import Entry, Store
@@ -105,7 +105,11 @@ class Scanner:
             try:
                 if isinstance(recordings, Error):
                     raise recordings
-                yield from _parts(source, recordings, origins[source], *about)
+                if isinstance(recordings, Skipped):
+                    log_skipped(recordings)
+                    continue
+                found = (item if isinstance(item, WordDocument) else item.motion for item in recordings)
+                yield from _parts(source, found, origins[source], *about)
             except Error as error:
                 self._fail(error)
         self.share_read = 1.0

@@ -83,7 +83,7 @@ def pictures(poses: Floats) -> Floats:
 
 def draw_motion_images(motions: Sequence[Motion], path: Path) -> None:
     """For the eye."""
-    from mwes.body.strip import panels
+    from mwes.body.report import panels
 
     with panels(motions, path) as drawn:
         for axes, motion in drawn:

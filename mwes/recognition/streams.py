@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes.body.axes import TO_Y_UP, find_up
 from mwes.body.fitting import ReadOptions
 from mwes.body.gaps import LONGEST_BRIDGE, blank_zeros, fill_body
-from mwes.body.geometry import TO_Y_UP, Shape, find_up
+from mwes.body.geometry import Shape
 from mwes.body.names import by_names, count_limbs
 from mwes.errors import Error, ReadError, UsageError
 from mwes.formats.capture import MOST_FPS

@@ -22,7 +22,7 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize("seconds_alone", [0, 1000])
-def test_sources_come_in_order_with_their_errors_and_warnings(folder, monkeypatch, caplog, seconds_alone):
+def test_sources_come_in_order_with_their_errors_and_skips(folder, monkeypatch, seconds_alone):
     saved(folder / "60.data", messif({"key": [[1]]}))
     monkeypatch.setattr(reading, "SECONDS_ALONE", seconds_alone)
     outcomes = list(reading.read_many(find_sources(folder), ReadOptions(fps=60)))
@@ -30,9 +30,9 @@ def test_sources_come_in_order_with_their_errors_and_warnings(folder, monkeypatc
     assert [source.name for source, found in outcomes if isinstance(found, Error)] == ["40"]
     assert [document.name for document in outcomes[60][1]] == ["key"]
     (last,) = outcomes[-1][1]
-    assert (last.name, last.fps) == ("69", 60)
-    close(last.positions, walk())
-    assert "50.npz was passed over" in caplog.text
+    assert (last.motion.name, last.motion.fps) == ("69", 60)
+    close(last.motion.positions, walk())
+    assert "no array called positions" in outcomes[50][1].reason
 
 
 def test_a_script_needs_no_main_guard_and_imports_little(folder):

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 import mwes
 from mwes import Error
-from mwes.body.geometry import TO_Y_UP
+from mwes.body.axes import TO_Y_UP
 from mwes.body.reading import read
 from mwes.demo import ACTIONS, perform
 from mwes.motion import JOINTS

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from mwes import Error, Motion
-from mwes.body.geometry import Shape, sample
+from mwes.body.geometry import Shape
 from mwes.body.reading import read, read_all, to_body
 from mwes.body.rigs import map_rig
+from mwes.formats.capture import sample
 from mwes.formats.sources import captures, find_sources
 from mwes.formats.writing import bvh_text
 from tests.formats.files import FRAMES, WALK, bvh, close, saved, walk
