@@ -21,17 +21,13 @@ from more_itertools import chunked
 
 import mwes
 from benchmarks.common import DATA, collection_of, median_ms, print_table
-from mwes.find import scoring
-from mwes.find.corpus import Corpus
-from mwes.find.matching import matches_of, moves_of, settled
+from mwes.find.matching import moves_of
 from mwes.formats.labels import read_labels
-from mwes.index.snapshot import Snapshot
 from mwes.motion import SEGMENT_SHIFT
 
 WORDS = DATA / "hdm05-words"
 METHODS = ("default", "multi-level:cf=0.1", "multi-level", "multi-level:cf=0.5")
 _JUMP = 1 / 8  # the chance at each segment
-_CHUNK = 1 << 15  # segments at a time
 
 Stretch = tuple[Any, float, float]
 
@@ -100,22 +96,6 @@ def walks(real: Sequence[mwes.WordDocument], count: int, segments: int) -> Itera
             yield mwes.WordDocument(words[walk], f"walks/{number:07}")
 
 
-def full_scan(snapshot: Snapshot, queries: Sequence[Stretch], at_once: int) -> list[list[mwes.Match]]:
-    """What `find` gives when it aligns with everything, as it does in a small collection."""
-    moves = [moves_of(snapshot, *query, mirror=False)[0] for query in queries]
-    pools: list[list[tuple[float, mwes.Match]]] = [[] for _ in moves]
-    for names in chunked(snapshot.names(), at_once):
-        corpus = Corpus(snapshot.tracks(names))
-        for move, pool in zip(moves, pools, strict=True):
-            found = scoring.aligned(corpus.buffer, move, corpus.buffer.mask, scoring.POOL)
-            better = found[-1] > (pool[-1][0] if len(pool) == scoring.POOL else -np.inf)
-            if better.any():
-                places = scoring.judged(corpus, move, *(each[better] for each in found))
-                pool += zip(found[-1][better].tolist(), matches_of(corpus, places), strict=True)
-                pool[:] = sorted(pool, key=lambda item: -item[0])[: scoring.POOL]
-    return [settled(snapshot, [match for _, match in pool], 10, 0.0, None) for pool in pools]
-
-
 def scale_row(days: float, seconds: float) -> list[object]:
     episodes, random = mwes.read_all(WORDS / "original.data"), np.random.default_rng(1)
     real = [episode for number, episode in enumerate(episodes) if number % 8]
@@ -133,7 +113,7 @@ def scale_row(days: float, seconds: float) -> list[object]:
         started = time.process_time()
         milliseconds = median_ms(lambda query: found.append(collection.find(*query)), queries)
         busy = 1000 * (time.process_time() - started) / len(queries)
-        scanned = collection._index.read(lambda view: full_scan(view, queries, max(1, _CHUNK // segments)))
+        scanned = [collection.find(*query, method="scan") for query in queries]
     pairs = [(match, best) for matches, best in zip(found, scanned, strict=True) for match in matches]
     as_good = sum(match.score >= best[-1].score - 1e-4 for match, best in pairs)
     same = sum(

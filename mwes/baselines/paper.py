@@ -11,7 +11,7 @@ from mwes.baselines.dtw import warp_poses, warp_words
 from mwes.body.canonical import normalised
 from mwes.encoding.vocabulary import PART_WORDS
 from mwes.errors import MismatchError, UsageError
-from mwes.index.queries import MAX_RESULTS, Query, Request, mirror_image, recording_for, versions_of
+from mwes.index.queries import MAX_RESULTS, Query, Request, mirror_image, recording_for, variants_of
 from mwes.index.snapshot import Snapshot
 from mwes.methods import Method
 from mwes.motion import Floats, Motion, Recording, Words
@@ -34,10 +34,10 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
         found = _scan_poses(snapshot, query, request)
     else:
         found = []
-        for version in versions_of(snapshot, query, request.mirror):
+        for variant in variants_of(snapshot, query, request.mirror):
             phases = _two_phases if method.name == "paper" else _scan_words
-            found += phases(snapshot, version.track().words, query, request)
-    scores = dict(sorted(found))  # A name keeps the better score of the two versions.
+            found += phases(snapshot, variant.track().words, query, request)
+    scores = dict(sorted(found))  # A name keeps the better score of the two variants.
     return request.best(list(scores), np.array(list(scores.values())), snapshot.state.size)
 
 
@@ -75,13 +75,13 @@ def _scan_poses(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]
         return normalised(recording, by_first_pose).positions[:: request.method.downsample]
 
     recording = recording_for(snapshot, query)
-    versions = [poses(recording), *([poses(mirror_image(recording))] if request.mirror else [])]
+    variants = [poses(recording), *([poses(mirror_image(recording))] if request.mirror else [])]
     hits = []
     for names in chunked((name for name in snapshot.names(request.where) if name != query), 32):
         for stored in snapshot.recordings(names):
             other = poses(stored)
-            cost = min(warp_poses(version, other) for version in versions)
-            hits.append(Hit(stored.name, 1 / (1 + cost / len(versions[0]))))
+            cost = min(warp_poses(variant, other) for variant in variants)
+            hits.append(Hit(stored.name, 1 / (1 + cost / len(variants[0]))))
     return hits
 
 

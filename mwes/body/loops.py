@@ -13,10 +13,10 @@ class Looping:
     """What counts as a loop, and how long it is made."""
 
     shortest: float = 0.3  # seconds
-    longest: float = 2.0  # A longer recording shows enough as it is.
+    longest: float = 1.7  # A longer recording shows enough as it is.
     repeated_seconds: float = 4.0  # at least
     slack: float = 0.3  # the share of the frames that may be too many for one cycle, or too few
-    gap: float = 0.7  # between the poses at the seam, as a share of how far the poses spread
+    gap: float = 0.6  # between the poses at the seam, as a share of how far the poses spread
     flow: float = 0.15  # the squared velocity through the seam, as a share of the mean
 
 
@@ -45,7 +45,8 @@ def repeated(motion: Motion) -> Motion:
     gaps = np.square(jumps - spans[:, None] * velocities).sum(axis=1)
     resumed = int(gaps.argmin())
     is_closed = gaps[resumed] < LOOPING.gap**2 * poses.var(axis=0).sum()
-    if not (is_closed and flows[resumed] > LOOPING.flow * np.vdot(steps, steps) / len(steps)):
+    speeds = np.vecdot(steps, steps)  # squared
+    if not (is_closed and min(flows[resumed], speeds[resumed], speeds[-1]) > LOOPING.flow * speeds.mean()):
         return motion
     span, cycle = int(spans[resumed]), motion.positions[resumed:]
     travel = (centres[-1] - centres[resumed]) * np.float32((len(cycle) - 1 + span) / (len(cycle) - 1))
@@ -54,4 +55,4 @@ def repeated(motion: Motion) -> Motion:
     cycle = np.concatenate([bridge, cycle])
     count = math.ceil((LOOPING.repeated_seconds * motion.fps - frames) / len(cycle))
     cycles = [cycle + number * travel for number in range(1, count + 1)]
-    return dataclasses.replace(motion, positions=np.concatenate([motion.positions, *cycles]))
+    return dataclasses.replace(motion, positions=np.concatenate([motion.positions, *cycles]), feet=None)

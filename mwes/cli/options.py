@@ -35,6 +35,12 @@ order_option = click.option(
     help="Whether the moves must come in the same order.",
 )
 mirror_option = click.option("--mirror", is_flag=True, help="Also match the left-right mirror image.")
+parts_option = click.option(
+    "--parts",
+    multiple=True,
+    metavar="PART",
+    help="Compare only these: arms, legs, left_arm, right_arm, left_leg, right_leg, trunk, path.",
+)
 min_score_option = click.option(
     "--min-score", type=click.FloatRange(0, 1), default=0.0, help="Only results that score at least this."
 )

@@ -16,6 +16,7 @@ from mwes.cli.options import (
     min_score_option,
     mirror_option,
     order_option,
+    parts_option,
     reading_options,
     wanted,
 )
@@ -33,11 +34,15 @@ if TYPE_CHECKING:
 @click.option(
     "--method",
     default="default",
-    help="default, paper, bag, hard-dtw, overlay-dtw, pose-dtw or lstm; with parameters, paper:factor=2.",
+    help="default, scan, paper, bag, hard-dtw, overlay-dtw, pose-dtw or lstm; with parameters, paper:factor=2.",
 )
 @mirror_option
+@parts_option
 @min_score_option
 @filter_options
+@click.option("--pose", type=Seconds(), help="Ask with the query's pose at this time.")
+@click.option("--starts-in", "at", flag_value="start", help="Compare only each recording's first pose.")
+@click.option("--ends-in", "at", flag_value="end", help="Compare only each recording's last pose.")
 @click.option("--explain", is_flag=True, help="Show which stretches matched.")
 @html_option
 @reading_options
@@ -48,6 +53,7 @@ def search(
     k: int,
     order: str,
     mirror: bool,
+    pose: float | None,
     explain: bool,
     html: Path | None,
     reading: dict[str, Any],
@@ -66,18 +72,22 @@ def search(
     rows: list[dict[str, Any]] = []
     with mwes.open(location, create=False) as collection:
         asked = [collection.resolve(query, **reading) for query in queries]
+        if pose is not None:
+            asked = [collection.clip(query, pose, pose + 1e-6) for query in asked]
         results = collection.search_many(asked, count, order, mirror=mirror, **options)
         for text, query, hits in zip(queries, asked, results, strict=True):
             for hit in hits:
                 row = {**({"query": text} if len(queries) > 1 else {}), **hit._asdict()}
                 if explain:
-                    stretches = collection.explain(query, hit.name, order, mirror=mirror)
+                    stretches = collection.explain(
+                        query, hit.name, order, mirror=mirror, parts=options["parts"]
+                    )
                     row["stretches"] = [each._asdict() if as_json else _brief(each) for each in stretches]
                 rows.append(row)
         if html:
             from mwes.viewer.page import save_hits
 
-            save_hits(html, collection, asked[0], results[0], order, mirror)
+            save_hits(html, collection, asked[0], results[0], order, mirror, options["parts"])
     show(rows, as_json)
 
 
@@ -92,9 +102,10 @@ def _brief(stretch: "Correspondence") -> str:
 @click.option("--end", type=Seconds(), help="Where it ends.")
 @k_option
 @click.option(
-    "--method", default="default", help="default, or multi-level; with elasticity, multi-level:cf=0.3."
+    "--method", default="default", help="default, scan or multi-level; with elasticity, multi-level:cf=0.3."
 )
 @mirror_option
+@parts_option
 @min_score_option
 @filter_options
 @html_option

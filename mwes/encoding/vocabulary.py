@@ -77,7 +77,9 @@ class Vocabulary:
     parts: int = ALL_PARTS  # that most of the sample had
     part_projection: Floats = dataclasses.field(default_factory=_no_array)  # (features, 16 * parts)
     part_covariance: Floats = dataclasses.field(default_factory=_no_array)  # (16 * parts, 16 * parts)
-    part_word_vectors: Floats = dataclasses.field(default_factory=_no_array)  # (parts, words, DIMENSIONS), unit length
+    part_word_vectors: Floats = dataclasses.field(
+        default_factory=_no_array
+    )  # (parts, words, DIMENSIONS), unit length
 
     @property
     def size(self) -> int:

@@ -24,7 +24,7 @@ from mwes.encoding.vocabulary import Vocabulary
 from mwes.find.corpus import Corpus, Move
 from mwes.find.scoring import SCORING, aligned
 from mwes.find.subsequence import MARGIN, STRIDE, ColumnBuffer
-from mwes.index.queries import MAX_RESULTS, Version
+from mwes.index.queries import MAX_RESULTS, Variant
 from mwes.index.snapshot import Snapshot
 from mwes.motion import Floats, Words
 from mwes.search.candidates import parts_compared, reduced, retrieve
@@ -66,17 +66,17 @@ class Candidate(NamedTuple):
 
 
 def suggested_corpora(
-    version: Version, move_of: Callable[[int], Move], count: int, where: Filter
+    variant: Variant, move_of: Callable[[int], Move], count: int, where: Filter
 ) -> Iterator[tuple[int, Corpus]]:
     """What most likely holds `count` matches, each corpus with the parts on which it is compared.
 
     Sketches are of the whole body. So for parts, the long recordings are all read.
     """
-    snapshot, count = version.snapshot, max(SUGGESTING.places, count)
+    snapshot, count = variant.snapshot, max(SUGGESTING.places, count)
     long = snapshot.memoize("long recordings", lambda: _sketch_of_long(snapshot), of_motion=True)
     allowed = snapshot.listing(_long(where)) if long.names and where != EVERYTHING else None
     least, most = SUGGESTING.recordings
-    for parts in parts_compared(snapshot, version):
+    for parts in parts_compared(snapshot, variant):
         move, names = move_of(parts), []
         if len(long.names) < snapshot.state.size:
             wanted = min(MAX_RESULTS, count + min(most, max(least, snapshot.state.size // 8)))
@@ -94,7 +94,7 @@ def suggested_corpora(
             excerpts, _CORPUS_SEGMENTS, get_len=lambda one: one[0].segments, strict=False
         ):
             tracks = snapshot.decode([document for document, _ in some], parts)
-            kept = [at for at, held in enumerate(tracks.parts) if version.compared_with(held) == parts]
+            kept = [at for at, held in enumerate(tracks.parts) if variant.compared_with(held) == parts]
             if kept:
                 tracks = tracks if len(kept) == len(some) else Tracks.of(list(map(tracks.track, kept)))
                 yield parts, Corpus(tracks, np.array([some[at][1] for at in kept], np.int64))

@@ -6,14 +6,15 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from more_itertools import map_reduce
 
-from mwes.body.parts import PATH, WHOLE
+from mwes.body.parts import PATH
 from mwes.find import scoring
 from mwes.find.candidates import suggested_corpora
 from mwes.find.corpus import Corpus, Move, Places, Scan, stretch_of
 from mwes.find.subsequence import MASKED, peaks
 from mwes.index.batches import Batch, streamed
-from mwes.index.queries import MAX_RESULTS, Query, Request, Version, versions_of
+from mwes.index.queries import MAX_RESULTS, Query, Request, Variant, variants_of
 from mwes.index.snapshot import Snapshot
 from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT
 from mwes.results import Match
@@ -35,17 +36,17 @@ def find(
     scan: Scan = scoring.scan,
 ) -> list[Match]:
     most, everything = request.count(MAX_RESULTS + 1), Batch.of_all(snapshot, CACHED_SECONDS)
-    versions = versions_of(snapshot, query, request.mirror, request.parts, everything)
-    start, end = stretch_of(versions[0].name, versions[0].duration, start, end)
+    variants = variants_of(snapshot, query, request.mirror, request.parts, everything)
+    start, end = stretch_of(variants[0].name, variants[0].duration, start, end)
     own = Match(query, start, end, 1.0) if isinstance(query, str) else None
     is_frame = snapshot.vocabulary.coordinates and end - start < SEGMENT_SHIFT
-    by_pose = scan is scoring.scan and (is_frame or frames.is_pose(versions[0]))
-    count = min(most, _FIRST_COUNT) if request.min_score else most
+    by_pose = scan is scoring.scan and (is_frame or frames.is_pose(variants[0]))
+    count = min(most, _FIRST_COUNT) if request.min_score and not everything else most
     while True:
         if by_pose:
-            found = _poses_in(snapshot, versions, start, end, _SURPLUS * count, request)
+            found = _poses_in(snapshot, variants, start, end, _SURPLUS * count, request)
         else:
-            found = _moves_in(everything, versions, (start, end), _SURPLUS * count, request, scan)
+            found = _moves_in(everything, variants, (start, end), _SURPLUS * count, request, scan)
         matches = settled(snapshot, found, count, request.min_score, own)
         if count == most or 2 * len(matches) < count:
             return matches
@@ -54,40 +55,41 @@ def find(
 
 def _moves_in(
     everything: Batch | None,
-    versions: Sequence[Version],
+    variants: Sequence[Variant],
     stretch: tuple[float, float],
     count: int,
     request: Request,
     scan: Scan,
 ) -> list[Match]:
     """About `count` places in each corpus, outside the query's own stretch."""
-    snapshot, query, found = versions[0].snapshot, versions[0].query, list[Match]()
+    snapshot, query, found = variants[0].snapshot, variants[0].query, list[Match]()
     only = snapshot.listing(request.where) if everything and request.where != EVERYTHING else None
-    for version in versions:
-        move_of = functools.cache(lambda parts, own=version: Move.of(own.track(parts), *stretch))
-        move_of(version.fullest)  # so that a stretch with nobody in it is refused
+    for variant in variants:
+        move_of = functools.cache(lambda parts, own=variant: Move.of(own.track(parts), *stretch))
+        move_of(variant.fullest)  # so that a stretch with nobody in it is refused
         if everything or request.method.name == "scan":
-            corpora = _corpora([everything] if everything else streamed(snapshot, request.where), version)
+            corpora = _corpora([everything] if everything else streamed(snapshot, request.where), variant)
         else:
-            corpora = suggested_corpora(version, move_of, count // _SURPLUS, request.where)
+            corpora = suggested_corpora(variant, move_of, count // _SURPLUS, request.where)
         for parts, corpus in corpora:
             mask = corpus.mask(only)
             if isinstance(query, str):
                 corpus.exclude(mask, query, *stretch)
             places = scan(corpus, move_of(parts), mask, count)
-            strict = places._replace(scores=places.scores ** np.float32(version.strictness(parts)))
+            strict = places._replace(scores=places.scores.clip(0) ** np.float32(variant.strictness(parts)))
+            strict = strict.only((strict.scores >= np.float64(request.min_score)).nonzero()[0])
             matches = matches_of(corpus, strict.best(count) if scan is scoring.scan else strict)
             if snapshot.vocabulary.coordinates and parts != PATH:
-                matches = _with_copies(version, parts, move_of(parts), corpus, places, matches)
+                matches = _with_copies(variant, parts, move_of(parts), corpus, places, matches)
             found += matches
     return found
 
 
-def _corpora(batches: Iterable[Batch], version: Version) -> Iterator[tuple[int, Corpus]]:
+def _corpora(batches: Iterable[Batch], variant: Variant) -> Iterator[tuple[int, Corpus]]:
     """Each with the parts on which it is compared."""
     for batch in batches:
         for held in batch.groups:
-            if (parts := version.compared_with(held)) is not None:
+            if (parts := variant.compared_with(held)) is not None:
                 yield (
                     parts,
                     batch.memoize(("corpus", held, parts), functools.partial(_corpus, batch, held, parts)),
@@ -99,35 +101,37 @@ def _corpus(batch: Batch, held: int, parts: int) -> Corpus:
 
 
 def _with_copies(
-    version: Version, parts: int, move: Move, corpus: Corpus, places: Places, matches: list[Match]
+    variant: Variant, parts: int, move: Move, corpus: Corpus, places: Places, matches: list[Match]
 ) -> list[Match]:
     """Where a place holds a copy of the move, the match is that copy, to the frame."""
     rows = slice(int(move.segments[0]), int(move.segments[-1]) + 1)
     least = frames.least_for_copy(move.track, rows)
-    if parts not in (WHOLE, version.fullest):  # Which way the body faces is then judged from other joints.
+    if (
+        corpus.tracks.parts[0] != move.track.parts
+    ):  # Which way the body faces is then judged from other joints.
         least = min(least, 0.95 * float(places.cosines.max(initial=0)))
     if not len(close := (places.cosines >= least).nonzero()[0]):
         return matches
     suspects = matches_of(corpus, places.only(close[np.argsort(-places.cosines[close], kind="stable")]))
-    probe = frames.Probe.of(version, parts, move.start, move.end)
-    check = frames.CopyCheck(version.snapshot, probe, [suspect.name for suspect in suspects])
+    probe = frames.Probe.of(variant, parts, move.start, move.end)
+    check = frames.CopyCheck(variant.snapshot, probe, [suspect.name for suspect in suspects])
+    by_name, seconds = dict(map_reduce(matches, lambda match: match.name)), move.end - move.start
     for name, start, _, _ in suspects:
         if copy := check(name, start):
-            exact = Match(name, copy.start, copy.start + move.end - move.start, copy.score)
-            reach = (move.end - move.start) / 2
-            same = [each for each in matches if each.name == name and abs(each.start - copy.start) < reach]
-            best = max(each.score for each in (exact, *same))
-            matches = [*(each for each in matches if each not in same), exact._replace(score=best)]
-    return matches
+            same = [match for match in by_name.get(name, ()) if abs(match.start - copy.start) < seconds / 2]
+            others = [match for match in by_name.get(name, ()) if match not in same]
+            score = max([copy.score, *(match.score for match in same)])
+            by_name[name] = [*others, Match(name, copy.start, copy.start + seconds, score)]
+    return [match for own in by_name.values() for match in own]
 
 
 def _poses_in(
-    snapshot: Snapshot, versions: Sequence[Version], start: float, end: float, count: int, request: Request
+    snapshot: Snapshot, variants: Sequence[Variant], start: float, end: float, count: int, request: Request
 ) -> list[Match]:
     """The closest frames. A pose that is held gives a match every half second, not every frame."""
     found, apart = [], round(frames.POSE_SECONDS * frames.FPS)
-    for poses, scores in frames.pose_scores(snapshot, versions, start, end, request.where):
-        scores[scores < 0] = MASKED
+    for poses, scores in frames.pose_scores(snapshot, variants, start, end, request.where):
+        scores[scores < request.min_score] = MASKED
         best = peaks(scores, np.full(len(scores), apart, np.float32), count + 1)
         for frame, number in zip(
             best.tolist(), (poses.starts.searchsorted(best, "right") - 1).tolist(), strict=True

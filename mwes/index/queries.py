@@ -49,7 +49,7 @@ def mirror_image(recording: Recording) -> Motion:
         raise MismatchError("motion words alone have no mirror image: mirroring needs poses")
     positions = np.ascontiguousarray(recording.positions[:, MIRRORED])
     positions[..., 0] *= -1
-    return dataclasses.replace(recording, positions=positions)
+    return dataclasses.replace(recording, positions=positions, feet=None)
 
 
 def compared_parts(vocabulary: Vocabulary, first: int, second: int, asked: int = WHOLE) -> int | None:
@@ -63,7 +63,7 @@ def compared_parts(vocabulary: Vocabulary, first: int, second: int, asked: int =
     return first & second & (asked or first) or None
 
 
-class Version:
+class Variant:
     """A query or its mirror image. Its poses and tracks are read or made when they are first needed."""
 
     def __init__(
@@ -126,15 +126,15 @@ class Version:
         return max(1.0, moving / (float(self.track(parts).weights.sum()) + 1e-9))
 
 
-def versions_of(
+def variants_of(
     snapshot: Snapshot, query: Query, mirror: bool, asked: int = WHOLE, cached: Batch | None = None
-) -> list[Version]:
+) -> list[Variant]:
     """The query and, if wanted, its mirror image, of which the other side's parts are asked."""
-    own = Version(snapshot, query, asked, cached)
+    own = Variant(snapshot, query, asked, cached)
     own.track(own.fullest)  # so that a wrong name or part is refused at once
     if not mirror:
         return [own]
-    return [own, Version(snapshot, mirror_image(own.recording), body_parts.mirrored(asked))]
+    return [own, Variant(snapshot, mirror_image(own.recording), body_parts.mirrored(asked))]
 
 
 MAX_RESULTS = 10_000

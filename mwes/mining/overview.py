@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.encoding.track import UNIT
-from mwes.index.queries import Query, Version, entry_for
+from mwes.index.queries import Query, Variant, entry_for
 from mwes.index.snapshot import Snapshot
 from mwes.mining.graph import Graph, neighbours
 from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats
@@ -62,7 +62,7 @@ def _embedded(graph: Graph) -> NDArray[np.float64]:
 
 def timeline(snapshot: Snapshot, query: Query) -> Timeline:
     """Like movement gets like hues, in every recording of the collection; busy movement stands tall."""
-    track, entry = Version(snapshot, query).track(), entry_for(snapshot, query)
+    track, entry = Variant(snapshot, query).track(), entry_for(snapshot, query)
     rows = slice(1 + max(0, math.ceil((entry.duration - SEGMENT_LENGTH) / SEGMENT_SHIFT)))  # A loop has more.
     track = track._replace(vectors=track.vectors[rows], weights=track.weights[rows])
     stride = -(-len(track.weights) // _MAX_COLUMNS)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mwes.body.parts import ALL_PARTS, WHOLE, numbers_of
 from mwes.encoding.track import Offsets, Track
 from mwes.encoding.vocabulary import MAX_PART_WORDS, PART_WORDS, PARTS_HELD
-from mwes.index.queries import Version
+from mwes.index.queries import Variant
 from mwes.index.snapshot import Snapshot
 from mwes.motion import Floats
 from mwes.stores.protocol import MAX_QUERY_WORDS, Filter, Terms
@@ -37,11 +37,11 @@ def reduced(words: NDArray[np.integer], weights: Floats, of_parts: bool = False)
     return Terms(words.astype(np.uint16), whole.astype(np.uint16), len(words) // 4, of_parts)
 
 
-def parts_compared(snapshot: Snapshot, version: Version) -> set[int]:
+def parts_compared(snapshot: Snapshot, variant: Variant) -> set[int]:
     """Each set of parts on which the query is compared with some stored recording."""
     counts = snapshot.frequencies[PARTS_HELD : PARTS_HELD + ALL_PARTS] * (snapshot.vocabulary.coordinates > 0)
     held = [*counts.nonzero()[0].tolist(), *[ALL_PARTS] * bool(counts.sum() < snapshot.state.size)]
-    return {parts for parts in map(version.compared_with, held) if parts is not None}
+    return {parts for parts in map(variant.compared_with, held) if parts is not None}
 
 
 def terms_of(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:

@@ -80,7 +80,7 @@ def _diffuse(links: Floats, n: int, count: int, most_pull: float, one_way: float
     for i in range(n):
         total = np.float32(1e-12)
         for j in range(n):
-            near, seen = links[i, j] >= cut[i], links[i, j] >= cut[j]
+            near, seen = links[i, j] > 0.99999 * cut[i], links[i, j] > 0.99999 * cut[j]  # despite rounding
             cube = links[i, j] * links[i, j] * links[i, j]
             links[i, j] = np.float32(1.0 if near and seen else one_way if near else 0.0) * cube * cube
             total += links[i, j]
@@ -105,7 +105,8 @@ def _hand_out(scores: Floats, group_of: Offsets, firsts: Offsets, values: Floats
         group, rank = group_of[i], 0
         for other in range(len(firsts)):
             rank += (values[other] > values[group]) | ((values[other] == values[group]) & (other < group))
-        result[i] = max(np.float32(0.0), scores[firsts[rank]] - (scores[firsts[group]] - scores[i]))
+        behind = scores[firsts[group]] - scores[i]
+        result[i] = max(np.float32(0.0), scores[firsts[rank]] - behind) if behind else scores[firsts[rank]]
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from mwes.body.parts import WHOLE
 from mwes.encoding.track import SegmentRanges
 from mwes.index.batches import Batch
-from mwes.index.queries import Query, versions_of
+from mwes.index.queries import Query, variants_of
 from mwes.index.snapshot import Snapshot
 from mwes.motion import SEGMENT_LENGTH, SEGMENT_SHIFT, Floats, seconds_of
 from mwes.results import Correspondence
@@ -27,24 +27,24 @@ class Run(NamedTuple):
 def explain(
     snapshot: Snapshot, query: Query, names: Sequence[str], in_order: bool, mirror: bool, asked: int = WHOLE
 ) -> dict[str, list[Run]]:
-    """For each of `names` that is stored, the stretches of it that match the closer version of the query."""
-    versions, batch = versions_of(snapshot, query, mirror, asked), Batch(snapshot, names)
-    grading, known = Grading.of(versions[0], in_order), snapshot.summaries(names)
+    """For each of `names` that is stored, the stretches of it that match the closer variant of the query."""
+    variants, batch = variants_of(snapshot, query, mirror, asked), Batch(snapshot, names)
+    grading, known = Grading.of(variants[0], in_order), snapshot.summaries(names)
     found: dict[str, list[Run]] = {}
     for name in names:
         if name not in known or not (place := batch.place_of(name)):
             continue
         pairings = [
-            (grading.steps(SegmentRanges.of(version.track(parts))), number, parts)
-            for number, version in enumerate(versions)
-            if (parts := version.compared_with(place[0])) is not None
+            (grading.steps(SegmentRanges.of(variant.track(parts))), number, parts)
+            for number, variant in enumerate(variants)
+            if (parts := variant.compared_with(place[0])) is not None
         ]
         found[name], closest = [], -1.0
         for steps, number, parts in pairings:
             hit = grading.steps(SegmentRanges.of(batch.tracks(place[0], parts).track(place[1])))
             if (score := float(grading.scores(steps, hit)[0, 0])) > closest:
                 runs = matched_runs(
-                    grading, steps, hit, (versions[0].duration, known[name].duration), number == 1
+                    grading, steps, hit, (variants[0].duration, known[name].duration), number == 1
                 )
                 found[name], closest = runs, score
     return found

@@ -21,7 +21,7 @@ from mwes.body.parts import ALL_PARTS, PATH, bones_in
 from mwes.encoding.track import UNIT, Offsets, Track, offsets_of
 from mwes.errors import MismatchError, UsageError
 from mwes.index.batches import in_chunks
-from mwes.index.queries import Version
+from mwes.index.queries import Variant
 from mwes.index.snapshot import Snapshot
 from mwes.motion import SEGMENT_SHIFT, Floats, Motion, Recording
 from mwes.stores.protocol import Filter
@@ -67,9 +67,9 @@ class Poses(NamedTuple):
             joined[..., start : start + len(each)] = np.rint(each).transpose(1, 2, 0)
         return cls([motion.name for motion in motions], joined, starts, [motion.fps for motion in motions])
 
-    def seconds(self, number: int, frame: float) -> float:
+    def seconds(self, number: int, frame: int) -> float:
         """The time of that recording's nearest stored frame, from a frame of its own at FPS."""
-        return round(max(0.0, frame) / FPS * self.rates[number]) / self.rates[number]
+        return round(max(0, frame) / FPS * self.rates[number]) / self.rates[number]
 
 
 class Probe(NamedTuple):
@@ -80,8 +80,8 @@ class Probe(NamedTuple):
     variance: float  # of the directions over time, in units of 1
 
     @classmethod
-    def of(cls, version: Version, parts: int, start: float = 0.0, end: float = math.inf) -> "Probe":
-        motion = version.recording
+    def of(cls, variant: Variant, parts: int, start: float = 0.0, end: float = math.inf) -> "Probe":
+        motion = variant.recording
         if not isinstance(motion, Motion):
             raise MismatchError("motion words alone have no poses to compare")
         first = min(round(start * motion.fps), len(motion.positions) - 1)
@@ -97,21 +97,21 @@ def _directions(motion: Motion) -> Floats:
     return bones * np.float32(UNIT)
 
 
-def is_pose(version: Version) -> bool:
+def is_pose(variant: Variant) -> bool:
     """A loop is none, however short."""
-    has_poses = version.snapshot.vocabulary.coordinates > 0
-    return has_poses and len(version.track().weights) == 1 and version.duration < POSE_SECONDS
+    has_poses = variant.snapshot.vocabulary.coordinates > 0
+    return has_poses and len(variant.track().weights) == 1 and variant.duration < POSE_SECONDS
 
 
 def pose_scores(
-    snapshot: Snapshot, versions: Sequence[Version], start: float, end: float, where: Filter
+    snapshot: Snapshot, variants: Sequence[Variant], start: float, end: float, where: Filter
 ) -> Iterator[tuple[Poses, Floats]]:
     """Every recording, some at a time, with the score of the stretch at each frame; below 0 outside them."""
-    if versions[0].asked == PATH:
+    if variants[0].asked == PATH:
         raise UsageError("a pose has no path: choose other parts, or a longer stretch")
-    probes = [Probe.of(version, version.asked, start, end) for version in versions]
+    probes = [Probe.of(variant, variant.asked, start, end) for variant in variants]
     if not probes[0].directions.any():
-        raise UsageError(f"nobody is tracked in {versions[0].name or 'the query'} at {start:g} s")
+        raise UsageError(f"nobody is tracked in {variants[0].name or 'the query'} at {start:g} s")
     for names in in_chunks(snapshot, list(snapshot.listing(where))):
         poses = snapshot.memoize(("poses", *names), functools.partial(_read, snapshot, names), of_motion=True)
         distances = np.empty((len(probes), poses.starts[-1] + WIDTH), np.float32)
@@ -205,27 +205,26 @@ def _variance(directions: Floats) -> float:
 @kernel
 def _closest(
     probe: Floats, is_flat: bool, stored: NDArray[np.int8], first: int, count: int, farthest: float
-) -> tuple[float, float]:
-    """The least distance among `count` offsets from `first`, and its offset, which may lie between frames.
+) -> tuple[float, int]:
+    """The least distance among `count` offsets from `first`, and its offset.
 
     A few frames choose the offset. If they are near enough, all frames confirm it.
     """
     if count < 1:
-        return _FAR, 0.0
+        return _FAR, 0
     distances = np.empty(count + WIDTH, np.float32)
     _distances(probe, -(-len(probe) // _GLANCE), is_flat, stored, first, distances)
     best = 0
     for offset in range(count):
         best = offset if distances[offset] < distances[best] else best
     if distances[best] > 2 * farthest:
-        return distances[best], 0.0
+        return distances[best], 0
     distances, first = distances[:WIDTH], first + best - WIDTH // 2
     _distances(probe, -(-len(probe) // _LOOK), is_flat, stored, first, distances)
-    best = 1
-    for offset in range(1, WIDTH - 1):
+    best = 0
+    for offset in range(WIDTH):
         best = offset if distances[offset] < distances[best] else best
-    before, after = math.sqrt(distances[best - 1]), math.sqrt(distances[best + 1])
-    return distances[best], first + best + (before - after) / (before + after + 1e-9)
+    return distances[best], first + best
 
 
 @kernel

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mwes.body.parts import PATH, WHOLE
+from mwes.body.parts import PATH
 from mwes.encoding.track import SegmentRanges
 from mwes.index.batches import Batch, streamed
-from mwes.index.queries import MAX_RESULTS, Query, Request, Version, versions_of
+from mwes.index.queries import MAX_RESULTS, Query, Request, Variant, variants_of
 from mwes.index.snapshot import MAX_LISTED, Snapshot
 from mwes.motion import Floats
 from mwes.results import Hit
@@ -67,9 +67,9 @@ class Grading(NamedTuple):
         return cls(stride, link_stride, own.most_link_steps, penalty, leniency)
 
     @classmethod
-    def of(cls, version: Version, in_order: bool) -> "Grading":
+    def of(cls, variant: Variant, in_order: bool) -> "Grading":
         return cls.suiting(
-            len(version.track().weights), in_order, version.snapshot.vocabulary.coordinates > 0
+            len(variant.track().weights), in_order, variant.snapshot.vocabulary.coordinates > 0
         )
 
     def steps(self, tracks: SegmentRanges) -> Steps:
@@ -89,13 +89,13 @@ class Grading(NamedTuple):
 
 def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
     size, everything = snapshot.state.size, Batch.of_all(snapshot, CACHED_SECONDS)
-    versions = versions_of(snapshot, query, request.mirror, request.parts, everything)
-    if request.at or frames.is_pose(versions[0]):
-        return _by_pose(snapshot, versions, request)
-    grading, wanted = Grading.of(versions[0], request.in_order), request.count(size)
+    variants = variants_of(snapshot, query, request.mirror, request.parts, everything)
+    if request.at or frames.is_pose(variants[0]):
+        return _by_pose(snapshot, variants, request)
+    grading, wanted = Grading.of(variants[0], request.in_order), request.count(size)
     if everything:
         # The filter comes last, so that it changes no score.
-        names, scores = _ranked(everything, versions, grading)
+        names, scores = _ranked(everything, variants, grading)
         if request.where != EVERYTHING:
             scores[~np.fromiter(map(snapshot.listing(request.where).__contains__, names), bool)] = -1
         return request.best(names, scores, size)
@@ -103,39 +103,39 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
     fewest = (POSES if snapshot.vocabulary.coordinates else WORDS).fewest_candidates
     count = min(MAX_RESULTS, max(request.method.candidates, fewest, 0 if request.min_score else 3 * wanted))
     if request.method.name == "scan" or (request.min_score and size <= MAX_LISTED):
-        names = _scanned(snapshot, versions, grading, request, count)
-        return request.best(*_ranked(Batch(snapshot, names), versions, grading), size)
+        names = _scanned(snapshot, variants, grading, request, count)
+        return request.best(*_ranked(Batch(snapshot, names), variants, grading), size)
     terms = [
-        terms_of(snapshot, version.track(parts), parts)
-        for version in versions
-        for parts in parts_compared(snapshot, version)
+        terms_of(snapshot, variant.track(parts), parts)
+        for variant in variants
+        for parts in parts_compared(snapshot, variant)
     ]
     while True:
         names = retrieve(snapshot, terms, count, min(count, wanted + 1), request.where)
-        hits = request.best(*_ranked(Batch(snapshot, names), versions, grading), size)
+        hits = request.best(*_ranked(Batch(snapshot, names), variants, grading), size)
         if 3 * len(hits) <= count or count >= min(size, MAX_RESULTS):
             return hits
         count = min(MAX_RESULTS, 3 * count)  # So many reach the least score that more may.
 
 
 def _scanned(
-    snapshot: Snapshot, versions: Sequence[Version], grading: Grading, request: Request, count: int
+    snapshot: Snapshot, variants: Sequence[Variant], grading: Grading, request: Request, count: int
 ) -> list[str]:
     """The `count` closest of all recordings, and all that reach the least score."""
     closest: list[tuple[float, str]] = []
     for batch in streamed(snapshot, request.where):
         for held, group in batch.groups.items():
-            closest += zip(_aligned(batch, held, versions, grading).tolist(), group.names, strict=True)
+            closest += zip(_aligned(batch, held, variants, grading).tolist(), group.names, strict=True)
         reaching = sum(score >= request.min_score for score, _ in closest) if request.min_score else 0
         closest = sorted(closest, key=lambda hit: -hit[0])[: min(MAX_RESULTS, max(count, reaching))]
     return [name for _, name in closest]
 
 
-def _ranked(batch: Batch, versions: Sequence[Version], grading: Grading) -> tuple[list[str], Floats]:
+def _ranked(batch: Batch, variants: Sequence[Variant], grading: Grading) -> tuple[list[str], Floats]:
     """The batch's names and their final scores, which are below 0 for those that are no hit."""
-    query, names, scores = versions[0], list[str](), [np.zeros(0, np.float32)]
+    query, names, scores = variants[0], list[str](), [np.zeros(0, np.float32)]
     for held, group in batch.groups.items():
-        own = _aligned(batch, held, versions, grading)
+        own = _aligned(batch, held, variants, grading)
         # Candidates that were compared on other parts have no common ground for links.
         if (parts := query.compared_with(held)) == query.fullest and parts is not None and len(own) > 3:
             best = (own >= max(0.0, np.partition(own, -POOL)[-POOL] if len(own) > POOL else 0)).nonzero()[0]
@@ -147,26 +147,26 @@ def _ranked(batch: Batch, versions: Sequence[Version], grading: Grading) -> tupl
     return names, np.concatenate(scores)
 
 
-def _aligned(batch: Batch, held: int, versions: Sequence[Version], grading: Grading) -> Floats:
-    """The score of each recording that has the parts `held`, against the closer version of the query."""
-    names, query = batch.groups[held].names, versions[0].query
+def _aligned(batch: Batch, held: int, variants: Sequence[Variant], grading: Grading) -> Floats:
+    """The score of each recording that has the parts `held`, against the closer variant of the query."""
+    names, query = batch.groups[held].names, variants[0].query
     place = batch.place_of(query) if isinstance(query, str) else None
     best = np.full(len(names), -1, np.float32)
-    for version in versions:
-        if (parts := version.compared_with(held)) is None:
+    for variant in variants:
+        if (parts := variant.compared_with(held)) is None:
             continue
         key = "bank", held, parts, grading.stride, grading.leniency
         bank = batch.memoize(key, functools.partial(_bank, batch, held, parts, grading))
-        track = version.track(parts)
+        track = variant.track(parts)
         scores = compare(grading.steps(SegmentRanges.of(track)), bank, grading.penalty)[0]
         if place and place[0] == held:
             scores[place[1]] = -1
-        suspects = _suspects(version, parts, scores, grading)
-        if (strictness := version.strictness(parts)) > 1:
+        suspects = _suspects(variant, held, parts, scores, grading)
+        if (strictness := variant.strictness(parts)) > 1:
             scores = np.copysign(np.abs(scores) ** np.float32(strictness), scores)
         if suspects:
             check = frames.CopyCheck(
-                version.snapshot, frames.Probe.of(version, parts), [names[at] for at in suspects]
+                variant.snapshot, frames.Probe.of(variant, parts), [names[at] for at in suspects]
             )
             for at in suspects:
                 if copy := check(names[at]):
@@ -179,23 +179,23 @@ def _bank(batch: Batch, held: int, parts: int, grading: Grading) -> Bank:
     return Bank.of(grading.steps(SegmentRanges.of(batch.tracks(held, parts))))
 
 
-def _suspects(version: Version, parts: int, scores: Floats, grading: Grading) -> list[int]:
+def _suspects(variant: Variant, held: int, parts: int, scores: Floats, grading: Grading) -> list[int]:
     """Those that may be copies, the closest first. Poses do not tell whether a path is one."""
-    if not version.snapshot.vocabulary.coordinates or parts == PATH:
+    if not variant.snapshot.vocabulary.coordinates or parts == PATH:
         return []
-    least = max(0.0, frames.least_for_copy(version.track(parts), slice(None), grading.stride)) ** 2
-    if parts not in (WHOLE, version.fullest):  # Which way the body faces is then judged from other joints.
+    least = max(0.0, frames.least_for_copy(variant.track(parts), slice(None), grading.stride)) ** 2
+    if held != variant.track().parts:  # Which way the body faces is then judged from other joints.
         least = min(least, 0.9 * float(scores.max()))
     close = (scores >= max(least, 0.0)).nonzero()[0]
     return close[np.argsort(-scores[close], kind="stable")].tolist()
 
 
-def _by_pose(snapshot: Snapshot, versions: Sequence[Version], request: Request) -> list[Hit]:
+def _by_pose(snapshot: Snapshot, variants: Sequence[Variant], request: Request) -> list[Hit]:
     """Each recording scores as its closest frame does, or as its first or last."""
-    duration = versions[0].duration
+    duration = variants[0].duration
     start, end = {None: (0.0, duration), "start": (0.0, 0.0), "end": (duration, duration)}[request.at]
     names, scores = list[str](), [np.zeros(0, np.float32)]
-    for poses, own in frames.pose_scores(snapshot, versions, start, end, request.where):
+    for poses, own in frames.pose_scores(snapshot, variants, start, end, request.where):
         names += poses.names
         if request.at:
             scores.append(
@@ -204,5 +204,5 @@ def _by_pose(snapshot: Snapshot, versions: Sequence[Version], request: Request) 
         else:
             scores.append(np.maximum.reduceat(own, poses.starts[:-1]))
     found = np.concatenate(scores)
-    found[[name == versions[0].query for name in names]] = -1
+    found[[name == variants[0].query for name in names]] = -1
     return request.best(names, found, snapshot.state.size)

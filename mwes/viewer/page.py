@@ -27,11 +27,19 @@ Stretches = list[tuple[float, float]]
 
 
 def save_hits(
-    path: Path, collection: Collection, asked: str | Recording, hits: Sequence[Hit], order: str, mirror: bool
+    path: Path,
+    collection: Collection,
+    asked: str | Recording,
+    hits: Sequence[Hit],
+    order: str,
+    mirror: bool,
+    parts: Sequence[str] = (),
 ) -> None:
     """The page of a search. `asked` is a stored name, or a recording from `Collection.resolve`."""
     query = Name(asked) if isinstance(asked, str) else asked
-    rows = playback.explained(collection, query, playback.results(collection, _best(hits)), order, mirror)
+    rows = playback.explained(
+        collection, query, playback.results(collection, _best(hits)), order, mirror, parts
+    )
     _save(path, collection, query, rows, None, "Recordings like {}")
 
 

@@ -54,9 +54,16 @@ def results(collection: Collection, found: Sequence[Hit | Match | Point]) -> lis
     return [{**known[each.name], **each._asdict()} for each in found if each.name in known]
 
 
-def explained(collection: Collection, query: Query, rows: list[Json], order: str, mirror: bool) -> list[Json]:
+def explained(
+    collection: Collection,
+    query: Query,
+    rows: list[Json],
+    order: str,
+    mirror: bool,
+    parts: Sequence[str] = (),
+) -> list[Json]:
     """The results of a search with their matched stretches."""
-    found = collection.explain_many(query, [row["name"] for row in rows], order, mirror=mirror)
+    found = collection.explain_many(query, [row["name"] for row in rows], order, mirror=mirror, parts=parts)
     return [
         {**row, "stretches": [_playable(run.stretch, run.moments) for run in found[row["name"]]]}
         for row in rows

@@ -4,10 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mwes import Motion, Settings
+from mwes.body import parts
 from mwes.body.canonical import BLUR, FPS, normalised
 from mwes.body.resampling import resample
 from mwes.encoding import features
-from mwes.encoding.features import CHANNELS, Projector, measure
+from mwes.encoding.features import measure
+from mwes.encoding.poses import PARAMETERS, Projector
 from mwes.index.queries import mirror_image
 from tests.encoding import twins
 from tests.samples import action, flat, moved, routine, turned
@@ -16,7 +18,7 @@ DEFAULTS = Settings()
 
 
 def describe(motion, settings):
-    return features.describe([motion], settings)[:2]
+    return features.describe([motion], settings, PARAMETERS)
 
 
 @given(st.integers(1, 40), st.sampled_from([7.0, 15.0, 29.97, 120.0]), st.sampled_from([14.0, 30.0]))
@@ -36,25 +38,38 @@ def test_normalising_and_measuring_agree_with_their_twins(kind):
     body = normalised(motion)
     for ours, theirs in zip(body, twins.normalised(resample(motion, FPS, BLUR)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
-    for ours, theirs in zip(measure(body), twins.measured(body), strict=True):
+    for ours, theirs in zip(measure(body, PARAMETERS), twins.measured(body), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
 
 
 @pytest.mark.parametrize("frames", [4, 19, 21, 200])
 def test_features_agree_with_their_twin(frames):
     motion = moved(routine("sparring", 0), routine("sparring", 0).positions[20 : 20 + frames])
-    ours, salience = describe(motion, DEFAULTS)
-    ours = ours.reshape(len(ours), 2, -1)
-    plain, expected_salience = twins.described(normalised(motion))
+    ours = describe(motion, DEFAULTS)
+    plain, speeds = twins.described(normalised(motion))
     lead = (plain - twins.described(normalised(mirror_image(motion)))[0]) / 2
-    np.testing.assert_allclose(
-        ours[..., : len(CHANNELS)], plain - (1 - features.WHICH_SIDE) * lead, atol=2e-3
-    )
-    one_sided = np.linalg.norm(ours[..., len(CHANNELS) :], axis=2)
-    np.testing.assert_allclose(
-        one_sided, features.ONE_SIDED * np.linalg.norm(lead, axis=2), rtol=0.02, atol=2e-3
-    )
-    np.testing.assert_allclose(salience, expected_salience, atol=1e-3)
+    np.testing.assert_allclose(ours.features[:, : plain.shape[1]], plain, atol=2e-3)
+    np.testing.assert_allclose(ours.speeds, speeds, atol=1e-3)
+
+    weigh = features.weighting(DEFAULTS, PARAMETERS)
+    weights = (weigh.own + abs(weigh.across))[: plain.shape[1]]
+    summed, one_sided = np.hsplit(weigh(ours.features), [plain.shape[1]])
+    np.testing.assert_allclose(summed, weights * (plain - (1 - PARAMETERS.which_side) * lead), atol=5e-3)
+    expected = PARAMETERS.one_sided * np.linalg.norm(weights * lead, axis=1)
+    np.testing.assert_allclose(np.linalg.norm(one_sided, axis=1), expected, rtol=0.01, atol=2e-3)
+
+
+def test_a_parts_features_ignore_the_other_limbs():
+    walk = action("walk")
+    positions = walk.positions.copy()
+    positions[:, 7:9] = positions[:, [6]] + (positions[:, 7:9] - positions[:, [6]])[..., [1, 2, 0]]
+    before, after = (describe(each, DEFAULTS).features for each in (walk, moved(walk, positions)))
+    changed = [
+        part
+        for part, (columns, _) in zip(parts.PARTS, features.part_features(DEFAULTS, PARAMETERS), strict=True)
+        if not np.allclose(before[:, columns], after[:, columns], atol=1e-4)
+    ]
+    assert changed == ["right_arm"]
 
 
 @pytest.mark.parametrize("settings", [DEFAULTS, Settings(features="plain"), Settings(normalise="motion")])
@@ -78,16 +93,17 @@ def test_image_poses_ignore_place_and_size():
 
 
 def test_one_frame_makes_a_segment():
-    values, salience = describe(moved(action("bow"), action("bow").positions[:1]), DEFAULTS)
-    assert len(values) == 1 and np.isfinite(values).all() and salience[0] == 1
+    ours = describe(moved(action("bow"), action("bow").positions[:1]), DEFAULTS)
+    assert len(ours.features) == 1 and np.isfinite(ours.features).all() and ours.tracked[0] > 0.99
 
 
-def test_a_gap_weighs_nothing_and_absent_joints_rest():
+def test_a_gap_is_not_tracked_and_an_absent_limb_is_no_part():
     positions = routine("workout", 0).positions.copy()
     positions[90:180] = positions[:, 10:12] = np.nan
-    values, salience = describe(moved(routine("workout", 0), positions), DEFAULTS)
+    values, _, tracked, _, held = describe(moved(routine("workout", 0), positions), DEFAULTS)
     assert np.isfinite(values).all()
-    assert not salience[24:40].any() and salience[:18].all() and salience[46:].all()
+    assert not tracked[24:40].any() and tracked[:18].all() and tracked[46:].all()
+    assert parts.names_of(parts.ALL_PARTS - held[0]) == ["left_leg"]
 
 
 def test_projection_is_a_product_made_unit():
@@ -95,13 +111,17 @@ def test_projection_is_a_product_made_unit():
     values, centre, axes = (random.normal(size=size).astype(np.float32) for size in ((7, 50), 50, (50, 32)))
     expected = (values - centre) @ axes
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
-    np.testing.assert_allclose(Projector(centre, axes)(values), expected, atol=1e-5)
+    np.testing.assert_allclose(Projector(centre, axes).to_unit(values), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("settings", [DEFAULTS, Settings(features="plain")])
 def test_motions_described_together_are_as_each_is_alone(settings):
     motions = [action("kick"), moved(action("bow"), action("bow").positions[:1]), action("wave")]
-    *together, lengths = features.describe(motions, settings)
-    alone = [describe(motion, settings) for motion in motions]
-    assert lengths == [len(salience) for _, salience in alone]
-    np.testing.assert_equal(together, list(map(np.concatenate, zip(*alone, strict=True))))
+    together, alone = (
+        features.describe(motions, settings, PARAMETERS),
+        [describe(m, settings) for m in motions],
+    )
+    assert np.diff(together.offsets).tolist() == [len(each.features) for each in alone]
+    np.testing.assert_equal(
+        together[:3], list(map(np.concatenate, zip(*(each[:3] for each in alone), strict=True)))
+    )

@@ -1,16 +1,20 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mwes.encoding.training import train
 
 from mwes import Settings
-from mwes.encoding.encoder import Encoder
+from mwes.body.parts import parts_named
+from mwes.encoding.encoder import encoder_for, train
+from mwes.encoding.features import describe
 from mwes.encoding.imported import embed, learn_word_vectors, novelty
 from mwes.encoding.kmeans import Assigner, centres_of
+from mwes.encoding.poses import PARAMETERS
 from mwes.encoding.track import UNIT, offsets_of
 from mwes.encoding.vocabulary import Vocabulary
-from mwes.errors import UsageError
+from mwes.errors import StoreError, UsageError
 from tests.samples import document, library, moved, routine
 
 
@@ -77,21 +81,49 @@ def test_training_repeats_and_follows_its_settings():
     assert (back.digest, back.settings, back.kind) == (first.digest, first.settings, first.kind)
 
 
-@pytest.mark.parametrize("recordings", [library(1), [document("a", 0), document("b", 1, segments=1)]])
-def test_stored_tracks_come_back_nearly_as_they_were(recordings):
-    encoder = Encoder(trained(recordings))
-    tracks, rarity = encoder.encode(recordings), np.linspace(1, 0, 1 << 16, dtype=np.float32) ** 1000
-    back = encoder.from_stored(tracks.names, encoder.to_stored(tracks), rarity)
-    np.testing.assert_array_equal(back.words, tracks.words)
-    np.testing.assert_array_equal(back.offsets, tracks.offsets)
-    np.testing.assert_array_equal(back.vectors, tracks.vectors)
-    np.testing.assert_allclose(back.weights / rarity[tracks.words[:, 0]], tracks.weights, atol=0.02)
+def test_a_vocabulary_keeps_its_encoder_and_that_ones_parameters(monkeypatch):
+    vocabulary = Vocabulary.from_bytes(trained(library(1)).to_bytes())
+    before = encoder_for(vocabulary).encode([routine("boxing", 2)])
+    monkeypatch.setattr("mwes.encoding.poses.PARAMETERS", dataclasses.replace(PARAMETERS, noise_speed=2.0))
+    assert encoder_for(vocabulary).encode([routine("boxing", 2)]) == before
+    assert trained(library(1)).parameters == {**vocabulary.parameters, "noise_speed": 2.0}
+    with pytest.raises(StoreError, match="'of the future', which this mwes lacks"):
+        encoder_for(dataclasses.replace(vocabulary, encoder="of the future"))
+
+
+def test_stored_poses_give_the_projected_features_and_the_speed():
+    vocabulary, rarity = trained(library(1)), np.linspace(1, 0, 1 << 16, dtype=np.float32) ** 10
+    encoder, described = encoder_for(vocabulary), describe(library(1), Settings(), PARAMETERS)
+    documents, centred = encoder.encode(library(1)), described.features - vocabulary.centre
+    whole, speeds = encoder.decode(documents, rarity), described.speeds + PARAMETERS.resting_speed
+    np.testing.assert_array_equal(whole.offsets, described.offsets)
+    np.testing.assert_allclose(whole.vectors, UNIT * unit(centred @ vocabulary.projection), atol=0.51)
+    np.testing.assert_allclose(whole.weights / rarity[whole.words[:, 0]], speeds[:, 0], rtol=0.07, atol=0.02)
+    # The axes of two parts are a rotation of their coordinates, which keeps every cosine.
+    arms, expected = (
+        encoder.decode(documents, None, parts_named("arms")),
+        unit(centred @ vocabulary.part_projection[:, :32]),
+    )
+    np.testing.assert_allclose(arms.vectors / UNIT @ arms.vectors.T / UNIT, expected @ expected.T, atol=0.04)
+    np.testing.assert_allclose(arms.weights, np.linalg.norm(speeds[:, 1:3], axis=1), rtol=0.07, atol=0.03)
+
+
+def test_stored_words_give_their_vectors_and_their_novelty():
+    given = [document("a", 0), document("b", 1, segments=1)]
+    encoder = encoder_for(vocabulary := trained(given))
+    tracks = encoder.decode(encoder.encode(given))
+    np.testing.assert_array_equal(tracks.words, np.concatenate([each.words for each in given]))
+    np.testing.assert_array_equal(
+        tracks.vectors, embed(tracks.words, vocabulary.word_vectors, vocabulary.centre)
+    )
+    np.testing.assert_allclose(tracks.weights, novelty(tracks.vectors, offsets_of([40, 1])), atol=0.02)
 
 
 def test_a_long_gap_adds_no_word():
     positions = routine("workout", 0).positions.copy()
     positions[90:240] = np.nan
-    track = Encoder(trained(library(1))).encode([moved(routine("workout", 0), positions)])
+    encoder = encoder_for(trained(library(1)))
+    track = encoder.decode(encoder.encode([moved(routine("workout", 0), positions)]))
     gap = track.weights == 0
     assert gap.sum() > 25 and not track.vectors[gap].any()
     assert set(track.words[gap, 0]) <= set(track.words[~gap, 0])

@@ -3,8 +3,11 @@
 import numpy as np
 
 from mwes.body.canonical import BONE_LENGTHS, FPS, Normalised
+from mwes.body.parts import ALL_PARTS, PARTS
 from mwes.encoding import features
 from mwes.motion import JOINTS, MIRRORED, PARENTS
+
+P = features.PoseParameters()
 
 
 def resampled(values, step, count):
@@ -45,7 +48,7 @@ def normalised(world):
         positions[:, number] = positions[:, PARENTS[number]] + facing(units[joint]) * BONE_LENGTHS[number - 1]
     turning = np.diff(np.unwrap(angles), prepend=angles[0]) * FPS
     travel = np.column_stack([facing(np.gradient(hips, axis=0)) * scale * FPS, turning])
-    return Normalised(positions, travel, np.ones(len(world)))
+    return Normalised(positions, travel, np.ones(len(world)), ALL_PARTS)
 
 
 def measured(body):
@@ -53,46 +56,53 @@ def measured(body):
 
     def compressed(velocity):
         squared = (velocity**2).sum(axis=1, keepdims=True)
-        return velocity * (squared + features.NOISE_SPEED**2) ** (-features.COMPRESSION / 2)
+        return velocity * (squared + P.noise_speed**2) ** (-P.compression / 2)
+
+    def position(joint):
+        return at[joint] - (at["neck"] if joint.endswith(("elbow", "wrist")) else 0)
 
     def velocity(joint):
-        return (
-            body.travel[:, :3] * features.TRAVEL
-            if joint == "pelvis"
-            else np.gradient(at[joint], axis=0) * FPS
-        )
+        return body.travel[:, :3] if joint == "pelvis" else np.gradient(position(joint), axis=0) * FPS
+
+    def turning():
+        near = abs(np.subtract.outer(*[np.arange(len(body.travel))] * 2)) <= P.turning_seconds * FPS
+        forward, rate = (near @ body.travel[:, 2:] / near.sum(axis=1, keepdims=True)).T
+        going = forward.clip(0) ** 4
+        return np.tanh(rate / P.turning_rate) * going / (going + P.walking_speed**4)
 
     def value(quantity, joints, axis):
         match quantity:
             case "position":
-                return at[joints[0]][:, axis]
+                return position(joints[0])[:, axis]
             case "direction":
                 bone = at[joints[0]] - at[JOINTS[PARENTS[JOINTS.index(joints[0])]]]
                 return bone[:, axis] / np.linalg.norm(bone, axis=1)
             case "distance":
                 return np.linalg.norm(at[joints[0]] - at[joints[1]], axis=1)
             case "above":
-                return np.sin(np.arctan((at[joints[0]] - at[joints[1]])[:, 1] * features.ABOVE_SHARPNESS))
-            case "velocity" if axis == 3:
-                return compressed(body.travel[:, 3:] * features.TURNING_RADIUS)[:, 0]
+                return np.sin(np.arctan((at[joints[0]] - at[joints[1]])[:, 1] * P.above_sharpness))
             case "velocity":
                 return compressed(velocity(joints[0]))[:, axis]
             case "effort":
                 return np.abs(value("velocity", joints, axis))
-        return np.linalg.norm(compressed(velocity(joints[0])), axis=1)
+        return turning()
 
-    speeds = [weight * velocity(joint) for joint, weight in {**features.MOVING, "pelvis": 1}.items()]
-    values = np.column_stack([value(*channel[:3]) for channel in features.CHANNELS])
-    return values, np.linalg.norm(np.hstack(speeds), axis=1)
+    def speed(joints):
+        moving = [getattr(P, joint.split("_")[-1]) * velocity(joint) for joint in joints]
+        return np.linalg.norm(np.hstack(moving), axis=1)
+
+    parts = [[joint for joint in own if joint in features.MOVING] or ["pelvis"] for own in PARTS.values()]
+    speeds = np.column_stack([speed(joints) for joints in ([*features.MOVING, "pelvis"], *parts)])
+    return np.column_stack([value(*channel) for channel in features.CHANNELS]), speeds
 
 
 def described(body):
-    """The features before the sides are compared, (segments, 2, channels), and the salience."""
+    """The features before the sides are compared, (segments, features), and the speeds."""
     values, speeds = measured(body)
-    rows, salience = [], []
+    rows, mean_speeds = [], []
     for start in range(0, max(1, len(values) - 8), 2):
         frames = np.arange(start, start + 10).clip(max=len(values) - 1)
         early, late = values[frames[:5]].mean(axis=0), values[frames[5:]].mean(axis=0)
-        rows.append(np.array([early + late, early - late]) * features.GAINS)
-        salience.append(speeds[frames].mean() + features.RESTING_SPEED)
-    return np.array(rows), np.array(salience) / max(salience)
+        rows.append([*(early + late), *(early - late)[: len(features.CHANGING)]])
+        mean_speeds.append(speeds[frames].mean(axis=0))
+    return np.array(rows), np.array(mean_speeds)

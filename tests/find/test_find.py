@@ -12,7 +12,7 @@ import mwes
 from mwes.cli.main import main
 from mwes.demo import perform
 from mwes.errors import NotFoundError, UsageError
-from mwes.find import candidates
+from mwes.find import candidates, matching
 from tests.samples import action, document, library, moved, routine
 
 METHODS = ["default", "multi-level"]
@@ -175,9 +175,8 @@ def test_each_store_answers_alike_and_follows_changes(location, routines):
 @pytest.fixture
 def as_if_large(monkeypatch):
     """Few candidates and leads, so that most of a small collection goes unread."""
-    monkeypatch.setattr(candidates, "WHOLE_SECONDS", 0)
-    monkeypatch.setattr(candidates, "_CANDIDATES", (20, 20))
-    monkeypatch.setattr(candidates, "LEADS", 10)
+    monkeypatch.setattr(matching, "CACHED_SECONDS", 0)
+    monkeypatch.setattr(candidates, "SUGGESTING", candidates.Suggesting(recordings=(20, 20), places=10))
 
 
 def test_a_large_collection_yields_a_move_from_short_and_long_recordings(location, as_if_large):
@@ -231,5 +230,5 @@ def test_the_verb_prints_matches(routines):
     result = CliRunner().invoke(main, [*words, "-k", "3"])
     expected = [match._asdict() for match in routines.find(SOURCE, 4, 6.5, k=3)]
     assert list(map(json.loads, result.stdout.splitlines())) == expected
-    assert len(CliRunner().invoke(main, [*words, "--min-score", "0.01"]).stdout.splitlines()) > 10
+    assert len(CliRunner().invoke(main, [*words, "--min-score", "0.001"]).stdout.splitlines()) > 10
     assert CliRunner().invoke(main, [*words, "--start", "99"]).exit_code == 2

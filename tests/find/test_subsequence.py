@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mwes.find.sketches import MAX_WINDOW, count_covered
 
 from mwes.baselines.multilevel import levels
 from mwes.encoding.track import DIMENSIONS, UNIT, offsets_of
 from mwes.find import subsequence
+from mwes.find.candidates import MAX_WINDOW, count_covered
 from mwes.find.scoring import SAMPLES, share_words
 from mwes.find.subsequence import MASKED, ColumnBuffer, peaks, sweep
 

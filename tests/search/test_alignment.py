@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mwes.encoding.track import UNIT, SegmentRanges, Track, Tracks
 from mwes.search import diffusion
-from mwes.search.alignment import IN_ORDER, MAX_STEPS, REPEAT_SHARE, compare, numbers_of, trace
+from mwes.search.alignment import IN_ORDER, MAX_STEPS, REPEAT_SHARE, Bank, compare, numbers_of, trace
 from mwes.search.explaining import matched_runs
 from mwes.search.ranking import Grading
 from mwes.search.steps import directions, edges, pool
@@ -72,7 +72,7 @@ def test_pooling_takes_weighted_means(sizes, stride, most, leniency):
 
 @given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 10)), max_size=5))
 def test_a_stretchs_direction_is_its_unit_mean(runs):
-    _, _, vectors, weights = track(50, 0)
+    _, _, vectors, weights, _ = track(50, 0)
     bounds = np.array([(first, first + count) for first, count in runs], np.int64).reshape(-1, 2)
     for found, (first, stop) in zip(directions(SegmentRanges(vectors, weights, bounds)), bounds, strict=True):
         mean = weights[first:stop] @ vectors[first:stop]
@@ -118,7 +118,9 @@ def test_only_the_order_free_score_forgives_swapped_halves():
 
 def test_the_explanation_names_the_swapped_halves():
     grading = Grading.suiting(60, False, True)
-    first, second = (run.stretch for run in matched_runs(grading, *singly(steps_of(halves_swapped(), 2.0))))
+    first, second = (
+        run.stretch for run in matched_runs(grading, *singly(steps_of(halves_swapped(), 2.0)), (9, 9))
+    )
     np.testing.assert_allclose(
         [first[:5], second[:5]], [[0, 4.27, 4.27, 8.53, 1], [4.27, 8.53, 0, 4.27, 1]], atol=0.01
     )
@@ -129,35 +131,55 @@ def test_the_longest_tracks_fit():
     assert compare(steps, steps, 2.5)[0, 1] == pytest.approx(1, abs=1e-3)
 
 
-def slow_agree(scores, links):
-    n = len(scores)
-    links, count = links * (1 - np.eye(n)), min(diffusion.NEIGHBOURS, n - 1)
-    pull = diffusion.PULL * np.minimum(1, (1 - scores) / (1 - links.max(axis=1))) ** 3
-    crowding = np.sort(links)[:, -count:].sum(axis=1)
-    crowding = np.sqrt(crowding / crowding.mean())
+def test_a_bank_in_shares_gives_the_same(monkeypatch):
+    query, steps = steps_of([track(9, 99)]), steps_of([track(1 + seed % 13, seed) for seed in range(90)])
+    monkeypatch.setattr("mwes.search.alignment._CELLS_A_THREAD", 1)
+    monkeypatch.setattr("mwes.search.alignment.CORES", 3)
+    np.testing.assert_array_equal(compare(query, Bank.of(steps), 1.0), compare(query, steps, 1.0))
+
+
+def slow_diffusion(scores, links):
+    n, own = len(scores), diffusion.DIFFUSION
+    links, count = links * (1 - np.eye(n)), min(own.neighbours, n - 1)
+    pull = own.pull * np.minimum(1, (1 - scores) / (1 - links.max(axis=1)))
+    crowding = np.sqrt(np.sort(links)[:, -count:].mean(axis=1))
     links = links / np.outer(crowding, crowding)
     near = links >= np.sort(links)[:, [-count]]
-    links = links**3 * np.where(near & near.T, 1, diffusion.ONE_WAY * near)
-    moves = pull[:, None] * links / links.sum(axis=1, keepdims=True)
-    own = agreed = scores ** (3 * crowding)
-    for _ in range(diffusion.ROUNDS):
-        agreed = (1 - pull) * own + moves @ agreed
-    agreed **= 1 / 3
-    agreed[scores.argmax()] = max(scores.max(), agreed.max())
-    return agreed
+    links = links**6 * np.where(near & near.T, 1, own.one_way * near)
+    values = scores
+    for _ in range(own.rounds):
+        values = (1 - pull) * scores + pull * (links @ values) / links.sum(axis=1)
+    return values
+
+
+def scored(n, seed):
+    random = np.random.default_rng(seed)
+    scores, links = np.sort(random.uniform(0.2, 0.9, n))[::-1], random.uniform(0.1, 0.45, (n, n))
+    return scores.astype(np.float32), (links + links.T).astype(np.float32)
 
 
 @given(st.integers(3, diffusion.POOL), st.integers(0, 5))
-def test_agreement_solves_its_equations(n, seed):
-    random = np.random.default_rng(seed)
-    scores, links = random.uniform(0.2, 0.9, n), random.uniform(0.1, 0.45, (n, n))
-    scores[0] = 1 - seed / 12
-    agreed = diffusion.diffuse(scores.astype(np.float32), (links + links.T).astype(np.float32))
-    np.testing.assert_allclose(agreed, slow_agree(scores, links + links.T), atol=2e-3)
-    assert agreed.argmax() == scores.argmax() and agreed.max() <= 1
+def test_reranking_hands_out_the_same_scores_in_the_order_of_diffusion(n, seed):
+    scores, links = scored(n, seed)
+    result = diffusion.rerank(scores, links)
+    np.testing.assert_array_equal(np.sort(result)[::-1], scores)
+    assert result[0] == scores[0]
+    assert (np.diff(slow_diffusion(scores, links)[np.argsort(-result)[1:]]) < 1e-5).all()
+
+
+@given(st.integers(3, diffusion.POOL - 1), st.integers(0, 5), st.data())
+def test_a_near_twin_changes_nothing_and_stays_beside_its_twin(n, seed, data):
+    (scores, links), twin = scored(n, seed), data.draw(st.integers(0, n - 1))
+    both = np.insert(np.arange(n), twin, twin)
+    more_scores, more_links = scores[both], links[np.ix_(both, both)]
+    more_scores[twin + 1] -= 1e-5
+    more_links[twin, twin + 1] = more_links[twin + 1, twin] = 0.999
+    np.testing.assert_allclose(
+        diffusion.rerank(more_scores, more_links), diffusion.rerank(scores, links)[both], atol=2e-5
+    )
 
 
 @pytest.mark.parametrize("value", [0.0, 1.0])
-def test_agreement_copes_with_nothing_alike_and_all_alike(value):
-    agreed = diffusion.diffuse(np.full(20, value, np.float32), np.full((20, 20), value, np.float32))
-    np.testing.assert_allclose(agreed, value, atol=1e-3)
+def test_reranking_copes_with_nothing_alike_and_all_alike(value):
+    result = diffusion.rerank(np.full(20, value, np.float32), np.full((20, 20), value, np.float32))
+    np.testing.assert_allclose(result, value, atol=1e-3)

@@ -139,10 +139,10 @@ def test_many_queries_give_what_each_gives(routines):
     assert routines.search_many(queries, 3) == [routines.search(query, 3) for query in queries]
 
 
-def test_a_full_shelf_changes_no_answer(empty, monkeypatch):
+def test_a_full_cache_changes_no_answer(empty, monkeypatch):
     empty.add([document(str(n), n) for n in range(300)])
     expected = empty.search_many(empty.names()[:40])
-    monkeypatch.setattr(cache, "_SEGMENTS", 6000)
+    monkeypatch.setattr(cache, "BUDGET", 500_000)
     with mwes.open(empty.info().location) as again:
         assert again.search_many(again.names()[:40]) == expected
 
