@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -32,6 +33,7 @@ from mwes.results import (
     Table,
     Timeline,
     Training,
+    Unplaced,
 )
 from mwes.stores import open_store
 from mwes.stores.protocol import EVERYTHING, FORMAT, Entry, Filter
@@ -184,18 +186,32 @@ class Collection:
         *,
         settings: Settings | None = None,
         replace: bool = False,
+        prune: bool = False,
+        reread: bool = False,
+        dry_run: bool = False,
         **reading: Any,
     ) -> Added:
-        """Index files, folders or recordings: only what is new or changed. On return it is durable.
+        """Index files, folders or recordings: only what is new, changed or moved. On return it is durable.
 
         A file that cannot be read is logged and listed in the result, and the rest are indexed; if it was
         all there was, its error is raised. With `replace`, a newcomer takes the place of a namesake instead
-        of getting a longer name. `reading` takes the keywords of `mwes.read`.
+        of getting a longer name. `prune` drops the recordings whose files have left these folders.
+        `reading` takes the keywords of `mwes.read`, which are remembered for each file. They apply to new
+        files and to those given by name; with `reread` to all, in place of the remembered ones.
         """
-        from mwes.body.reading import ReadOptions
-        from mwes.index.ingest import add
+        from mwes.body.fitting import ReadOptions
+        from mwes.index.ingest import Options, add
 
-        return add(self._index, items, ReadOptions(**reading), settings, replace)
+        return add(
+            self._index, items, Options(ReadOptions(**reading), settings, replace, prune, reread, dry_run)
+        )
+
+    def keep_in_step(self, paths: Path | Iterable[Path], **options: Any) -> Iterator[Added]:
+        """`add` now, and again whenever the files change, without end. Later failures are only logged."""
+        from mwes.index.scan import watched
+
+        listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        return watched(listed, lambda: self.add(listed, **options))
 
     def remove(self, names: str | Iterable[str]) -> None:
         """If a name is unknown, nothing is removed."""
@@ -209,6 +225,24 @@ class Collection:
             snapshot.store.remove(wanted)
 
         self._write(remove)
+
+    def unplaced(self) -> list[Unplaced]:
+        """The labels and fields that `add` has set aside because their motion is gone."""
+        from mwes.index.following import UnplacedLabels
+
+        return self._index.read(lambda snapshot: UnplacedLabels(snapshot.store).listed())
+
+    def restore(self, name: str, onto: str | None = None) -> int:
+        """Put those of `name` back at their old times, or `onto` another. Returns how many labels fit."""
+        from mwes.index.following import restore
+
+        return self._write(lambda snapshot: restore(snapshot, name, onto or name))
+
+    def forget(self, name: str) -> None:
+        """Delete the unplaced labels and fields of `name`."""
+        from mwes.index.following import forget
+
+        self._write(lambda snapshot: forget(snapshot, name))
 
     def rebuild(self, settings: Settings | None = None) -> None:
         """Train the vocabulary anew on what is stored. Searches go on meanwhile."""
@@ -408,6 +442,10 @@ class Collection:
                 return query
         from mwes.index.validation import recording_in
 
+        if isinstance(query, str | os.PathLike):
+            from mwes.index.files import reading_for
+
+            reading = self._index.read(partial(reading_for, path=query, given=reading))
         return recording_in(query, **reading)
 
     def _ask(self, query: Query, work: Callable[[Snapshot, Recording | str], Result]) -> Result:

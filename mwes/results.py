@@ -1,7 +1,7 @@
 """What the questions answer. Times are seconds; scores lie in 0..1, and higher is closer."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -121,13 +121,40 @@ class Inspection(NamedTuple):
     lines: list[str]
 
 
-class Added(NamedTuple):
-    """What `add` did, in recordings. `failed` has a line for each file that could not be indexed."""
+class Change(NamedTuple):
+    """What `add` found of one recording or file."""
 
+    change: str  # "added", "changed", "moved", "missing", "removed" or "passed over"
+    name: str  # empty for a file that was passed over
+    path: str | None  # below the indexed folder, where there is one
+    detail: str = ""  # the name that it had before, or why it was passed over
+
+
+class Unplaced(NamedTuple):
+    """Labels and fields whose motion is gone. `restore` puts them back."""
+
+    name: str
+    labels: tuple[Any, ...]  # as in an entry
+    fields: Mapping[str, str | float]
+    reason: str
+
+
+class _Counts(NamedTuple):
     added: int
     replaced: int
-    unchanged: int
+    unchanged: int  # also those that only moved
     failed: list[str]
+
+
+class Added(_Counts):
+    """What `add` did, in recordings. `failed` has a line for each file that could not be indexed.
+
+    It unpacks into those four. The rest of the report is in attributes.
+    """
+
+    changes: Sequence[Change] = ()
+    unplaced: Sequence[Unplaced] = ()
+    moved = missing = removed = passed_over = 0  # how many of the changes are of each kind
 
 
 class SourceFile(NamedTuple):

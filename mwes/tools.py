@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ def motion_files(path: AnyPath) -> Iterator[Path]:
     """The files that `add` would read. It fails at once if there is none."""
     from mwes.index.scan import sources_in
 
-    return (source.path for source in sources_in(path))
+    return (source.path for source in sources_in(path, []))
 
 
 def inspect_files(
@@ -94,23 +95,23 @@ def dashboard_objects(location: str) -> str:
     """The charts of a collection in OpenSearch, as saved objects for Dashboards to import."""
     from mwes.stores.opensearch.dashboards import saved_objects
 
-    return saved_objects(_name_on_server(location))
+    return saved_objects(*_name_and_fields(location))
 
 
 def import_dashboard(location: str, url: str) -> str:
     """Import those charts into the Dashboards at `url`. Returns the dashboard's address."""
     from mwes.stores.opensearch.dashboards import import_saved_objects
 
-    return import_saved_objects(_name_on_server(location), url)
+    return import_saved_objects(*_name_and_fields(location), url)
 
 
-def _name_on_server(location: str) -> str:
-    from mwes.stores import open_store
+def _name_and_fields(location: str) -> tuple[str, list[str]]:
     from mwes.stores.opensearch.cluster import parse_address
+    from mwes.stores.opensearch.store import OpenSearchStore
 
     if "://" not in location:
         raise UsageError(
             f"Dashboards cannot show a file. Move it first: mwes copy {location} http://localhost:9200/motions"
         )
-    open_store(location, create=False).close()
-    return parse_address(location).name
+    with closing(OpenSearchStore(location, create=False)) as store:
+        return parse_address(location).name, store.charted_fields()

@@ -16,7 +16,11 @@ from mwes.errors import Error, UsageError
 
 # Each purpose has its title in `--help`, its module in this package, and its verbs.
 _PURPOSES = (
-    ("Keep a collection", "keeping", ("index", "list", "info", "remove", "rebuild", "check", "copy")),
+    (
+        "Keep a collection",
+        "keeping",
+        ("index", "list", "info", "source", "unplaced", "remove", "rebuild", "check", "copy"),
+    ),
     ("Labels and files", "labels", ("label", "clip", "demo")),
     ("See how a file is read", "inspecting", ("inspect",)),
     ("Search by example", "searching", ("search", "find")),

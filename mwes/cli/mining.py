@@ -15,7 +15,7 @@ from mwes.cli.options import (
     order_option,
     wanted,
 )
-from mwes.cli.output import show
+from mwes.cli.output import show, with_paths
 
 _PLACES_SHOWN = 3
 
@@ -33,7 +33,7 @@ def pairs(location: str, k: int, as_json: bool, **options: Any) -> None:
     """
     with mwes.open(location, create=False) as collection:
         pairs = collection.pairs(wanted(k, options["min_score"]), **options)
-    show((pair._asdict() for pair in pairs), as_json)
+        show(with_paths(collection, (pair._asdict() for pair in pairs), as_json), as_json)
 
 
 @click.command()
@@ -48,9 +48,9 @@ def clusters(location: str, as_json: bool, **options: Any) -> None:
     """Group like recordings, each group with its most typical."""
     with mwes.open(location, create=False) as collection:
         clusters = collection.clusters(**options)
-    if as_json:
-        show((cluster._asdict() for cluster in clusters), as_json)
-        return
+        if as_json:
+            show(with_paths(collection, (cluster._asdict() for cluster in clusters), as_json), as_json)
+            return
     rows = (
         {"cluster": number, "representative": representative, "size": len(members), "member": member}
         for number, (representative, members) in enumerate(clusters, 1)
@@ -71,7 +71,8 @@ def outliers(location: str, as_json: bool, **options: Any) -> None:
     """
     with mwes.open(location, create=False) as collection:
         outliers = collection.outliers(**options)
-    show((outlier._asdict() for outlier in outliers), as_json, "An outlier needs others to differ from.")
+        rows = with_paths(collection, (outlier._asdict() for outlier in outliers), as_json)
+    show(rows, as_json, "An outlier needs others to differ from.")
 
 
 @click.command()
@@ -83,14 +84,14 @@ def outliers(location: str, as_json: bool, **options: Any) -> None:
 def patterns(location: str, as_json: bool, **options: Any) -> None:
     """List the moves that recur, and where. The table shows the best places of each; --json has all."""
     with mwes.open(location, create=False) as collection:
-        patterns = collection.patterns(**options)
-    rows: list[dict[str, Any]] = []
-    for score, occurrences in patterns:
-        if as_json:
-            rows.append({"score": score, "occurrences": [each._asdict() for each in occurrences]})
-        else:
-            places = [
-                f"{each.name} {each.start:.1f}-{each.end:.1f} s" for each in occurrences[:_PLACES_SHOWN]
-            ]
-            rows.append({"score": score, "count": len(occurrences), "occurrences": places})
+        rows: list[dict[str, Any]] = []
+        for score, occurrences in collection.patterns(**options):
+            if as_json:
+                rows.append({"score": score, "occurrences": [each._asdict() for each in occurrences]})
+            else:
+                places = [
+                    f"{each.name} {each.start:.1f}-{each.end:.1f} s" for each in occurrences[:_PLACES_SHOWN]
+                ]
+                rows.append({"score": score, "count": len(occurrences), "occurrences": places})
+        rows = with_paths(collection, rows, as_json)
     show(rows, as_json, "No move recurs.")

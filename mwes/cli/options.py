@@ -2,7 +2,8 @@
 
 import functools
 import logging
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ import click
 from click.core import ParameterSource
 
 import mwes
-from mwes.errors import Error
+from mwes.errors import Error, NotFoundError
 
 Command = Callable[..., Any]
+
+_COMPARISON = re.compile(r"([^<>=]+?)\s*(<=|>=|!=|<|>|=)=?\s*([^<>=]+)")
 
 collection_option = click.option(
     "-c",
@@ -77,9 +80,12 @@ class Seconds(click.ParamType):
 def filter_options(command: Command) -> Command:
     """Add the options that choose recordings, and pass them to the command as one `Filter`, `where`."""
 
-    def gather(**given: Any) -> Any:
-        where = mwes.Filter(**given)
-        _warn_of_unknown_values(where, click.get_current_context().params["location"])
+    def gather(fields: tuple[str, ...], **given: Any) -> Any:
+        where, context = mwes.Filter(fields=_comparisons(fields), **given), click.get_current_context()
+        for complaint in _unknown_values(where, context.params["location"]):
+            if context.command.name == "remove":  # It may have been meant to spare something.
+                raise NotFoundError(f"nothing was removed, as {complaint}")
+            logging.getLogger("mwes").warning("%s", complaint)
         return where
 
     many = functools.partial(click.option, multiple=True)
@@ -90,23 +96,65 @@ def filter_options(command: Command) -> Command:
         "without_labels": many("--without-label", "without_labels", help="No recordings with this label."),
         "min_duration": click.option("--min-duration", type=Seconds(), help="No shorter recordings."),
         "max_duration": click.option("--max-duration", type=Seconds(), help="No longer recordings."),
+        "name_contains": click.option(
+            "--name-contains",
+            default="",
+            show_default=False,
+            metavar="TEXT",
+            help="Only recordings with this in their name.",
+        ),
+        "fields": many(
+            "--where",
+            "fields",
+            metavar="FIELD=VALUE",
+            help="Only recordings with such a field: side=left, age=20..30, 'date>=2024-03', 'side!=left'.",
+        ),
     }
     return _gathering(command, "where", options, gather)
 
 
-def _warn_of_unknown_values(where: "mwes.Filter", location: str) -> None:
-    """A mistyped folder or label would silently let nothing through, or keep nothing out."""
-    folders, labels = (*where.within, *where.outside), (*where.labels, *where.without_labels)
-    if not folders and not labels:
-        return
-    warn = logging.getLogger("mwes").warning
-    with mwes.open(location, create=False) as collection:
-        for folder in folders:
-            if not collection.entries(mwes.Filter(within=(folder,)), limit=1):
-                warn("no name starts with %s/: `mwes list` shows the names", folder)
-        for label in labels:
-            if not collection.entries(mwes.Filter(labels=(label,)), limit=1):
-                warn("no recording has the label %r: `mwes list` shows the labels", label)
+def _comparisons(texts: tuple[str, ...]) -> dict[str, dict[str, list[str]]]:
+    """As `Filter.fields`. Of several values that one field is to equal, any will do."""
+    fields: dict[str, dict[str, list[str]]] = {}
+    for text in texts:
+        found = _COMPARISON.fullmatch(text.strip().replace("≥", ">=").replace("≤", "<="))
+        if not found:
+            raise click.UsageError(
+                "--where takes one comparison, such as subject=S1, age=20..30 "
+                f"or 'age>=20' with its quotes, not {text!r}"
+            )
+        field, sign, value = found[1].strip("'\"").casefold(), found[2], found[3].strip("'\"")
+        low, dots, high = value.partition("..")
+        for comparison, bound in (
+            [(">=", low), ("<=", high)] if sign == "=" and dots and (low or high) else [(sign, value)]
+        ):
+            values = fields.setdefault(field, {}).setdefault(comparison, []) if bound else []
+            if values and comparison[0] in "<>":
+                raise click.UsageError(f"--where gives two bounds of one kind for {field}")
+            values.append(bound)
+    return fields
+
+
+def _unknown_values(where: "mwes.Filter", location: str) -> Iterator[str]:
+    """A mistyped folder, label or field would silently let nothing through, or keep nothing out."""
+    tests = [
+        (mwes.Filter(within=(each,)), f"no name starts with {each}/", "names")
+        for each in (*where.within, *where.outside)
+    ]
+    tests += [
+        (mwes.Filter(labels=(each,)), f"no recording has the label {each!r}", "labels")
+        for each in (*where.labels, *where.without_labels)
+    ]
+    for field, comparison, values in where.conditions:
+        sign = comparison.removeprefix("!")
+        tests += [
+            (mwes.Filter(fields={field: {sign: each}}), f"no recording has {field}{sign}{each}", "fields")
+            for each in values
+        ]
+    if tests:
+        with mwes.open(location, create=False) as collection:
+            idle = [test for test in tests if not collection.entries(test[0], limit=1)]
+        yield from (f"{complaint}: `mwes list` shows the {what}" for _, complaint, what in idle)
 
 
 def reading_options(command: Command) -> Command:

@@ -6,8 +6,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import click
+from more_itertools import collapse
+
+import mwes
 
 _ROWS_MEASURED = 1000  # Column widths come from the first rows, so that long listings stream.
+_PATH_KEYS = {"name": "path", "members": "member_paths"} | {
+    key: f"{key}_path" for key in ("first", "second", "nearest", "representative")
+}
 
 
 def printable(text: str) -> str:
@@ -35,6 +41,24 @@ def show(rows: Iterable[Mapping[str, Any]], as_json: bool, empty: str = "Nothing
             for column, width, right in zip(columns, widths, numeric, strict=True)
         )
         click.echo("  ".join(cells).rstrip())
+
+
+def with_paths(collection: "mwes.Collection", rows: Iterable[Mapping[str, Any]], as_json: bool) -> list[Any]:
+    """For `--json`, the rows gain the file of each recording that they or their nested rows name."""
+    if not as_json:
+        return list(rows)
+    copies = json.loads(json.dumps(list(rows)))
+    nested = [each for row in copies for value in row.values() if isinstance(value, list) for each in value]
+    places = [
+        (row, key) for row in (*copies, *nested) if isinstance(row, dict) for key in _PATH_KEYS if key in row
+    ]
+    names = collapse(row[key] for row, key in places)
+    paths = {entry.name: entry.path for entry in collection.entries_named(name for name in names if name)}
+    for row, key in places:
+        row[_PATH_KEYS[key]] = (
+            list(map(paths.get, row[key])) if isinstance(row[key], list) else paths.get(row[key])
+        )
+    return copies
 
 
 def report(sentence: str, fields: Mapping[str, Any], as_json: bool) -> None:

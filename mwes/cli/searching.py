@@ -19,7 +19,7 @@ from mwes.cli.options import (
     reading_options,
     wanted,
 )
-from mwes.cli.output import show
+from mwes.cli.output import show, with_paths
 
 if TYPE_CHECKING:
     from mwes.results import Correspondence
@@ -78,7 +78,7 @@ def search(
             from mwes.viewer.page import save_hits
 
             save_hits(html, collection, asked[0], results[0], order, mirror)
-    show(rows, as_json)
+        show(with_paths(collection, rows, as_json), as_json)
 
 
 def _brief(stretch: "Correspondence") -> str:
@@ -122,4 +122,4 @@ def find(
             from mwes.viewer.page import save_matches
 
             save_matches(html, collection, asked, matches, options["start"], options["end"])
-    show((match._asdict() for match in matches), as_json)
+        show(with_paths(collection, (match._asdict() for match in matches), as_json), as_json)

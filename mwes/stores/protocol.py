@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
+from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +60,14 @@ class Entry(NamedTuple):
     file_digest: str = ""  # of the file's bytes
     reading: str = ""  # JSON of the reading options that were given for the file
     part_count: int = 0  # the file's recordings. Only the last has it, and so vouches that all are in.
+
+    @property
+    def path(self) -> str | None:
+        """The file for people: below the indexed folder where there is one. None if it is not known."""
+        if self.file in ("", UNKNOWN_FILE):
+            return None
+        path = self.file.removeprefix(self.folder + "/") if self.folder else self.file
+        return unquote(path, errors="surrogateescape")
 
     @classmethod
     def from_json(cls, values: Sequence[Any]) -> "Entry":

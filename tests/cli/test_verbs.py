@@ -67,7 +67,7 @@ def test_real_files_find_their_classmates(data, location, monkeypatch):
         path for path in sorted((folder / "recordings").rglob("*.amc")) if "elbowToKnee" in path.name
     )
     hits = rows("search", query, "-k", 3)
-    assert list(hits[0]) == ["name", "score"] and hits[0]["name"].endswith(query.stem)
+    assert list(hits[0]) == ["name", "score", "path"] and hits[0]["name"].endswith(query.stem)
     assert len({labels[hit["name"]] for hit in hits}) == 1
     run("remove", hits[0]["name"])
     run("rebuild", "--words", 20)
@@ -140,7 +140,9 @@ def test_an_unreadable_file_gives_status_1_and_the_rest_are_indexed(demo):
     (demo / "mwes-demo/broken.bvh").write_text("HIERARCHY")
     mwes.write(action("kick"), demo / "mwes-demo/new.npz")
     result = run("index", "mwes-demo", status=1)
-    assert "broken.bvh" in result.stderr and result.stdout.startswith("1 added, 36 unchanged, 1 failed")
+    assert "broken.bvh" in result.stderr and result.stdout.startswith(
+        "1 added, 36 unchanged, 2 passed over, 1 failed"
+    )
 
 
 @pytest.mark.parametrize(

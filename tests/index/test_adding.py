@@ -8,7 +8,7 @@ import pytest
 import mwes
 from mwes import Settings
 from mwes.errors import MismatchError, NotFoundError, ReadError, UsageError
-from mwes.index import ingest, retraining, scan
+from mwes.index import ingest, retraining
 from tests.samples import action, document, flat, library
 
 
@@ -38,12 +38,12 @@ def test_indexing_again_reads_only_what_is_new_or_changed(location, tmp_path, mo
     takes = tmp_path / "takes"
     for name, kind in (("a.npz", "kick"), ("sub/b.bvh", "wave"), ("sub/c.npz", "bow")):
         write(takes, name, kind)
-    read, read_many = [], scan.read_many
+    read, read_many = [], ingest.read_many
 
     def spying(sources, options):
         return read_many((read.append(source.name) or source for source in sources), options)
 
-    monkeypatch.setattr(scan, "read_many", spying)
+    monkeypatch.setattr(ingest, "read_many", spying)
     with mwes.open(location) as collection:
         assert collection.add(takes) == (3, 0, 0, [])
         assert collection.names() == ["a", "sub/b", "sub/c"] and "a" in collection and len(collection) == 3
@@ -53,10 +53,10 @@ def test_indexing_again_reads_only_what_is_new_or_changed(location, tmp_path, mo
         os.utime(takes / "sub/c.npz", (1, 1))
         read.clear()
         assert collection.add(takes) == (1, 1, 2, [])
-        assert read == ["a", "d", "sub/c"]
-        assert collection.add([takes, takes / "sub"]) == (0, 0, 4, []) and len(read) == 3
+        assert read == ["a", "d"]
+        assert collection.add([takes, takes / "sub"]) == (0, 0, 4, []) and len(read) == 2
         assert collection.search(action("squat"), 1)[0].name == "a"
-        assert collection.entries()[0].labels[0].label == "mine"
+        assert collection.entries()[0].labels == () and collection.unplaced()[0].labels[0].label == "mine"
         collection.remove("a")
         assert collection.add(takes).added == 1 and collection.check() == []
 

@@ -219,6 +219,6 @@ def test_each_verb_prints_a_table_or_json(routines, verb, fields):
     table, lines = (CliRunner().invoke(main, words + more).stdout for more in ([], ["--json"]))
     rows = list(map(json.loads, lines.splitlines()))
     assert len(rows) == len(getattr(routines, verb)(where=mwes.Filter(outside="boxing"))) > 0
-    assert list(rows[0]) == fields
+    assert [key for key in rows[0] if "path" not in key] == fields
     assert fields[0] in table.splitlines()[0]
     assert "boxing" not in table + lines

@@ -72,6 +72,23 @@ def test_the_charts_and_the_table_work_on_the_real_index(store, name, ask):
     assert hit["fields"]["added"] == ["2023-11-14T22:13:20.123Z"]
 
 
+def test_fields_are_columns_that_filter_by_their_type(store, opensearch_location, name, ask):
+    fields = {"subject": "S1", "age": 9, "date": "2024-03-05", "mass (kg)": 70.5}
+    with store.writing():
+        store.put([record("d", [3], fields=fields), record("e", [3], fields={"age": 30, "date": "unknown"})])
+    printed = CliRunner().invoke(main, ["dashboards", "-c", opensearch_location, "--print"]).stdout
+    (table,) = [each for each in map(json.loads, printed.splitlines()) if each["type"] == "search"]
+    assert table["attributes"]["columns"][6:] == [
+        "numbers.age",
+        "dates.date",
+        "numbers.mass__kg_",
+        "fields.subject",
+    ]
+    for query in "fields.subject:S1", "numbers.age:<10", "dates.date:[2024-03-01 TO 2024-04-01]":
+        hits = ask("POST", f"{name}/_search", {"query": {"query_string": {"query": query}}})["hits"]["hits"]
+        assert [hit["_id"] for hit in hits] == ["d"]
+
+
 def test_the_command_posts_the_objects_and_reports_each_failure(store, opensearch_location, name, serve):
     def run(url):
         return CliRunner().invoke(main, ["dashboards", "-c", opensearch_location, "--url", url])

@@ -1,5 +1,8 @@
 """Imports the saved objects of dashboards/ into OpenSearch Dashboards."""
 
+import json
+from collections.abc import Sequence
+
 import urllib3
 
 from mwes.errors import StoreError
@@ -9,12 +12,20 @@ from mwes.stores.opensearch.indices import shipped
 _SHIPPED_FOR = "motions"  # In the file this word is always the collection's name.
 
 
-def saved_objects(name: str) -> str:
-    """NDJSON for a collection's valid name. Each collection's objects have ids of their own."""
-    return shipped(f"dashboards/{_SHIPPED_FOR}.ndjson").replace(_SHIPPED_FOR, name)
+def saved_objects(name: str, fields: Sequence[str] = ()) -> str:
+    """NDJSON for a collection's valid name. Each collection's objects have ids of their own.
+
+    The recordings' `fields`, as the mapping calls them, become further columns of the table.
+    """
+    text = shipped(f"dashboards/{_SHIPPED_FOR}.ndjson").replace(_SHIPPED_FOR, name)
+    objects = list(map(json.loads, text.splitlines()))
+    for each in objects:
+        if each["type"] == "search":
+            each["attributes"]["columns"] += fields
+    return "".join(json.dumps(each) + "\n" for each in objects)
 
 
-def import_saved_objects(name: str, url: str) -> str:
+def import_saved_objects(name: str, fields: Sequence[str], url: str) -> str:
     """Import them, replacing those of an earlier import, and give the dashboard's URL."""
     endpoint = parse_endpoint(url)
     base = endpoint.origin + endpoint.path
@@ -23,7 +34,7 @@ def import_saved_objects(name: str, url: str) -> str:
             response = client.request(
                 "POST",
                 f"{base}/api/saved_objects/_import?overwrite=true",
-                fields={"file": (f"{name}.ndjson", saved_objects(name), "application/ndjson")},
+                fields={"file": (f"{name}.ndjson", saved_objects(name, fields), "application/ndjson")},
                 headers={"osd-xsrf": "true"} | sign_in_header(endpoint),
             )
     except urllib3.exceptions.HTTPError as error:

@@ -188,6 +188,17 @@ class OpenSearchStore:
         for part in sorted(self._indices.ours(), key=lambda part: part == DATA):
             self._indices.delete(part)
 
+    def charted_fields(self) -> list[str]:
+        """The name in the mapping of each field that a recording has had, with its most telling type."""
+        index = self._indices.index(self._head().generation or DATA)
+        mapped = self._indices.cluster.request("GET", f"/{index}/_mapping")[index]["mappings"]["properties"]
+        kinds = {
+            field: kind
+            for kind in ("fields", "numbers", "dates")
+            for field in mapped.get(kind, {}).get("properties", ())
+        }
+        return [f"{kind}.{field}" for field, kind in kinds.items()]
+
     def close(self) -> None:
         self._indices.cluster.close()
 

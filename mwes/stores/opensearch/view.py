@@ -220,7 +220,7 @@ def to_source(row: Row) -> Json:
     } | _charted(entry.fields)
 
 
-def charted_name(field: str) -> str:
+def _charted_name(field: str) -> str:
     """In a mapping, dots and some other signs have a meaning of their own."""
     return re.sub(r"\W", "_", field)[:100] or "_"
 
@@ -229,7 +229,7 @@ def _charted(fields: Mapping[str, str | float]) -> Json:
     """Each field under its own name and type, for Dashboards. mwes itself never reads these."""
     charted: Json = {}
     for field, value in fields.items():
-        name = charted_name(field)
+        name = _charted_name(field)
         charted.setdefault("fields", {})[name] = str(value)
         if not isinstance(value, str):
             charted.setdefault("numbers", {})[name] = value
