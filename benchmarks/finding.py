@@ -27,6 +27,7 @@ from mwes.motion import SEGMENT_SHIFT
 
 WORDS = DATA / "hdm05-words"
 METHODS = ("default", "multi-level:cf=0.1", "multi-level", "multi-level:cf=0.5")
+_CHUNK = 1 << 15  # segments at a time
 _JUMP = 1 / 8  # the chance at each segment
 
 Stretch = tuple[Any, float, float]
