@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 @click.option(
     "--method",
     default="default",
-    help="default, scan, paper, bag, hard-dtw, overlay-dtw, pose-dtw or lstm; with parameters, paper:factor=2.",
+    help="default, scan, paper, bag, hard-dtw, overlay-dtw, pose-dtw or lstm; with options, paper:factor=2.",
 )
 @mirror_option
 @parts_option

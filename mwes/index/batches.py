@@ -18,7 +18,7 @@ _SECONDS_AT_ONCE, _RECORDINGS_AT_ONCE = 4 * 3600, 2000
 
 
 class Batch:
-    """The recordings fall into groups by the body parts that they have, since those decide what is compared."""
+    """The recordings fall into groups by the body parts that they have, which decide what is compared."""
 
     def __init__(self, snapshot: Snapshot, names: Sequence[str] | None = None) -> None:
         """Without `names`, it is all of the collection, and what is made of it stays in the cache."""

@@ -1,4 +1,4 @@
-"""A collection at one revision. All that is cached hangs from here, so that a write drops what it outdates."""
+"""A collection at one revision. All that is cached hangs from here, so a write drops what it outdates."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property

@@ -19,7 +19,7 @@ Presence = NDArray[np.float64]  # (words,)
 @dataclass(frozen=True)
 class Retrieval:
     enough_words: int = 24  # A query with fewer distinct words borrows their neighbours in the vocabulary.
-    # The paper's query reduction: where posting lists are long, the words that tell least for their length go.
+    # The paper's query reduction: where posting lists are long, the least telling words go.
     free_postings: int = 400_000
     postings_a_recording: int = 4
     fewest_words: int = 12
@@ -45,7 +45,7 @@ def parts_compared(snapshot: Snapshot, variant: Variant) -> set[int]:
 
 
 def terms_of(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:
-    """Of a track of these parts. A word weighs its IDF, and more the more of the query's weight it carries."""
+    """Of a track of these parts. A word weighs its IDF, and more the more of the weight it carries."""
     vocabulary, found = snapshot.vocabulary, []
     numbers = numbers_of(parts)
     bases = [PART_WORDS + MAX_PART_WORDS * number for number in numbers] or [0]

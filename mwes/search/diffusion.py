@@ -61,7 +61,7 @@ def _merge_equals(
 
 @kernel
 def _diffuse(links: Floats, n: int, count: int, most_pull: float, one_way: float, rounds: int) -> None:
-    """The row after the links has the scores. The next gets the diffused values, and three more are scratch."""
+    """The row after the links has the scores. The next gets the diffused values; three more are scratch."""
     scores, values, crowding, cut, pull = (
         links[POOL], links[POOL + 1], links[POOL + 2], links[POOL + 3], links[POOL + 4]
     )  # fmt: skip

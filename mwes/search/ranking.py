@@ -42,7 +42,7 @@ class Alignment:
     fewest_candidates: int  # The same move by another person often shares no hard word.
 
 
-POSES = Alignment(24, 4, 4.5, 0.2, 16, 24, 320)
+POSES = Alignment(32, 4, 2.0, 0.2, 16, 24, 320)
 WORDS = Alignment(16, 8, 2.5, 1 / 3, 8, 8, 0)  # A segment of imported words says less.
 _LINK_COARSENING = 4  # A link's stride is at most so many times the query's.
 

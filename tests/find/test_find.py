@@ -228,7 +228,7 @@ def test_the_verb_prints_matches(routines):
         "--json",
     ]
     result = CliRunner().invoke(main, [*words, "-k", "3"])
-    expected = [match._asdict() for match in routines.find(SOURCE, 4, 6.5, k=3)]
+    expected = [{**match._asdict(), "path": None} for match in routines.find(SOURCE, 4, 6.5, k=3)]
     assert list(map(json.loads, result.stdout.splitlines())) == expected
     assert len(CliRunner().invoke(main, [*words, "--min-score", "0.001"]).stdout.splitlines()) > 10
     assert CliRunner().invoke(main, [*words, "--start", "99"]).exit_code == 2

@@ -1,4 +1,4 @@
-"""What every user expects of search and find, on the demo's motions with random cuts, rates and absent limbs."""
+"""The laws of search and find, on the demo's motions with random cuts, rates and absent limbs."""
 
 import dataclasses
 import functools
