@@ -1,5 +1,7 @@
 """The `mwes` command: finds the verb, and turns failures into one line and an exit status."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -14,7 +16,11 @@ from mwes.errors import Error, UsageError
 
 # Each purpose has its title in `--help`, its module in this package, and its verbs.
 _PURPOSES = (
-    ("Keep a collection", "keeping", ("index", "list", "info", "remove", "rebuild", "check", "copy")),
+    (
+        "Keep a collection",
+        "keeping",
+        ("index", "list", "info", "source", "unplaced", "remove", "rebuild", "check", "copy"),
+    ),
     ("Labels and files", "labels", ("label", "clip", "demo")),
     ("See how a file is read", "inspecting", ("inspect",)),
     ("Search by example", "searching", ("search", "find")),
@@ -73,3 +79,4 @@ class _Verbs(click.Group):
 @click.version_option(package_name="mwes")
 def main() -> None:
     """Search skeleton recordings by movement. Start with `mwes demo`."""
+    atexit.register(gc.freeze)  # A last collection of numba's objects would be a tenth of a search's time.

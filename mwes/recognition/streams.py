@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes.body.axes import TO_Y_UP, find_up
 from mwes.body.fitting import ReadOptions
 from mwes.body.gaps import LONGEST_BRIDGE, blank_zeros, fill_body
-from mwes.body.geometry import TO_Y_UP, Shape, find_up
+from mwes.body.geometry import Shape
 from mwes.body.names import by_names, count_limbs
 from mwes.errors import Error, ReadError, UsageError
 from mwes.formats.capture import MOST_FPS
@@ -164,7 +165,7 @@ def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Stream:
             words = np.array([frame])
         except ValueError:
             raise ReadError("a frame must be one segment's words") from None
-        track = encoder.encode([admit(WordDocument(words))])
+        track = encoder.decode(encoder.encode([admit(WordDocument(words))]))
         return word_series(track.words, track.vectors)
 
     for number, step in enumerate(_checked(frames, segment)):
