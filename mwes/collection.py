@@ -364,13 +364,13 @@ class Collection:
         against: "Filter | Collection | Path | None" = None,
         *,
         where: Filter = EVERYTHING,
-        parts: Sequence[str] | None = None,
+        parts: Parts = None,
     ) -> list[Duplicate]:
         """Copies of one capture, each paired with its group's first; or those in `against` of these."""
         from mwes.mining.duplicates import duplicates
 
         def among(other: Filter | Snapshot | None) -> list[Duplicate]:
-            return self._index.read(lambda view: Table(duplicates(view, where, other, parts)))
+            return self._index.read(lambda view: Table(duplicates(view, where, other, parts_named(parts))))
 
         if against is None or isinstance(against, Filter):
             return among(against)

@@ -127,12 +127,12 @@ class TimeMap(NamedTuple):
         return TimeMap(other.at(self.offset), self.scale * other.scale, start, end, self.mirrored != other.mirrored)
 
 
-class Copy(NamedTuple):
+class Overlap(NamedTuple):
     times: TimeMap
     noisy: bool
 
-    def inverse(self) -> "Copy":
-        return Copy(self.times.inverse(), self.noisy)
+    def inverse(self) -> "Overlap":
+        return Overlap(self.times.inverse(), self.noisy)
 
 
 class _Verdict(IntEnum):
@@ -144,7 +144,7 @@ class _Verdict(IntEnum):
     TINY = 3
 
 
-def compare(first: Signal, second: Signal, guess: TimeMap, bones: Mask) -> Copy | None:
+def compare(first: Signal, second: Signal, guess: TimeMap, bones: Mask) -> Overlap | None:
     """The stretch that they share on these (12,) `bones`, if one lies near the `guess`.
 
     Interpolating an original gives the frames of its resampled copy, but not the reverse. So the one with
@@ -159,7 +159,7 @@ def compare(first: Signal, second: Signal, guess: TimeMap, bones: Mask) -> Copy 
         again, back = _compare(second, first, times.inverse(), bones)
         if again > verdict:
             verdict, times = again, back.inverse()
-    return Copy(times, verdict == _Verdict.WHITE) if verdict >= _Verdict.WHITE else None
+    return Overlap(times, verdict == _Verdict.WHITE) if verdict >= _Verdict.WHITE else None
 
 
 def _compare(first: Signal, second: Signal, times: TimeMap, bones: Mask) -> tuple[_Verdict, TimeMap]:
@@ -294,13 +294,14 @@ def fit(own: Floats, bones: Floats, fitted: Mask, line: Line, posed: bool) -> tu
         if not -0.6 < place < len(bones) - 0.4:
             errors[frame], motion[frame] = np.inf, 0
             continue
-        errors[frame] = _mean_square(placed[frame], other[frame], 1)
+        errors[frame] = _mean_square(placed[frame], other[frame], 1.0)
         # Interpolation errs most where the motion is fast.
-        speed = _mean_square(slopes[frame], slopes[frame], 0)
+        speed = _mean_square(slopes[frame], slopes[frame], 0.0)
         motion[frame] = variance + (4 * speed if speed > 0 else 0)
         for source in range(max(0, math.floor(place)), min(len(bones), math.floor(place) + 2)):
             # A copy that drops or repeats frames has one of the two next to the line.
-            if (error := _mean_square(placed[frame], bones[source], 1)) < errors[frame]:
+            error = _mean_square(placed[frame], bones[source], 1.0)
+            if error < errors[frame]:
                 errors[frame] = error
                 for bone in range(_COUNT):
                     for axis in range(3):

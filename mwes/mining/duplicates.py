@@ -4,231 +4,227 @@
 may be collections with different vocabularies.
 """
 
-import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from more_itertools import constrained_batches, map_reduce
+from more_itertools import map_reduce
 from scipy.cluster.hierarchy import DisjointSet
 
 from mwes._util.progress import progress
-from mwes.errors import MismatchError
-from mwes.index.snapshot import Snapshot
-from mwes.mining.copies import BONE_PARTS, Copy, Mask, Signal, TimeMap, compare
+from mwes.body.parts import ALL_PARTS, PATH, names_of
+from mwes.errors import MismatchError, UsageError
+from mwes.index.snapshot import Snapshot, Summary
+from mwes.mining.copies import BONE_PARTS, Mask, Overlap, Signal, TimeMap, compare
 from mwes.mining.fingerprints import Fingerprints, Proposal
 from mwes.results import Duplicate
-from mwes.stores.protocol import Entry, Filter
+from mwes.stores.protocol import Filter
+
+Item = TypeVar("Item")
+Side = tuple[Snapshot, dict[str, Summary]]
 
 _SECONDS_AT_ONCE, _RECORDINGS_AT_ONCE = 10_000, 512  # that are read
-_CROWDED = 3  # A group of so many may have kept its members from seeing other copies,
+_CROWDED = 3  # In a group of so many, the members may have hidden other copies from each other,
 _SEARCHED_AGAIN = 8  # so its longest few look again.
 _AS_LONG = 0.9  # Stretches whose lengths have this ratio are about as long.
 _SLACK = 0.1  # seconds, beside a frame, by which a stretch may miss an end and still reach it
-_IDENTICAL = Copy(TimeMap(), noisy=False)
+_IDENTICAL = Overlap(TimeMap(), noisy=False)
 
 
-class _Original(NamedTuple):
-    """The recordings of one side that have the same content. The first stands for all."""
+class _Content(NamedTuple):
+    """The recordings of one side that are identical. The first name stands for all."""
 
     side: int
-    entry: Entry
     names: list[str]
+    duration: float
+    digest: str
 
 
-def duplicates(
-    snapshot: Snapshot, where: Filter, against: Filter | Snapshot | None, parts: Sequence[str] | None
-) -> list[Duplicate]:
+def duplicates(snapshot: Snapshot, where: Filter, against: Filter | Snapshot | None, parts: int) -> list[Duplicate]:
+    if parts == PATH:
+        raise UsageError("copies are told by their poses, wherever they go: choose other parts than the path")
     sides = _sides(snapshot, where, against)
-    if not all(entries for _, entries in sides):
+    if not all(listing for _, listing in sides):
         return []
-    if (own := snapshot.vocabulary.kind) != (other := sides[-1][0].vocabulary.kind):
+    own, other = snapshot.vocabulary.kind, sides[-1][0].vocabulary.kind
+    if own != other:
         raise MismatchError(f"{snapshot.store.location} holds {own}, but the other collection holds {other}")
-    groups = _Groups(sides, np.array([parts is None or part in parts for part in BONE_PARTS]))
-    groups.search()
-    return sorted(groups.listed())
+    if parts and not own.coordinates:
+        raise MismatchError("motion words alone have no body parts")
+    forest = _Forest(sides, np.isin(BONE_PARTS, names_of(parts or ALL_PARTS)))
+    forest.grow()
+    return sorted(set(forest.pairs()))
 
 
-def _sides(
-    snapshot: Snapshot, where: Filter, against: Filter | Snapshot | None
-) -> list[tuple[Snapshot, list[Entry]]]:
+def identical(listing: dict[str, Summary]) -> list[list[str]]:
+    """The names by content, shortest first: a copy's name is seldom shorter than its original's."""
+    names = sorted(listing, key=lambda name: (len(name), name))
+    return list(map_reduce(names, lambda name: listing[name].digest).values())
+
+
+def _sides(snapshot: Snapshot, where: Filter, against: Filter | Snapshot | None) -> list[Side]:
     """A recording that passes both filters is on the smaller side; if all do, there is one side."""
-    first = list(snapshot.store.catalogue(where))
-    if against is None:
-        return [(snapshot, first)]
+    first = snapshot.listing(where)
     if isinstance(against, Snapshot):
-        return [(snapshot, first), (against, list(against.store.catalogue()))]
-    both = [first, list(snapshot.store.catalogue(against))]
-    if first == both[1]:
+        return [(snapshot, first), (against, against.listing())]
+    both = [first, first if against is None else snapshot.listing(against)]
+    if first.keys() == both[1].keys():
         return [(snapshot, first)]
     larger = int(len(both[1]) > len(first))
-    taken = {entry.name for entry in both[1 - larger]}
-    both[larger] = [entry for entry in both[larger] if entry.name not in taken]
-    return [(snapshot, entries) for entries in both]
+    both[larger] = {name: each for name, each in both[larger].items() if name not in both[1 - larger]}
+    return [(snapshot, listing) for listing in both]
 
 
-def _plainest(name: str) -> tuple[int, str]:
-    """A copy's name is seldom shorter than its original's."""
-    return len(name), name
+class _Forest:
+    """Each group of copies is a tree, so that no pair is compared that is in one group already."""
 
-
-class _Groups:
-    """A spanning forest of copies: a pair that is already in one tree is not compared."""
-
-    def __init__(self, sides: list[tuple[Snapshot, list[Entry]]], bones: Mask) -> None:
+    def __init__(self, sides: list[Side], bones: Mask) -> None:
         self._snapshots, self._bones = [snapshot for snapshot, _ in sides], bones
         self._all = [
-            _Original(side, same[0], [entry.name for entry in same])
-            for side, (_, entries) in enumerate(sides)
-            for same in map_reduce(sorted(entries, key=lambda e: _plainest(e.name)), lambda e: e.digest).values()
+            _Content(side, names, *listing[names[0]])
+            for side, (_, listing) in enumerate(sides)
+            for names in identical(listing)
         ]
+        self._sides = np.array([content.side for content in self._all])
         self._trees = DisjointSet(range(len(self._all)))
-        self._links: dict[int, dict[int, Copy]] = defaultdict(dict)
+        self._links: dict[int, dict[int, Overlap]] = defaultdict(dict)
         self._rates: dict[int, float] = {}  # frames a second
         seen: dict[str, int] = {}
-        for number, original in enumerate(self._all):
-            if (same := seen.setdefault(original.entry.digest, number)) != number:
+        for number, content in enumerate(self._all):
+            if (same := seen.setdefault(content.digest, number)) != number:
                 self._join(same, number, _IDENTICAL)
 
-    def search(self) -> None:
-        everyone = range(len(self._all))
+    def grow(self) -> None:
+        everyone, last = range(len(self._all)), len(self._snapshots) - 1
         batches = self._batches(progress(everyone, "Reading", "recordings"), lambda number: [number])
-        signals = (read.get(number) for batch, read in batches for number in batch)
-        fingerprints = Fingerprints(signals, self._bones)
-        sides = np.array([original.side for original in self._all])
+        fingerprints = Fingerprints((read.get(number) for batch, read in batches for number in batch), self._bones)
         asking, asked = np.ones((2, len(self._all)), np.bool_)
         while asking.any():
-            roots = np.array([self._trees[number] for number in everyone])
-            proposals = [
-                proposal
-                for side, other in zip(range(len(self._snapshots)), reversed(range(len(self._snapshots))), strict=True)
-                for proposal in fingerprints.proposals(
-                    np.flatnonzero(asking & (sides == side)), np.flatnonzero(asked & (sides == other)), roots
-                )
-            ]
-            for (first, second, _), copy in self._compared(proposals, self._trees.connected):
-                self._join(first, second, copy)
+            roots, proposals = np.array([self._trees[number] for number in everyone]), []
+            for side in range(last + 1):
+                askers, others = asking & (self._sides == side), asked & (self._sides == last - side)
+                proposals += fingerprints.proposals(np.flatnonzero(askers), np.flatnonzero(others), roots)
+            # Whole copies are joined first, so that each hangs from its original and not from an overlap.
+            for _, some in sorted(map_reduce(proposals, lambda proposal: proposal.is_partial).items()):
+                for first, second, overlap in self._compared(some, self._trees.connected):
+                    self._join(first, second, overlap)
             asking[:] = False
-            for group in self._trees.subsets():
-                if len(group) >= _CROWDED:
-                    for members in map_reduce(self._longest_first(group), sides.__getitem__).values():
-                        asked[members] = False
-                        asked[members[:_SEARCHED_AGAIN]] = True
-                        asking[members[:_SEARCHED_AGAIN]] = len(set(roots[list(group)])) > 1
+            for group in (group for group in self._trees.subsets() if len(group) >= _CROWDED):
+                grew = len(set(roots[list(group)])) > 1
+                for members in map_reduce(self._longest_first(group), self._sides.item).values():
+                    longest = members[:_SEARCHED_AGAIN]
+                    asked[members], asked[longest], asking[longest] = False, True, grew
 
-    def listed(self) -> Iterator[Duplicate]:
-        """Each recording is paired once: with the first of its group's other side, or of its one side.
+    def pairs(self) -> Iterator[Duplicate]:
+        """Identical recordings pair with the first of them; between two sides, with that one's partner."""
+        best: dict[int, Duplicate] = {}
+        for member, (partner, overlap) in self._partners().items():
+            if self._sides[member] < self._sides[partner]:
+                best[member] = self._described(member, partner, overlap)
+            else:
+                best[member] = self._described(partner, member, overlap.inverse())
+            best.setdefault(partner, best[member])
+            yield best[member]
+        for number, (side, names, _, _) in enumerate(self._all):
+            if len(names) > 1 and len(self._snapshots) == 1:
+                yield from (self._described(number, number, _IDENTICAL)._replace(second=name) for name in names[1:])
+            elif number in best:
+                yield from (best[number]._replace(second=name) if side else best[number]._replace(first=name) for name in names[1:])
 
-        Where those two share less than it does with its neighbour in the tree, it is paired with that one.
-        """
-        partners: dict[int, tuple[int, Copy]] = {}
-        proposals = []
+    def _partners(self) -> dict[int, tuple[int, Overlap]]:
+        """For all but a group's first: that one, or the other side's, unless its parent shares more with it."""
+        partners, proposals = {}, []
         for group in (group for group in self._trees.subsets() if len(group) > 1):
             firsts = self._firsts(group)
-            for member, parent, times in self._walk(firsts[0]):
-                partners[member] = parent, self._links[member][parent]
+            partners |= {member: (parent, self._links[member][parent]) for member, parent, _ in self._walk(firsts[0])}
             for side, first in enumerate(reversed(firsts)):
                 proposals += [
                     Proposal(member, first, times.inverse())
-                    for member, parent, times in self._walk(first)
-                    if self._all[member].side == side and member != firsts[0] and parent != first
-                    if times.start < times.end
+                    for member, _, times in self._walk(first)
+                    if self._sides[member] == side and times.start < times.end
+                    if member != firsts[0] and partners[member][0] != first
                 ]
-        for (member, first, _), copy in self._compared(proposals, lambda *_: False):
-            if self._shared(member, copy) >= _AS_LONG * self._shared(member, partners[member][1]):
-                partners[member] = first, copy
-        for member, (partner, copy) in partners.items():
-            first, names = self._all[partner], self._all[member].names
-            if self._all[member].side < first.side:
-                pair = self._described(member, partner, copy)
-                yield from (pair._replace(first=name) for name in names)
-            else:
-                pair = self._described(partner, member, copy._replace(times=copy.times.inverse()))
-                yield from (pair._replace(second=name) for name in names[: None if first.side < self._all[member].side else 1])
-        for number, (side, _, names) in enumerate(self._all):
-            if len(self._snapshots) == 1:
-                pair = self._described(number, number, _IDENTICAL) if names[1:] else None
-                yield from (pair._replace(second=name) for name in names[1:] if pair)
-            elif number not in partners and self._links[number]:
-                partner, copy = max(self._links[number].items(), key=lambda link: self._shared(number, link[1]))
-                pair = self._described(number, partner, copy)
-                yield from (pair._replace(first=name) for name in names[1:])
-
-    def _join(self, first: int, second: int, copy: Copy) -> None:
-        self._trees.merge(first, second)
-        self._links[first][second], self._links[second][first] = copy, copy._replace(times=copy.times.inverse())
-
-    def _walk(self, root: int) -> Iterator[tuple[int, int, TimeMap]]:
-        """Every other member of the tree, with its parent and the map from the root's time to its own."""
-        waiting = [(root, root, TimeMap())]
-        for member, parent, times in waiting:
-            links = self._links[member].items()
-            waiting += [(other, member, times.then(copy.times)) for other, copy in links if other != parent]
-        return iter(waiting[1:])
-
-    def _longest_first(self, group: Iterable[int]) -> list[int]:
-        return sorted(group, key=lambda number: (-self._all[number].entry.duration, number))
+        for member, first, overlap in self._compared(proposals, lambda *_: False):
+            both, duration = (overlap.times, partners[member][1].times), self._all[member].duration
+            new, old = (min(times.end, duration) - times.start for times in both)
+            if new >= _AS_LONG * old:
+                partners[member] = first, overlap
+        return partners
 
     def _firsts(self, group: set[int]) -> list[int]:
-        """For each side, of those that hold about the most motion, at any speed, the plainest name."""
+        """For each side, the shortest name among those that hold about the most motion, at whatever speed."""
         scales = {min(group): 1.0} | {member: times.scale for member, _, times in self._walk(min(group))}
-        lengths = {member: self._all[member].entry.duration / scales[member] for member in group}
-        firsts = []
-        for _, members in sorted(map_reduce(group, lambda member: self._all[member].side).items()):
+        lengths, firsts = {member: self._all[member].duration / scales[member] for member in group}, []
+        for _, members in sorted(map_reduce(group, self._sides.item).items()):
             least = _AS_LONG * max(lengths[member] for member in members)
             firsts.append(min(member for member in members if lengths[member] >= least))
         return firsts
 
-    def _shared(self, number: int, copy: Copy) -> float:
-        return min(copy.times.end, self._all[number].entry.duration) - copy.times.start
+    def _walk(self, root: int) -> list[tuple[int, int, TimeMap]]:
+        """Every other member of the tree, with its parent and the map from the root's time to its own."""
+        reached = [(root, root, TimeMap())]
+        for member, parent, times in reached:
+            links = self._links[member].items()
+            reached.extend((other, member, times.then(link.times)) for other, link in links if other != parent)
+        return reached[1:]
+
+    def _join(self, first: int, second: int, overlap: Overlap) -> None:
+        self._trees.merge(first, second)
+        self._links[first][second], self._links[second][first] = overlap, overlap.inverse()
+
+    def _longest_first(self, group: Iterable[int]) -> list[int]:
+        return sorted(group, key=lambda number: (-self._all[number].duration, number))
 
     def _compared(
         self, proposals: list[Proposal], is_needless: Callable[[int, int], bool]
-    ) -> Iterator[tuple[Proposal, Copy]]:
+    ) -> Iterator[tuple[int, int, Overlap]]:
         """Those that hold. They are taken by their longer recording, so that it is read once."""
         proposals.sort(key=lambda proposal: self._longest_first(proposal[:2]))
         wanted = (each for each in progress(proposals, "Checking", "pairs") if not is_needless(*each[:2]))
         for batch, read in self._batches(wanted, lambda proposal: proposal[:2]):
-            for proposal in batch:
-                first, second, guess = proposal
-                if first in read and second in read and not is_needless(first, second):
-                    if copy := compare(read[first], read[second], guess, self._bones):
-                        yield proposal, copy
+            for first, second, guess, _ in batch:
+                is_wanted = first in read and second in read and not is_needless(first, second)
+                if is_wanted and (overlap := compare(read[first], read[second], guess, self._bones)):
+                    yield first, second, overlap
 
-    def _batches(self, items, numbers_of):
+    def _batches(
+        self, items: Iterable[Item], numbers_of: Callable[[Item], Sequence[int]]
+    ) -> Iterator[tuple[list[Item], dict[int, Signal]]]:
         """The items, some at a time, with the recordings that they need, less those removed meanwhile."""
-        batch, needed, seconds = [], set(), 0.0
+        batch, needed, seconds = list[Item](), set[int](), 0.0
         for item in items:
             new = set(numbers_of(item)) - needed
-            if new and len(needed) > 2 and (len(needed) >= _RECORDINGS_AT_ONCE or seconds >= _SECONDS_AT_ONCE):
+            if new and (len(needed) >= _RECORDINGS_AT_ONCE or seconds >= _SECONDS_AT_ONCE):
                 yield batch, self._read(needed)
                 batch, needed, seconds, new = [], set(), 0.0, set(numbers_of(item))
             batch.append(item)
             needed |= new
-            seconds += sum(self._all[number].entry.duration for number in new)
+            # One long take must not end every batch that it is in.
+            seconds += sum(min(self._all[number].duration, _SECONDS_AT_ONCE / 3) for number in new)
         yield batch, self._read(needed)
 
     def _read(self, numbers: Iterable[int]) -> dict[int, Signal]:
-        signals = {}
-        for side, members in map_reduce(sorted(numbers), lambda number: self._all[number].side).items():
-            named = {self._all[number].entry.name: number for number in members}
+        signals: dict[int, Signal] = {}
+        for side, members in map_reduce(sorted(numbers), self._sides.item).items():
+            named = {self._all[number].names[0]: number for number in members}
             signals |= {named[each.name]: Signal.of(each) for each in self._snapshots[side].recordings(list(named))}
         self._rates |= {number: signal.fps for number, signal in signals.items()}
         return signals
 
-    def _described(self, first: int, second: int, copy: Copy) -> Duplicate:
-        a, b = self._all[first].entry, self._all[second].entry
+    def _described(self, first: int, second: int, overlap: Overlap) -> Duplicate:
+        a, b, times = self._all[first], self._all[second], overlap.times
         if a.digest == b.digest:
-            return Duplicate(a.name, b.name, "identical", 0.0, a.duration, 0.0, b.duration, 1.0)
-        times, frame = copy.times, 1 / min(self._rates[first], self._rates[second])
-        stretches, whole = [], 0
-        for number, entry, (_, _, start, end, _) in ((first, a, times), (second, b, times.inverse())):
-            end += 1 / self._rates[number]
-            whole += start <= _SLACK + frame and end >= entry.duration - _SLACK - frame
-            stretches += [round(max(0.0, start), 3), round(min(end, entry.duration), 3)]
+            duration = round(a.duration, 3)
+            return Duplicate(a.names[0], b.names[0], "identical", 0.0, duration, 0.0, duration, 1.0)
+        frame, stretches, whole = 1 / min(self._rates[first], self._rates[second]), [], 0
+        for number, own in ((first, times), (second, times.inverse())):
+            duration, end = self._all[number].duration, own.end + 1 / self._rates[number]
+            whole += own.start <= _SLACK + frame and end >= duration - _SLACK - frame
+            stretches += [round(max(0.0, own.start), 3), round(min(end, duration), 3)]
         retimed = abs(times.scale - 1) * (times.end - times.start) > frame
-        found = {"overlapping": whole == 0, "trimmed": whole == 1, "retimed": retimed}
-        found |= {"mirrored": times.mirrored, "noisy": copy.noisy}
-        kind = ", ".join(word for word, holds in found.items() if holds) or "re-encoded"
-        return Duplicate._make([a.name, b.name, kind, *stretches, round(1 / times.scale, 3) if retimed else 1.0])
+        kinds = {"overlapping": whole == 0, "trimmed": whole == 1, "retimed": retimed}
+        kinds |= {"mirrored": times.mirrored, "noisy": overlap.noisy}
+        kind = ", ".join(word for word, holds in kinds.items() if holds) or "re-encoded"
+        speed = round(1 / times.scale, 3) if retimed else 1.0
+        return Duplicate._make([a.names[0], b.names[0], kind, *stretches, speed])

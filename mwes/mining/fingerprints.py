@@ -84,6 +84,7 @@ class Proposal(NamedTuple):
     first: int  # numbers of recordings
     second: int
     guess: TimeMap
+    is_partial: bool = False  # Only some of the window fits.
 
 
 class Fingerprints:
@@ -172,7 +173,7 @@ class Fingerprints:
             rows = samples[window][apart[window, line] <= 4 * level[window, line] + 1] - origin
             offset += scale * origin - int(self._offsets[int(other)])
             times = (float(each) / self._fps for each in (offset, rows[0], rows[-1]))
-            yield Proposal(int(owners[window]), int(other), TimeMap(next(times), scale, *times, line >= wanted.lines))
+            yield Proposal(int(owners[window]), int(other), TimeMap(next(times), scale, *times, line >= wanted.lines), len(rows) < 0.75 * wanted.samples)
 
 
 def _counted(counts: Offsets) -> Offsets:
