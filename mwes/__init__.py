@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from mwes.formats.writing import write
     from mwes.methods import Method
     from mwes.motion import JOINTS, Motion, Name, WordDocument
-    from mwes.results import Guess, Hit, Match, Span
+    from mwes.results import Duplicate, Guess, Hit, Match, Span
     from mwes.stores.protocol import Entry, Filter
     from mwes.tools import (
         dashboard_objects,
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
-    "JOINTS", "Collection", "Entry", "Error", "Filter", "Guess", "Hit", "Match", "Method", "Motion", "Name",
+    "JOINTS", "Collection", "Duplicate", "Entry", "Error", "Filter", "Guess", "Hit", "Match", "Method", "Motion", "Name",
     "Settings", "Span", "WordDocument", "dashboard_objects", "draw_motion_images", "draw_poses",
     "format_spans", "import_dashboard", "inspect_files", "layout_joints", "local_server", "motion_files",
     "open", "parse_seconds", "read", "read_all", "read_clip", "write",
@@ -44,7 +44,7 @@ _HOMES = {
     "formats.writing": ("write",),
     "methods": ("Method",),
     "motion": ("JOINTS", "Motion", "Name", "WordDocument"),
-    "results": ("Guess", "Hit", "Match", "Span"),
+    "results": ("Duplicate", "Guess", "Hit", "Match", "Span"),
     "stores.protocol": ("Entry", "Filter"),
     "encoding.settings": ("Settings",),
     "tools": (

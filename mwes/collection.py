@@ -379,31 +379,46 @@ class Collection:
         with open(against, create=False) as other:
             return other._index.read(among)
 
-    def pairs(self, k: int | None = 10, *, min_score: float = 0.0, where: Filter = EVERYTHING) -> list[Pair]:
+    def pairs(
+        self, k: int | None = 10, *, min_score: float = 0.0, where: Filter = EVERYTHING, parts: Parts = None
+    ) -> list[Pair]:
         """The `k` closest pairs of recordings, copies first. `k=None` gives all that reach `min_score`."""
         from mwes.mining.pairs import pairs
 
-        return self._index.read(lambda view: Table(pairs(view, Request(k, where=where, min_score=min_score))))
+        request = Request(k, where=where, min_score=min_score, parts=parts_named(parts))
+        return self._index.read(lambda view: Table(pairs(view, request)))
 
     def clusters(
-        self, count: int | None = None, *, order: str = "free", where: Filter = EVERYTHING
+        self,
+        count: int | None = None,
+        *,
+        order: str = "free",
+        where: Filter = EVERYTHING,
+        parts: Parts = None,
     ) -> list[Cluster]:
         """Groups of like recordings, the largest first. Without `count`, as many as stand out."""
         from mwes.mining.clusters import clusters
 
-        return self._index.read(lambda view: Table(clusters(view, count, is_in_order(order), where)))
+        request = Request(None, is_in_order(order), where=where, parts=parts_named(parts))
+        return self._index.read(lambda view: Table(clusters(view, count, request)))
 
-    def outliers(self, k: int | None = 10, *, where: Filter = EVERYTHING) -> list[Outlier]:
+    def outliers(
+        self, k: int | None = 10, *, where: Filter = EVERYTHING, parts: Parts = None
+    ) -> list[Outlier]:
         """The `k` recordings least like any others, strangest first."""
         from mwes.mining.graph import outliers
 
-        return self._index.read(lambda view: Table(outliers(view, Request(k, where=where))))
+        request = Request(k, where=where, parts=parts_named(parts))
+        return self._index.read(lambda view: Table(outliers(view, request)))
 
-    def patterns(self, k: int = 10, *, seconds: float = 2.0, where: Filter = EVERYTHING) -> list[Pattern]:
+    def patterns(
+        self, k: int = 10, *, seconds: float = 2.0, where: Filter = EVERYTHING, parts: Parts = None
+    ) -> list[Pattern]:
         """Up to `k` different moves of about `seconds` that recur, each with where it occurs."""
         from mwes.mining.motifs import patterns
 
-        return self._index.read(lambda view: Table(patterns(view, seconds, Request(k, where=where))))
+        request = Request(k, where=where, parts=parts_named(parts))
+        return self._index.read(lambda view: Table(patterns(view, seconds, request)))
 
     def map(self) -> list[Point]:
         """Up to 1,500 recordings on a plane, like ones close together."""

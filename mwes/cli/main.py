@@ -24,7 +24,7 @@ _PURPOSES = (
     ("Labels and files", "labels", ("label", "clip", "demo")),
     ("See how a file is read", "inspecting", ("inspect",)),
     ("Search by example", "searching", ("search", "find")),
-    ("Mine a collection", "mining", ("pairs", "clusters", "outliers", "patterns")),
+    ("Mine a collection", "mining", ("duplicates", "pairs", "clusters", "outliers", "patterns")),
     ("Recognise actions", "recognition", ("train", "classify", "annotate", "watch", "evaluate")),
     ("Serve", "serving", ("serve", "server", "dashboards")),
 )

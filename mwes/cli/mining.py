@@ -1,4 +1,4 @@
-"""Verbs that say what a collection holds: pairs, clusters, outliers and patterns."""
+"""Verbs that say what a collection holds: duplicates, pairs, clusters, outliers and patterns."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ from mwes.cli.options import (
     k_option,
     min_score_option,
     order_option,
+    parts_option,
     wanted,
 )
 from mwes.cli.output import show, with_paths
@@ -22,8 +23,45 @@ _PLACES_SHOWN = 3
 
 @click.command()
 @collection_option
+@click.option("--against", metavar="FILE|URL", help="Only copies that this other collection has.")
+@click.option(
+    "--against-folder",
+    multiple=True,
+    metavar="FOLDER",
+    help="Only copies that this folder of the collection has.",
+)
+@parts_option
+@filter_options
+@json_option
+def duplicates(
+    location: str, against: str | None, against_folder: tuple[str, ...], as_json: bool, **options: Any
+) -> None:
+    """List the recordings that are copies of one capture, with the stretch that they share.
+
+    Each is paired with the first of its group. The filters choose the first side.
+    """
+    if against and against_folder:
+        raise click.UsageError("give either --against or --against-folder")
+    with mwes.open(location, create=False) as collection:
+        for folder in against_folder:
+            if not collection.count(mwes.Filter(within=(folder,))):  # Silence would pass for "no copies".
+                raise click.UsageError(f"no name starts with {folder.rstrip('/')}/")
+        other = mwes.Filter(within=against_folder) if against_folder else against
+        rows = with_paths(
+            collection, (each._asdict() for each in collection.duplicates(other, **options)), as_json
+        )
+    if against and as_json:
+        with mwes.open(against, create=False) as collection:
+            seconds = with_paths(collection, ({"second": row["second"]} for row in rows), as_json)
+        rows = [row | second for row, second in zip(rows, seconds, strict=True)]
+    show(rows, as_json, "No duplicates.")
+
+
+@click.command()
+@collection_option
 @k_option
 @min_score_option
+@parts_option
 @filter_options
 @json_option
 def pairs(location: str, k: int, as_json: bool, **options: Any) -> None:
@@ -42,6 +80,7 @@ def pairs(location: str, k: int, as_json: bool, **options: Any) -> None:
     "--count", type=click.IntRange(min=1), help="How many groups. By default, as many as stand out."
 )
 @order_option
+@parts_option
 @filter_options
 @json_option
 def clusters(location: str, as_json: bool, **options: Any) -> None:
@@ -62,6 +101,7 @@ def clusters(location: str, as_json: bool, **options: Any) -> None:
 @click.command()
 @collection_option
 @k_option
+@parts_option
 @filter_options
 @json_option
 def outliers(location: str, as_json: bool, **options: Any) -> None:
@@ -79,6 +119,7 @@ def outliers(location: str, as_json: bool, **options: Any) -> None:
 @collection_option
 @k_option
 @click.option("--seconds", type=Seconds(), default=2.0, help="About how long a move lasts.")
+@parts_option
 @filter_options
 @json_option
 def patterns(location: str, as_json: bool, **options: Any) -> None:

@@ -1,9 +1,8 @@
 """Clusters: merge recordings whose random walks meet, and stop where the groups stand out most."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -12,15 +11,17 @@ from numpy.typing import NDArray
 
 from mwes._util.sampling import sample
 from mwes._util.threads import CORES, in_parallel
-from mwes.encoding.track import Offsets, SegmentRanges, Tracks
+from mwes.encoding.track import Offsets
 from mwes.errors import UsageError
+from mwes.index.queries import Request
 from mwes.index.snapshot import Snapshot
-from mwes.mining.graph import GRAPH, NeighbourIndex, read_in_batches
+from mwes.mining.graph import GRAPH, NeighbourIndex, grading_for
+from mwes.mining.selection import Selection
 from mwes.motion import Floats
 from mwes.results import Cluster
-from mwes.stores.protocol import Filter
 
 MAX_COUNT = 1000
+_AT_ONCE = 8192  # recordings outside the sample
 Matrix = NDArray[np.float64]
 
 
@@ -37,33 +38,49 @@ class ClusterParameters:
 CLUSTERS = ClusterParameters()
 
 
-def clusters(snapshot: Snapshot, count: int | None, in_order: bool, where: Filter) -> list[Cluster]:
-    names = snapshot.names(where)
+def clusters(snapshot: Snapshot, count: int | None, request: Request) -> list[Cluster]:
+    """Copies follow their originals, and the still recordings are one group, unless `count` needs them."""
     if count is not None and not (isinstance(count, Integral) and 1 <= count <= MAX_COUNT):
         raise UsageError(f"count must be a whole number from 1 to {MAX_COUNT:,}, not {count!r}")
-    index = NeighbourIndex(snapshot, sample(names, GRAPH.all_pairs), in_order)
-    if not index.names:
+    selection = Selection.of(snapshot, request.where, request.parts)
+    if not selection.held:
         return []
-    if count is not None and count > len(index.names):
-        raise UsageError(f"{count} clusters need as many recordings, but there are {len(index.names)}")
+    if count is not None and count > len(selection.held):
+        raise UsageError(f"{count} clusters need as many recordings, but there are {len(selection.held)}")
+    still = sorted(selection.still) if count != 1 else []
+    originals = {
+        name: copies
+        for name, copies in selection.originals.items()
+        if not (still and name in selection.still)
+    }
+    if count is not None and count > len(originals) + bool(still):
+        still, originals = [], {name: [] for name in selection.held}
+    groups = _groups(snapshot, selection, list(originals), count and count - bool(still), request.in_order)
+    groups = [[member for name in group for member in (name, *originals[name])] for group in groups]
+    found = (Cluster(members[0], members) for members in (*groups, still) if members)
+    return sorted(found, key=lambda cluster: (-len(cluster.members), cluster))
+
+
+def _groups(
+    snapshot: Snapshot, selection: Selection, names: list[str], count: int | None, in_order: bool
+) -> list[list[str]]:
+    """Each starts with its most typical member."""
+    drawn = sample(names, GRAPH.all_pairs)
+    index = NeighbourIndex(snapshot, selection, drawn, grading_for(snapshot, drawn, in_order))
     labels, groups = partition(index.matrix, count), []
     for label in np.unique(labels):
         group = np.flatnonzero(labels == label)
-        groups.append(group[np.argsort(-index.matrix[np.ix_(group, group)].mean(axis=1), kind="stable")])
-    members = [[index.names[member] for member in group] for group in groups]
-    if rest := sorted(set(names).difference(index.names)):
-        each = max(1, CLUSTERS.exemplars // len(groups))
-        exemplars = np.concatenate([group[:: -(-len(group) // each)] for group in groups])
-        steps, homes = index.steps.only(exemplars), np.unique(labels, return_inverse=True)[1][exemplars]
-
-        def homes_of(tracks: Tracks) -> Iterator[tuple[str, int]]:
-            scores = index.grading.scores(index.grading.steps(SegmentRanges.of(tracks)), steps)
-            return zip(tracks.names, homes[scores.argmax(axis=1)].tolist(), strict=True)
-
-        for batch in chunked(read_in_batches(snapshot, rest), CORES):
-            for name, home in chain(*in_parallel(homes_of, batch)):
-                members[home].append(name)
-    return sorted((Cluster(own[0], own) for own in members), key=lambda own: (-len(own.members), own))
+        typical = np.argsort(-index.matrix[np.ix_(group, group)].mean(axis=1), kind="stable")
+        groups.append([index.names[member] for member in group[typical]])
+    each = max(1, CLUSTERS.exemplars // len(groups))
+    exemplars = {name: group for group in groups for name in group[:: -(-len(group) // each)]}
+    for rest in chunked(sorted(set(names).difference(drawn)), _AT_ONCE):
+        others = NeighbourIndex(snapshot, selection, [*exemplars, *rest], index.grading, searchable=False)
+        columns, rows = np.split(np.arange(len(others.names)), [len(exemplars.keys() & others.names)])
+        scores = in_parallel(partial(others.scores, columns=columns), np.array_split(rows, CORES))
+        for row, nearest in zip(rows.tolist(), np.concatenate(scores).argmax(axis=1).tolist(), strict=True):
+            exemplars[others.names[nearest]].append(others.names[row])
+    return groups
 
 
 def partition(scores: Floats, count: int | None) -> Offsets:

@@ -2,7 +2,7 @@
 
 A copy differs from its original by a linear time map, a heading, the bones' lengths and perhaps a mirror.
 Once those are fitted, what is left is tiny (rounding) or white (noise). Another performance, however close,
-leaves a smooth residual. Only motion counts as evidence: all is measured against the variance that both share.
+leaves a smooth residual. Only motion counts as evidence: all is measured against the shared variance.
 """
 
 import functools
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes._simd.compiling import kernel
+from mwes.body.parts import names_of
 from mwes.motion import JOINTS, SEGMENT_SHIFT, Floats, Motion, Recording
 
 Mask = NDArray[np.bool_]
@@ -58,7 +59,6 @@ _BONES = [
     ("trunk", _SHOULDERS, ("head",) * 2),
     *(("trunk", (right,) * 2, (left,) * 2) for left, right in (_HIPS, _SHOULDERS)),
 ]
-BONE_PARTS = tuple(part for part, _, _ in _BONES)
 ACROSS_HIPS, ACROSS_SHOULDERS = 10, 11
 MIRRORED_BONES = np.array([2, 3, 0, 1, 6, 7, 4, 5, 8, 9, 10, 11])
 MIRROR_SIGNS = np.array([(-1, 1, 1)] * 10 + [(1, -1, -1)] * 2, np.float32)
@@ -67,6 +67,12 @@ _COUNT, _LIMBS = len(_BONES), slice(8)
 _MEAN_BONE = 0.33  # metres
 _WORD_SPREAD = 0.2
 _ROUNDS, _NEWTON_STEPS = 12, 5
+
+
+def bones_of(parts: int) -> Mask:
+    """(12,): the bones of these parts; all, for the whole body or for the path alone."""
+    bones = np.isin([part for part, _, _ in _BONES], names_of(parts))
+    return bones if bones.any() else ~bones
 
 
 class Signal(NamedTuple):
@@ -124,7 +130,9 @@ class TimeMap(NamedTuple):
         """Through both maps, over the stretch that both cover; its end is before its start if none."""
         back = self.inverse()
         start, end = max(self.start, back.at(other.start)), min(self.end, back.at(other.end))
-        return TimeMap(other.at(self.offset), self.scale * other.scale, start, end, self.mirrored != other.mirrored)
+        return TimeMap(
+            other.at(self.offset), self.scale * other.scale, start, end, self.mirrored != other.mirrored
+        )
 
 
 class Overlap(NamedTuple):
@@ -154,7 +162,10 @@ def compare(first: Signal, second: Signal, guess: TimeMap, bones: Mask) -> Overl
         found = compare(second, first, guess.inverse(), bones)
         return found and found.inverse()
     verdict, times = _compare(first, second, guess, bones)
-    in_step = all(abs(times.at(time) * second.fps - time * first.fps - round(times.offset * second.fps)) < 0.1 for time in (times.start, times.end))
+    in_step = all(
+        abs(times.at(time) * second.fps - time * first.fps - round(times.offset * second.fps)) < 0.1
+        for time in (times.start, times.end)
+    )
     if _Verdict.SMOOTH < verdict < _Verdict.TINY and not in_step:
         again, back = _compare(second, first, times.inverse(), bones)
         if again > verdict:
@@ -239,7 +250,10 @@ def _on_poses(own: Floats, other: Floats, shifts: Floats, lag: int, fps: float) 
             return _Verdict.TINY
     apart, lags = a - b, min(max(1, int(COPIES.smooth_seconds * fps)), frames // 4)
     # The autocovariance, less what taking off the mean does to that of white noise.
-    lagged = [float(np.vdot(apart[n:], apart[: frames - n])) * frames / (frames - n) + total / frames for n in range(lag + lags)]
+    lagged = [
+        float(np.vdot(apart[n:], apart[: frames - n])) * frames / (frames - n) + total / frames
+        for n in range(lag + lags)
+    ]
     doubt = COPIES.errors * total / math.sqrt(2 * count * (1 - lag / frames))
     smooth, smooth_doubt = sum(lagged[lag:]) / lags, doubt / math.sqrt(lags * (1 - lags / 2 / frames))
     # Noise leaves no lasting offset either. A rig of other proportions leaves one in the trunk.
@@ -273,7 +287,9 @@ def _on_words(own: Floats, other: Floats) -> _Verdict:
 
 
 @kernel
-def fit(own: Floats, bones: Floats, fitted: Mask, line: Line, posed: bool) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+def fit(
+    own: Floats, bones: Floats, fitted: Mask, line: Line, posed: bool
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """Refine the `line` from `own` to `bones` in place, on the `fitted` frames. Words are not `posed`.
 
     Returns `own` as placed; the pose that goes with each of its frames; the bones' shifts; each frame's
@@ -333,7 +349,9 @@ def _sampled(bones: Floats, offset: float, slope: float, frames: int) -> tuple[F
         for bone in range(_COUNT):
             for axis in range(3):
                 slopes[frame, bone, axis] = bones[after, bone, axis] - bones[before, bone, axis]
-                poses[frame, bone, axis] = bones[before, bone, axis] + slopes[frame, bone, axis] * np.float32(place - whole)
+                poses[frame, bone, axis] = bones[before, bone, axis] + slopes[frame, bone, axis] * np.float32(
+                    place - whole
+                )
     return poses, slopes
 
 
@@ -344,7 +362,12 @@ def _placed(own: Floats, other: Floats, fitted: Mask, posed: bool) -> tuple[Floa
     cos = sin = variance = seen = 0.0
     for frame in range(len(own) if posed else 0):
         for bone in range(_COUNT if fitted[frame] else 0):
-            x, z, u, w = own[frame, bone, 0], own[frame, bone, 2], other[frame, bone, 0], other[frame, bone, 2]
+            x, z, u, w = (
+                own[frame, bone, 0],
+                own[frame, bone, 2],
+                other[frame, bone, 0],
+                other[frame, bone, 2],
+            )
             if x + u == x + u:
                 cos, sin = cos + x * u + z * w, sin + x * w - z * u
     angle = math.atan2(sin, cos)
@@ -406,7 +429,11 @@ def centred(own: Floats, other: Floats) -> tuple[Floats, Floats, Floats, Floats,
             first = second = count = shared = total = 0.0
             for frame in range(len(own)):
                 if not math.isnan(own[frame, bone, axis] + other[frame, bone, axis]):
-                    first, second, count = first + own[frame, bone, axis], second + other[frame, bone, axis], count + 1
+                    first, second, count = (
+                        first + own[frame, bone, axis],
+                        second + other[frame, bone, axis],
+                        count + 1,
+                    )
             for frame in range(len(own)):
                 x, y = own[frame, bone, axis] - first / count, other[frame, bone, axis] - second / count
                 if not math.isnan(x + y):

@@ -13,10 +13,10 @@ from more_itertools import map_reduce
 from scipy.cluster.hierarchy import DisjointSet
 
 from mwes._util.progress import progress
-from mwes.body.parts import ALL_PARTS, PATH, names_of
+from mwes.body.parts import PATH
 from mwes.errors import MismatchError, UsageError
 from mwes.index.snapshot import Snapshot, Summary
-from mwes.mining.copies import BONE_PARTS, Mask, Overlap, Signal, TimeMap, compare
+from mwes.mining.copies import Mask, Overlap, Signal, TimeMap, bones_of, compare
 from mwes.mining.fingerprints import Fingerprints, Proposal
 from mwes.results import Duplicate
 from mwes.stores.protocol import Filter
@@ -41,7 +41,9 @@ class _Content(NamedTuple):
     digest: str
 
 
-def duplicates(snapshot: Snapshot, where: Filter, against: Filter | Snapshot | None, parts: int) -> list[Duplicate]:
+def duplicates(
+    snapshot: Snapshot, where: Filter, against: Filter | Snapshot | None, parts: int
+) -> list[Duplicate]:
     if parts == PATH:
         raise UsageError("copies are told by their poses, wherever they go: choose other parts than the path")
     sides = _sides(snapshot, where, against)
@@ -51,10 +53,13 @@ def duplicates(snapshot: Snapshot, where: Filter, against: Filter | Snapshot | N
     if own != other:
         raise MismatchError(f"{snapshot.store.location} holds {own}, but the other collection holds {other}")
     if parts and not own.coordinates:
-        raise MismatchError("motion words alone have no body parts")
-    forest = _Forest(sides, np.isin(BONE_PARTS, names_of(parts or ALL_PARTS)))
-    forest.grow()
-    return sorted(set(forest.pairs()))
+        raise MismatchError("motion words alone have no body parts: choosing parts needs poses")
+    return sorted(set(_Forest(sides, bones_of(parts)).pairs()))
+
+
+def among(snapshot: Snapshot, listing: dict[str, Summary], parts: int) -> list[Duplicate]:
+    """Of some recordings with poses. Each pair comes after those whose first is its second."""
+    return list(_Forest([(snapshot, listing)], bones_of(parts)).pairs())[::-1]
 
 
 def identical(listing: dict[str, Summary]) -> list[list[str]]:
@@ -94,11 +99,14 @@ class _Forest:
         for number, content in enumerate(self._all):
             if (same := seen.setdefault(content.digest, number)) != number:
                 self._join(same, number, _IDENTICAL)
+        self._grow()
 
-    def grow(self) -> None:
+    def _grow(self) -> None:
         everyone, last = range(len(self._all)), len(self._snapshots) - 1
         batches = self._batches(progress(everyone, "Reading", "recordings"), lambda number: [number])
-        fingerprints = Fingerprints((read.get(number) for batch, read in batches for number in batch), self._bones)
+        fingerprints = Fingerprints(
+            (read.get(number) for batch, read in batches for number in batch), self._bones
+        )
         asking, asked = np.ones((2, len(self._all)), np.bool_)
         while asking.any():
             roots, proposals = np.array([self._trees[number] for number in everyone]), []
@@ -128,16 +136,23 @@ class _Forest:
             yield best[member]
         for number, (side, names, _, _) in enumerate(self._all):
             if len(names) > 1 and len(self._snapshots) == 1:
-                yield from (self._described(number, number, _IDENTICAL)._replace(second=name) for name in names[1:])
+                yield from (
+                    self._described(number, number, _IDENTICAL)._replace(second=name) for name in names[1:]
+                )
             elif number in best:
-                yield from (best[number]._replace(second=name) if side else best[number]._replace(first=name) for name in names[1:])
+                yield from (
+                    best[number]._replace(second=name) if side else best[number]._replace(first=name)
+                    for name in names[1:]
+                )
 
     def _partners(self) -> dict[int, tuple[int, Overlap]]:
-        """For all but a group's first: that one, or the other side's, unless its parent shares more with it."""
-        partners, proposals = {}, []
+        """For all but a group's first: that one, or the other side's, unless its parent shares more."""
+        partners, proposals = dict[int, tuple[int, Overlap]](), []
         for group in (group for group in self._trees.subsets() if len(group) > 1):
             firsts = self._firsts(group)
-            partners |= {member: (parent, self._links[member][parent]) for member, parent, _ in self._walk(firsts[0])}
+            partners |= {
+                member: (parent, self._links[member][parent]) for member, parent, _ in self._walk(firsts[0])
+            }
             for side, first in enumerate(reversed(firsts)):
                 proposals += [
                     Proposal(member, first, times.inverse())
@@ -166,7 +181,9 @@ class _Forest:
         reached = [(root, root, TimeMap())]
         for member, parent, times in reached:
             links = self._links[member].items()
-            reached.extend((other, member, times.then(link.times)) for other, link in links if other != parent)
+            reached.extend(
+                (other, member, times.then(link.times)) for other, link in links if other != parent
+            )
         return reached[1:]
 
     def _join(self, first: int, second: int, overlap: Overlap) -> None:
@@ -208,7 +225,9 @@ class _Forest:
         signals: dict[int, Signal] = {}
         for side, members in map_reduce(sorted(numbers), self._sides.item).items():
             named = {self._all[number].names[0]: number for number in members}
-            signals |= {named[each.name]: Signal.of(each) for each in self._snapshots[side].recordings(list(named))}
+            signals |= {
+                named[each.name]: Signal.of(each) for each in self._snapshots[side].recordings(list(named))
+            }
         self._rates |= {number: signal.fps for number, signal in signals.items()}
         return signals
 

@@ -1,7 +1,7 @@
 """Where might a recording be a copy of another? Poses vote for their nearest, and the votes give a time map.
 
-A fingerprint is the pose of the legs or of the arms at one moment, as the hips or shoulders see it. So it does
-not depend on speed, place, heading, build or a vocabulary, and either half of the body finds a copy alone.
+A fingerprint is the pose of the legs or of the arms at one moment, as the hips or shoulders see it. So it
+ignores speed, place, heading, build and the vocabulary, and either half of the body finds a copy alone.
 """
 
 import math
@@ -59,7 +59,7 @@ _WINDOWS_AT_ONCE = 512
 
 
 def fingerprints_of(signal: Signal, bones: Mask) -> Bytes:
-    """(rows, 2 * HALF): the legs, then the arms. Where no limb is among the `bones`, the trunk is the arms."""
+    """(rows, 2 * HALF): the legs, then the arms; or the trunk, where no limb is among the `bones`."""
     rate = FINGERPRINTS.fps if signal.coordinates else signal.fps
     smooth = resample(Motion(signal.bones, fps=signal.fps), rate, FINGERPRINTS.blur)
     chosen = np.arange(8) if bones[:8].any() else np.array([0, 1, 2, 3, 8, 9, 10, 11])
@@ -74,8 +74,7 @@ def fingerprints_of(signal: Signal, bones: Mask) -> Bytes:
             halves[..., 0], halves[..., 2] = x * cos + z * sin, z * cos - x * sin
         elif signal.coordinates == 2:  # A bone's shortening is the only sign of depth.
             halves /= np.sqrt(np.fmax.reduce(squares, axis=2, keepdims=True))
-    halves = halves.reshape(-1, 8, 3)
-    halves[:, ~bones[chosen]] = np.nan
+    halves[:, ~bones[chosen].reshape(2, 4)] = np.nan
     rows = np.rint(halves.reshape(-1, 2 * HALF).clip(-1, 1) * _UNIT)
     return np.where(rows == rows, rows, UNKNOWN).astype(np.int8)
 
@@ -112,17 +111,23 @@ class Fingerprints:
         queries = self._rows[samples][:, None]
         if self._versions == 2:
             swapped = queries[..., _MIRROR]
-            queries = np.concatenate([queries, np.where(swapped == UNKNOWN, swapped, swapped * _SIGNS)], axis=1)
+            queries = np.concatenate(
+                [queries, np.where(swapped == UNKNOWN, swapped, swapped * _SIGNS)], axis=1
+            )
         hits = np.zeros(shape, np.uint32)
         for half in range(2):
             asked = queries.reshape(-1, 2, HALF)[:, half]
-            self._search(half, asked, groups[owners], others, groups, hits.reshape(len(asked), 2, -1)[:, half])
+            self._search(
+                half, asked, groups[owners], others, groups, hits.reshape(len(asked), 2, -1)[:, half]
+            )
 
         def propose(first: int) -> list[Proposal]:
             share = slice(first, first + _WINDOWS_AT_ONCE)
             return list(self._proposed(owners[share], samples[share], queries[share], hits[share]))
 
-        return [each for share in in_parallel(propose, range(0, len(owners), _WINDOWS_AT_ONCE)) for each in share]
+        return [
+            each for share in in_parallel(propose, range(0, len(owners), _WINDOWS_AT_ONCE)) for each in share
+        ]
 
     def _windows(self, recordings: Offsets) -> tuple[Offsets, Offsets]:
         """(windows,) recordings, and (windows, samples) rows spread over each window."""
@@ -132,7 +137,9 @@ class Fingerprints:
         within = _counted(counts)[:, None] + (np.arange(FINGERPRINTS.samples) + 0.5) / FINGERPRINTS.samples
         return owners, self._offsets[owners, None] + (within * widths[:, None]).astype(np.int64)
 
-    def _search(self, half: int, asked: Bytes, askers: Offsets, others: Offsets, groups: Offsets, hits: Hits) -> None:
+    def _search(
+        self, half: int, asked: Bytes, askers: Offsets, others: Offsets, groups: Offsets, hits: Hits
+    ) -> None:
         """Fill (asked, neighbours) `hits`. `askers` are the windows' groups."""
         columns = self._rows[:, half * HALF : (half + 1) * HALF]
         wanted = np.zeros(len(self._offsets) + 1, np.bool_)
@@ -145,7 +152,9 @@ class Fingerprints:
             owners = self._offsets.searchsorted(rows, "right") - 1
             following = np.minimum(rows + 1, self._offsets[owners + 1] - 1)
             padding = np.arange(len(rows) + -len(rows) % WIDTH).clip(max=len(rows) - 1)
-            points, ends = (columns[each[padding]].T.astype(np.float32, order="C") for each in (rows, following))
+            points, ends = (
+                columns[each[padding]].T.astype(np.float32, order="C") for each in (rows, following)
+            )
             steps = np.where((points > UNKNOWN) & (ends > UNKNOWN), ends - points, np.float32(0))
             found = np.zeros((len(queries), hits.shape[1]), np.uint32)
             own = askers[queries // (len(asked) // len(askers))]
@@ -163,7 +172,9 @@ class Fingerprints:
         voted = self._offsets.searchsorted(hits // _EIGHTHS, "right") - 1
         limit = (wanted.tolerance * _UNIT) ** 2
         padded = np.pad(queries, [(0, 0)] * 3 + [(0, 2 * WIDTH - 2 * HALF)], constant_values=UNKNOWN)
-        _fit_lines(self._rows, self._offsets, samples, padded, hits, voted, (limit, *COPIES.speeds), lines, apart)
+        _fit_lines(
+            self._rows, self._offsets, samples, padded, hits, voted, (limit, *COPIES.speeds), lines, apart
+        )
         lines, apart = lines.reshape(len(owners), -1, 4), apart.reshape(len(owners), -1, wanted.samples)
         level = np.sort(apart, axis=2)[..., wanted.agreeing - 1]
         ranks = np.argsort(np.argsort(-lines[..., 3] * (level < limit), axis=1, kind="stable"), axis=1)
@@ -172,8 +183,9 @@ class Fingerprints:
             origin = int(self._offsets[owners[window]])
             rows = samples[window][apart[window, line] <= 4 * level[window, line] + 1] - origin
             offset += scale * origin - int(self._offsets[int(other)])
-            times = (float(each) / self._fps for each in (offset, rows[0], rows[-1]))
-            yield Proposal(int(owners[window]), int(other), TimeMap(next(times), scale, *times, line >= wanted.lines), len(rows) < 0.75 * wanted.samples)
+            start, end = (int(row) / self._fps for row in rows[[0, -1]])
+            guess = TimeMap(offset / self._fps, scale, start, end, line >= wanted.lines)
+            yield Proposal(int(owners[window]), int(other), guess, len(rows) < 0.75 * wanted.samples)
 
 
 def _counted(counts: Offsets) -> Offsets:
@@ -193,7 +205,9 @@ def _cells(points: Bytes, rows: Offsets, asked: Bytes, queries: Offsets) -> Iter
     values = np.where(drawn == UNKNOWN, 0, drawn).astype(np.float32)
     centres = values[:count]
     for _ in range(4):
-        members = (_assigned(drawn, np.arange(len(drawn)), centres) == np.arange(count)[:, None]).astype(np.float32)
+        members = (_assigned(drawn, np.arange(len(drawn)), centres) == np.arange(count)[:, None]).astype(
+            np.float32
+        )
         centres = members @ values / members.sum(axis=1, keepdims=True).clip(1)
     homes, visits = _assigned(points, rows, centres), _assigned(asked, queries, centres)
     if np.bincount(homes).max() == len(rows):  # They are all but equal, so any will do.
@@ -209,7 +223,9 @@ def _assigned(points: Bytes, rows: Offsets, centres: Floats) -> NDArray[np.uint8
     for first in range(0, len(rows), 1 << 13):
         own = points[rows[first : first + (1 << 13)]]
         known = own > UNKNOWN
-        homes[first : first + len(own)] = (np.hstack([own * known, known], dtype=np.float32) @ terms).argmin(axis=1)
+        homes[first : first + len(own)] = (np.hstack([own * known, known], dtype=np.float32) @ terms).argmin(
+            axis=1
+        )
     return homes
 
 
@@ -312,7 +328,11 @@ def _distance(rows: Bytes, place: float, query: Bytes) -> float:
     row, zero, unknown = int(place), spread(0.0), spread(UNKNOWN)
     squares = known = zero
     for at in range(0, 2 * WIDTH, WIDTH):
-        own, before, after = load(query, at), load(rows, row * 2 * HALF + at), load(rows, (row + 1) * 2 * HALF + at)
+        own, before, after = (
+            load(query, at),
+            load(rows, row * 2 * HALF + at),
+            load(rows, (row + 1) * 2 * HALF + at),
+        )
         both = where_greater(minimum(own, minimum(before, after)), unknown, spread(1.0), zero)
         apart = before + (after - before) * spread(place - row) - own
         squares, known = squares + both * apart * apart, known + both

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-from more_itertools import chunked
+from more_itertools import chunked, map_reduce
 
 from mwes._util.progress import progress
 from mwes._util.threads import CORES
@@ -18,6 +18,7 @@ from mwes.find.subsequence import ColumnBuffer
 from mwes.index.queries import Request
 from mwes.index.snapshot import Snapshot
 from mwes.mining.graph import NeighbourIndex
+from mwes.mining.selection import Selection
 from mwes.motion import seconds_of
 from mwes.results import Pair
 
@@ -40,10 +41,11 @@ PAIRS = PairParameters()
 
 def pairs(snapshot: Snapshot, request: Request) -> list[Pair]:
     """A recording gets more neighbours while any of the farther half that it has would be listed."""
-    names, least = snapshot.names(request.where), request.min_score
+    selection = Selection.of(snapshot, request.where, request.parts)
+    names, least = [name for name in selection.held if name not in selection.still], request.min_score
     if not least:
         _require_few(min(request.k or math.inf, math.comb(len(names), 2)))
-    index, scores = NeighbourIndex(snapshot, names), dict[Link, float]()
+    index, scores = NeighbourIndex(snapshot, selection, names), dict[Link, float]()
     names, members = index.names, np.arange(len(index.names))
     count, best = max(2, PAIRS.first_pairs // max(1, len(names))), list[float]()
     while len(members) and len(names) > 1:
@@ -55,7 +57,7 @@ def pairs(snapshot: Snapshot, request: Request) -> list[Pair]:
         for batch in chunked(progress(waiting, "Checking", "pairs"), CORES * at_once):
             hopeful = sorted(link for link in batch if _score(1.0, alike[link]) >= least)
             shares = list(chunked(hopeful, at_once))
-            fits = chain(*snapshot.in_parallel(lambda share: _fits(snapshot, names, share), shares))
+            fits = chain(*snapshot.in_parallel(lambda share: _fits(snapshot, index, share), shares))
             checked = {link: _score(fit, alike[link]) for link, fit in zip(hopeful, fits, strict=True)}
             scores |= checked
             best = sorted([*best, *checked.values()], reverse=True)[: request.k or 0]
@@ -80,12 +82,17 @@ def _score(fit: float, alike: float) -> float:
     return PAIRS.fit_share * fit + (1 - PAIRS.fit_share) * alike
 
 
-def _fits(snapshot: Snapshot, names: Sequence[str], links: Sequence[Link]) -> list[float]:
+def _fits(snapshot: Snapshot, index: NeighbourIndex, links: Sequence[Link]) -> list[float]:
     """For each link, the mean cosine of the shorter recording at its best place in the longer."""
-    wanted = [names[member] for member in set(chain(*links))]
-    tracks = {track.name: track for track in snapshot.tracks(wanted).split()}
-    pairs = ((tracks.get(names[a]), tracks.get(names[b])) for a, b in links)
-    return [_fit(*sorted((a, b), key=lambda track: len(track.weights))) if a and b else 0.0 for a, b in pairs]
+    compared, fits = {link: index.compared(*link) for link in links}, {}
+    for parts, some in map_reduce(links, lambda link: compared[link][0]).items():
+        wanted = [index.names[member] for member in set(chain(*some))]
+        tracks = {} if parts is None else {each.name: each for each in snapshot.tracks(wanted, parts).split()}
+        for link in some:
+            a, b = (tracks.get(index.names[member]) for member in link)
+            fit = _fit(*sorted((a, b), key=lambda track: len(track.weights))) if a and b else 0.0
+            fits[link] = fit ** compared[link][1]
+    return [fits[link] for link in links]
 
 
 def _fit(shorter: Track, longer: Track) -> float:
