@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
-    "JOINTS", "Collection", "Duplicate", "Entry", "Error", "Filter", "Guess", "Hit", "Match", "Method", "Motion", "Name",
-    "Settings", "Span", "WordDocument", "dashboard_objects", "draw_motion_images", "draw_poses",
-    "format_spans", "import_dashboard", "inspect_files", "layout_joints", "local_server", "motion_files",
-    "open", "parse_seconds", "read", "read_all", "read_clip", "write",
+    "JOINTS", "Collection", "Duplicate", "Entry", "Error", "Filter", "Guess", "Hit", "Match", "Method",
+    "Motion", "Name", "Settings", "Span", "WordDocument", "dashboard_objects", "draw_motion_images",
+    "draw_poses", "format_spans", "import_dashboard", "inspect_files", "layout_joints", "local_server",
+    "motion_files", "open", "parse_seconds", "read", "read_all", "read_clip", "write",
 ]  # fmt: skip
 
 # Each is imported on first use, so that `mwes --help` loads no numerical library.

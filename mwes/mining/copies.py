@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from mwes._simd.compiling import kernel
 from mwes.body.parts import names_of
+from mwes.body.resampling import resample
 from mwes.motion import JOINTS, SEGMENT_SHIFT, Floats, Motion, Recording
 
 Mask = NDArray[np.bool_]
@@ -104,6 +105,12 @@ class Signal(NamedTuple):
         """The second of the last frame."""
         return (len(self.bones) - 1) / self.fps
 
+    @property
+    def jitter(self) -> float:
+        """Square metres: the median of the bones' second differences, which noise raises."""
+        squares = np.square(np.diff(self.bones, 2, axis=0)).sum(axis=2)
+        return float(np.median(known)) if len(known := squares[squares >= 0]) else 0.0
+
 
 @functools.cache
 def _word_codes() -> Floats:
@@ -137,10 +144,11 @@ class TimeMap(NamedTuple):
 
 class Overlap(NamedTuple):
     times: TimeMap
-    noisy: bool
+    noisy: bool = False
+    misfit: float = 0.0  # square metres: the smooth part of a noisy residual, which is zero but for chance
 
     def inverse(self) -> "Overlap":
-        return Overlap(self.times.inverse(), self.noisy)
+        return self._replace(times=self.times.inverse())
 
 
 class _Verdict(IntEnum):
@@ -152,6 +160,12 @@ class _Verdict(IntEnum):
     TINY = 3
 
 
+class _Outcome(NamedTuple):
+    verdict: _Verdict
+    times: TimeMap
+    misfit: float = 0.0
+
+
 def compare(first: Signal, second: Signal, guess: TimeMap, bones: Mask) -> Overlap | None:
     """The stretch that they share on these (12,) `bones`, if one lies near the `guess`.
 
@@ -161,19 +175,19 @@ def compare(first: Signal, second: Signal, guess: TimeMap, bones: Mask) -> Overl
     if guess.scale * second.fps < 0.99 * first.fps:
         found = compare(second, first, guess.inverse(), bones)
         return found and found.inverse()
-    verdict, times = _compare(first, second, guess, bones)
+    verdict, times, misfit = _compare(first, second, guess, bones)
     in_step = all(
         abs(times.at(time) * second.fps - time * first.fps - round(times.offset * second.fps)) < 0.1
         for time in (times.start, times.end)
     )
     if _Verdict.SMOOTH < verdict < _Verdict.TINY and not in_step:
-        again, back = _compare(second, first, times.inverse(), bones)
-        if again > verdict:
-            verdict, times = again, back.inverse()
-    return Overlap(times, verdict == _Verdict.WHITE) if verdict >= _Verdict.WHITE else None
+        again = _compare(second, first, times.inverse(), bones)
+        if again.verdict > verdict:
+            verdict, times, misfit = again._replace(times=again.times.inverse())
+    return Overlap(times, verdict == _Verdict.WHITE, misfit) if verdict >= _Verdict.WHITE else None
 
 
-def _compare(first: Signal, second: Signal, times: TimeMap, bones: Mask) -> tuple[_Verdict, TimeMap]:
+def _compare(first: Signal, second: Signal, times: TimeMap, bones: Mask) -> _Outcome:
     """Fit on the stretch, then let it grow, until it stays."""
     low, high = round(times.start * first.fps), round(min(times.end, first.last) * first.fps) + 1
     low, outliers, posed = max(0, low), np.zeros(0, np.int64), first.coordinates > 0
@@ -191,12 +205,12 @@ def _compare(first: Signal, second: Signal, times: TimeMap, bones: Mask) -> tupl
         scale = float(line[1]) * first.fps / second.fps
         usual = np.sort(errors[fitted & (errors >= 0)])
         if not (len(usual) and COPIES.speeds[0] <= scale <= COPIES.speeds[1]):
-            return _Verdict.SMOOTH, times
+            return _Outcome(_Verdict.SMOOTH, times)
         # Of words, a segment belongs if about half of its overlays agree.
         limits = 5 * usual[len(usual) // 4] + COPIES.near**2 * motion if posed else 3.3 * _WORD_SPREAD**2
         stretch, inliers = _longest_run(errors, errors <= limits)
         if inliers.sum() < COPIES.least_frames:
-            return _Verdict.SMOOTH, times
+            return _Outcome(_Verdict.SMOOTH, times)
         moved = abs(origin + stretch.start - low) + abs(origin + stretch.stop - high)
         low, high = origin + stretch.start, origin + stretch.stop
         offset = float(line[0]) / second.fps - scale * origin / first.fps
@@ -209,12 +223,15 @@ def _compare(first: Signal, second: Signal, times: TimeMap, bones: Mask) -> tupl
             break
     shorter = min(first.last, second.last / scale)
     if inliers.sum() / first.fps < min(COPIES.least_share * shorter, COPIES.enough_seconds):
-        return _Verdict.SMOOTH, times
+        return _Outcome(_Verdict.SMOOTH, times)
     if posed and _Verdict.SMOOTH < verdict < _Verdict.TINY:
         blurred = _blurred(placed, other, second.bones, line[0] + line[1] * stretch.start, line[1])
         if blurred is not None and _on_poses(placed, blurred, shifts, lag, first.fps) == _Verdict.TINY:
-            return _Verdict.TINY, times
-    return verdict, times
+            return _Outcome(_Verdict.TINY, times)
+    if verdict != _Verdict.WHITE:
+        return _Outcome(verdict, times)
+    smooth = resample(Motion(placed - other - shifts, fps=first.fps), 1 / COPIES.smooth_seconds)
+    return _Outcome(verdict, times, float(np.nansum(smooth * smooth) / max(1, np.isfinite(smooth).sum())))
 
 
 def _longest_run(errors: Floats, fitting: Mask) -> tuple[slice, Mask]:

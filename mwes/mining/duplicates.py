@@ -28,8 +28,9 @@ _SECONDS_AT_ONCE, _RECORDINGS_AT_ONCE = 10_000, 512  # that are read
 _CROWDED = 3  # In a group of so many, the members may have hidden other copies from each other,
 _SEARCHED_AGAIN = 8  # so its longest few look again.
 _AS_LONG = 0.9  # Stretches whose lengths have this ratio are about as long.
+_CLEANER = 2.0  # A noisy copy has at least so many times the jitter of its original.
 _SLACK = 0.1  # seconds, beside a frame, by which a stretch may miss an end and still reach it
-_IDENTICAL = Overlap(TimeMap(), noisy=False)
+_IDENTICAL = Overlap(TimeMap())
 
 
 class _Content(NamedTuple):
@@ -94,7 +95,9 @@ class _Forest:
         self._sides = np.array([content.side for content in self._all])
         self._trees = DisjointSet(range(len(self._all)))
         self._links: dict[int, dict[int, Overlap]] = defaultdict(dict)
-        self._rates: dict[int, float] = {}  # frames a second
+        self._frames: dict[int, tuple[float, float]] = {}  # seconds: between two, and of the last
+        self._jitters: dict[int, float] = {}
+        self._explained: dict[int, list[TimeMap]] = {}  # a noisy copy's stretches whose original is known
         seen: dict[str, int] = {}
         for number, content in enumerate(self._all):
             if (same := seen.setdefault(content.digest, number)) != number:
@@ -113,10 +116,15 @@ class _Forest:
             for side in range(last + 1):
                 askers, others = asking & (self._sides == side), asked & (self._sides == last - side)
                 proposals += fingerprints.proposals(np.flatnonzero(askers), np.flatnonzero(others), roots)
-            # Whole copies are joined first, so that each hangs from its original and not from an overlap.
-            for _, some in sorted(map_reduce(proposals, lambda proposal: proposal.is_partial).items()):
-                for first, second, overlap in self._compared(some, self._trees.connected):
-                    self._join(first, second, overlap)
+            for _, some in sorted(map_reduce(proposals, lambda proposal: proposal.rank).items()):
+                noisy = []
+                for link in self._compared(some, self._trees.connected):
+                    if link[2].noisy:
+                        noisy.append(link)
+                    else:
+                        self._join(*link)
+                for link in sorted(noisy, key=lambda link: link[2].misfit / self._share(*link) ** 2):
+                    self._join_noisy(*link)
             asking[:] = False
             for group in (group for group in self._trees.subsets() if len(group) >= _CROWDED):
                 grew = len(set(roots[list(group)])) > 1
@@ -168,12 +176,14 @@ class _Forest:
         return partners
 
     def _firsts(self, group: set[int]) -> list[int]:
-        """For each side, the shortest name among those that hold about the most motion, at whatever speed."""
+        """For each side, the shortest name that is no noisy copy, of those with about the most motion."""
         scales = {min(group): 1.0} | {member: times.scale for member, _, times in self._walk(min(group))}
         lengths, firsts = {member: self._all[member].duration / scales[member] for member in group}, []
         for _, members in sorted(map_reduce(group, self._sides.item).items()):
             least = _AS_LONG * max(lengths[member] for member in members)
-            firsts.append(min(member for member in members if lengths[member] >= least))
+            firsts.append(
+                min((each in self._explained, each) for each in members if lengths[each] >= least)[1]
+            )
         return firsts
 
     def _walk(self, root: int) -> list[tuple[int, int, TimeMap]]:
@@ -190,6 +200,29 @@ class _Forest:
         self._trees.merge(first, second)
         self._links[first][second], self._links[second][first] = overlap, overlap.inverse()
 
+    def _join_noisy(self, first: int, second: int, overlap: Overlap) -> None:
+        """Noise can hide the difference between close takes. But a copy has one original: its best fit."""
+        if self._jitters[first] < self._jitters[second]:
+            first, second, overlap = second, first, overlap.inverse()
+        is_cleaner = self._jitters[first] > _CLEANER * self._jitters[second]
+        if self._is_explained(first, overlap.times) and (
+            is_cleaner or self._is_explained(second, overlap.times.inverse())
+        ):
+            return
+        if is_cleaner:
+            self._explained.setdefault(first, []).append(overlap.times)
+        if not self._trees.connected(first, second):
+            self._join(first, second, overlap)
+
+    def _is_explained(self, number: int, times: TimeMap) -> bool:
+        middle = (times.start + times.end) / 2
+        return any(known.start <= middle <= known.end for known in self._explained.get(number, ()))
+
+    def _share(self, first: int, second: int, overlap: Overlap) -> float:
+        """Of the shorter."""
+        shorter = min(self._all[first].duration, self._all[second].duration / overlap.times.scale)
+        return (overlap.times.end - overlap.times.start) / shorter
+
     def _longest_first(self, group: Iterable[int]) -> list[int]:
         return sorted(group, key=lambda number: (-self._all[number].duration, number))
 
@@ -203,6 +236,10 @@ class _Forest:
             for first, second, guess, _ in batch:
                 is_wanted = first in read and second in read and not is_needless(first, second)
                 if is_wanted and (overlap := compare(read[first], read[second], guess, self._bones)):
+                    for number in (
+                        each for each in (first, second) if overlap.noisy and each not in self._jitters
+                    ):
+                        self._jitters[number] = read[number].jitter
                     yield first, second, overlap
 
     def _batches(
@@ -228,7 +265,7 @@ class _Forest:
             signals |= {
                 named[each.name]: Signal.of(each) for each in self._snapshots[side].recordings(list(named))
             }
-        self._rates |= {number: signal.fps for number, signal in signals.items()}
+        self._frames |= {number: (1 / signal.fps, signal.last) for number, signal in signals.items()}
         return signals
 
     def _described(self, first: int, second: int, overlap: Overlap) -> Duplicate:
@@ -236,9 +273,10 @@ class _Forest:
         if a.digest == b.digest:
             duration = round(a.duration, 3)
             return Duplicate(a.names[0], b.names[0], "identical", 0.0, duration, 0.0, duration, 1.0)
-        frame, stretches, whole = 1 / min(self._rates[first], self._rates[second]), [], 0
+        frame, stretches, whole = max(self._frames[first][0], self._frames[second][0]), [], 0
         for number, own in ((first, times), (second, times.inverse())):
-            duration, end = self._all[number].duration, own.end + 1 / self._rates[number]
+            duration = self._all[number].duration
+            end = own.end + duration - self._frames[number][1]
             whole += own.start <= _SLACK + frame and end >= duration - _SLACK - frame
             stretches += [round(max(0.0, own.start), 3), round(min(end, duration), 3)]
         retimed = abs(times.scale - 1) * (times.end - times.start) > frame

@@ -83,7 +83,7 @@ class Proposal(NamedTuple):
     first: int  # numbers of recordings
     second: int
     guess: TimeMap
-    is_partial: bool = False  # Only some of the window fits.
+    rank: int = 0  # Likely and whole copies come first, so that none is joined through a mere overlap.
 
 
 class Fingerprints:
@@ -185,7 +185,8 @@ class Fingerprints:
             offset += scale * origin - int(self._offsets[int(other)])
             start, end = (int(row) / self._fps for row in rows[[0, -1]])
             guess = TimeMap(offset / self._fps, scale, start, end, line >= wanted.lines)
-            yield Proposal(int(owners[window]), int(other), guess, len(rows) < 0.75 * wanted.samples)
+            rank = 2 * int(ranks[window, line]) + (len(rows) < 0.75 * wanted.samples)
+            yield Proposal(int(owners[window]), int(other), guess, rank)
 
 
 def _counted(counts: Offsets) -> Offsets:

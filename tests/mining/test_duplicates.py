@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 import mwes
 from mwes.cli.main import main
+from mwes.demo import ROUTINES
 from mwes.errors import MismatchError, NotFoundError, UsageError
 from mwes.index.queries import mirror_image
 from mwes.mining import duplicates
@@ -36,9 +37,11 @@ def planted(original, random):
     start, end = (
         original.duration * random.uniform([0.1, 0.6], [0.3, 0.9]) if trimmed else (0, original.duration)
     )
+    # The synthetic people all move their legs alike, so legs alone are tried on real ones.
+    absent = ABSENT[random.choice([0, 1, 3, 4])]
     speed = random.choice([0.6, 0.8, 1.2, 1.5]) if retimed else 1
     copy = on_another_rig(played(original, start, end, speed, random.choice([20, 24, 30, 60])), random)
-    copy = without(noisy(copy, 0.01 * is_noisy, random), ABSENT[random.integers(len(ABSENT))])
+    copy = without(noisy(copy, 0.01 * is_noisy, random), absent)
     copy = turned(mirror_image(copy) if mirrored else copy, random.uniform(0, 7))
     copy = moved(copy, (1.1 * copy.positions + random.normal(0, 5, 3)).round(3), name=f"copy/{original.name}")
     kinds = {"trimmed": trimmed, "retimed": retimed, "mirrored": mirrored, "noisy": is_noisy}
@@ -55,8 +58,9 @@ def assert_close(found, expected):
 @pytest.mark.parametrize("seed", range(4))
 def test_every_mix_of_changes_is_found_with_its_kind_and_stretch(empty, seed):
     random = np.random.default_rng(seed)
-    copies, expected = zip(*(planted(each, random) for each in library()), strict=True)
-    empty.add([*library(), *copies])
+    takes = [routine(kind, 3 * number + take) for number, kind in enumerate(ROUTINES) for take in range(3)]
+    copies, expected = zip(*(planted(each, random) for each in takes), strict=True)
+    empty.add([*takes, *copies])
     assert_close(empty.duplicates(), sorted(expected))
 
 
@@ -214,13 +218,16 @@ def test_real_near_takes_are_told_from_copies(data, empty):
     """Two pairs of these takes were cut from one capture."""
     takes = [mwes.read(path) for path in sorted((data / "game-clips" / "recordings").glob("*_normal_*.npz"))]
     random = np.random.default_rng(0)
-    copies = [renamed(noisy(each, 0.01, random), f"noisy/{each.name}") for each in takes[::9]]
+    copies = [renamed(noisy(each, 0.01, random), f"copy/{each.name}") for each in takes[::9]]
+    copies += [
+        renamed(without(each, ABSENT[2]), f"copy/{each.name}") for each in takes[4::9] if "walk" in each.name
+    ]
     empty.add(takes + copies)
     found = empty.duplicates()
-    assert {each.second for each in found if each.second == f"noisy/{each.first}"} == {
+    assert {each.second for each in found if each.second == f"copy/{each.first}"} == {
         each.name for each in copies
     }
-    assert [each.kind for each in found if each.second != f"noisy/{each.first}"] == ["overlapping"] * 2
+    assert [each.kind for each in found if each.second != f"copy/{each.first}"] == ["overlapping"] * 2
 
 
 def test_the_verb(split, tmp_path):

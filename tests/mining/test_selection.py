@@ -147,8 +147,9 @@ def test_recordings_are_compared_on_the_parts_that_both_have(location, seed):
         collection.add([*partial, *(each for number, each in enumerate(whole) if number % 4)])
         assert folders_by_cluster(collection.clusters()) == sorted([name] for name in ROUTINES)
         assert all(folder(each.name) == folder(each.nearest) for each in collection.outliers(None))
-        places = {each.name for pattern in collection.patterns() for each in pattern.occurrences}
-        assert {each.name for each in partial} <= places
+        lacking = {each.name for each in partial}
+        places = [{each.name for each in pattern.occurrences} for pattern in collection.patterns(30)]
+        assert lacking <= {name for names in places if names - lacking for name in names}
 
 
 def test_a_copy_of_the_legs_is_the_closest_pair(empty, either_way):
