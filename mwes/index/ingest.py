@@ -45,6 +45,7 @@ Addable = AnyPath | Recording
 _BATCH_RECORDINGS = 20_000  # Each batch costs OpenSearch a refresh and several syncs.
 _BATCH_SECONDS_OF_WORDS = 320_000.0
 _COMPARED = 4  # recordings without a file that a new one is compared with, beside its namesake
+_TRIES = 50  # new recordings of a batch that are compared so, however few lack a file
 _SAME_TAKE = 0.9  # of the movement of such a recording, which a new one of another name must show
 _NAMED = 3  # files in one warning
 _log = logging.getLogger("mwes")
@@ -289,7 +290,7 @@ class _Job:
         by_digest = map_reduce(self._orphans.values(), lambda entry: entry.digest)
         precious = [entry for entry in self._orphans.values() if entry.labels or entry.fields]
         by_duration = map_reduce(precious, lambda entry: round(entry.duration, 1))
-        stored = functools.lru_cache(4 * _COMPARED)(self._recording)
+        stored, tries = functools.lru_cache(4 * _COMPARED)(self._recording), itertools.count()
 
         def shares(item: _Incoming, old: Entry) -> tuple[float, float]:
             if old.digest == item.entry.digest:
@@ -308,7 +309,8 @@ class _Job:
             return [self._orphans.get(entry.name)]
 
         def of_like_length(entry: Entry) -> list[Entry]:
-            return precious if len(precious) <= _COMPARED else by_duration.get(round(entry.duration, 1), [])
+            alike = precious if len(precious) <= _COMPARED else by_duration.get(round(entry.duration, 1), [])
+            return alike if alike and next(tries) < _TRIES + _COMPARED * len(precious) else []
 
         adopt(lambda entry: [old for old in namesake(entry) if old and old.digest == entry.digest], max)
         adopt(lambda entry: by_digest.get(entry.digest, []), max)

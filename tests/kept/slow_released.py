@@ -7,11 +7,13 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import mwes
+from mwes.stores import open_store
 
 RELEASED = "5a5788d"
 ANSWERS = """
@@ -69,6 +71,11 @@ def test_a_collection_of_the_release_opens_whole(released, location, tmp_path, k
     before = json.loads(
         subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": released})
     )
+    with closing(open_store(location, create=False)) as store, pytest.raises(ZeroDivisionError):
+        store.upgrade(lambda: store.rebuild(b"", lambda records: 1 / 0))
+    # An upgrade that failed leaves a collection that the release still reads.
+    command = [sys.executable, "-m", "mwes", "check", "-c", location]
+    subprocess.run(command, check=True, cwd=tmp_path, env=os.environ | {"PYTHONPATH": released})
     exec(ANSWERS, shared := {})
     with mwes.open(location, create=False) as collection:
         assert collection.check() == []
