@@ -25,6 +25,7 @@ from tests.durability.faults import before_each_write
 from tests.durability.test_failed_writes import crash_images, failing
 from tests.opensearch.test_failures import before_each_write as before_each_request
 from tests.opensearch_fixtures import discard_collection
+from tests.samples import action
 
 # Four files were indexed, `fast` with --fps 15. The OpenSearch indices were dumped as they stood.
 KEPT = Path(__file__).parents[1] / "kept"
@@ -132,6 +133,22 @@ def test_a_read_only_collection_is_searched_and_copied_and_left_as_it_is(locatio
         collection.copy(tmp_path / "copy.mwes")
     assert stored(location) == before and not any(private.iterdir())
     assert stored(tmp_path / "copy.mwes") == (2, before[1])
+
+
+@pytest.mark.parametrize("has_vocabulary", [True, False])
+def test_an_empty_collection_upgrades_too(tmp_path, has_vocabulary):
+    with closing(sqlite3.connect(path := restore(tmp_path / "c.mwes"))) as sql, sql:
+        for (table,) in sql.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
+            if table != "state" and not (has_vocabulary and table.startswith("vocabulary")):
+                sql.execute(f"DELETE FROM {table}")
+        sql.execute(
+            "UPDATE state SET size = 0, slots = 0, generation = iif(?, generation, '')", [has_vocabulary]
+        )
+    with mwes.open(path) as collection:
+        assert collection.search(action("kick")) == []
+        collection.add(action("kick"))
+        assert collection.search(action("kick"))[0].name == "kick-0" and collection.check() == []
+    assert stored(path)[0] == 2
 
 
 def turns_of(path, thorough):
