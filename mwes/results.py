@@ -107,6 +107,16 @@ class Labelled(NamedTuple):
     unknown: list[str]
 
 
+class Exported(NamedTuple):
+    """What `export` wrote: the stretch to the nearest frames, and how many of the file's frames lie in it."""
+
+    path: str
+    start: float
+    end: float
+    frames: int
+    fps: float
+
+
 class Copied(NamedTuple):
     """What `copy` did: where it went, how many recordings that gained, and how many it holds."""
 

@@ -78,6 +78,8 @@ class Fit:
     bridged: int  # positions filled in short gaps
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    capture: Capture  # as it was given
+    places: NDArray[np.float64] | None  # (rows,): each of its rows' frame, unless they simply follow
 
 
 def fit(capture: Capture, options: ReadOptions, name: str) -> Fit:
@@ -85,7 +87,7 @@ def fit(capture: Capture, options: ReadOptions, name: str) -> Fit:
     if not capture.points.size:
         raise ReadError("it has no frames")
     check_size(*capture.points.shape[:2])
-    found = find_joints(capture, options.layout, options.joint_names)
+    given, found = capture, find_joints(capture, options.layout, options.joint_names)
     capture, body, notes = found.capture, found.body, list(found.capture.notes)
     sound = np.abs(body) < _LARGEST
     if not sound.all():
@@ -125,7 +127,7 @@ def fit(capture: Capture, options: ReadOptions, name: str) -> Fit:
     motion = Motion(np.ascontiguousarray(body), JOINTS, timing.fps, name)
     return Fit(
         motion, found.sources, found.basis, up, why_up, unit, why_unit, timing.origin,
-        shape.height * unit, bridged, tuple(notes), warnings,
+        shape.height * unit, bridged, tuple(notes), warnings, given, timing.places,
     )  # fmt: skip
 
 

@@ -49,6 +49,7 @@ class Capture:
     alternatives: tuple["Capture", ...] = ()  # other ways to read the same unnamed numbers; the body decides
     doubtful: bool = False  # nothing but the count of its columns suggests that this is motion
     part: str = ""  # tells the recordings of one file apart
+    take: int = 0  # which of a scene's animations it comes from
     notes: tuple[str, ...] = ()  # for `mwes inspect`
     warnings: tuple[str, ...] = ()  # what was left out
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from mwes.formats.capture import (
     check_size,
 )
 from mwes.formats.transforms import Transform, compose, rotations
+from mwes.motion import Floats
 
 _CHILD = Path(__file__).with_name("fbx_child.py")
 _AXES = ("+X", "-X", "+Y", "-Y", "+Z", "-Z", None)  # in the order of ufbx's CoordinateAxis
@@ -28,8 +30,26 @@ _SECONDS = 120  # and one more for each 100 kB
 
 
 def read(path: Path) -> Iterator[Capture]:
+    number = -1
+    for number, (take, samples) in enumerate(takes(path)):
+        transforms = (Transform(own[:, :3], rotations(own[:, 3:7]) * own[:, None, 7:]) for own in samples)
+        yield Capture(
+            compose(take["parents"], transforms, take["frames"]),
+            names=tuple(take["names"]),
+            parents=tuple(take["parents"]),
+            fps=take["fps"],
+            up=_AXES[take["up"]],
+            unit=take["unit"],
+            part=take["take"],
+            take=number,
+        )
+    if number < 0:
+        raise NoMotionError("it has no animation")
+
+
+def takes(path: Path) -> Iterator[tuple[dict[str, Any], Floats]]:
+    """Each take that is not empty: its facts, and (nodes, frames, 10) as translation, rotation and scale."""
     output = io.BytesIO(_run(path))
-    takes = 0
     while line := output.readline():
         take = json.loads(line)
         if "error" in take:
@@ -37,20 +57,7 @@ def read(path: Path) -> Iterator[Capture]:
         frames, nodes = take["frames"], len(take["names"])
         check_size(frames, nodes)
         if frames:
-            takes += 1
-            samples = np.frombuffer(output.read(40 * nodes * frames), np.float32).reshape(nodes, frames, 10)
-            transforms = (Transform(own[:, :3], rotations(own[:, 3:7]) * own[:, None, 7:]) for own in samples)
-            yield Capture(
-                compose(take["parents"], transforms, frames),
-                names=tuple(take["names"]),
-                parents=tuple(take["parents"]),
-                fps=take["fps"],
-                up=_AXES[take["up"]],
-                unit=take["unit"],
-                part=take["take"],
-            )
-    if not takes:
-        raise NoMotionError("it has no animation")
+            yield take, np.frombuffer(output.read(40 * nodes * frames), np.float32).reshape(nodes, frames, 10)
 
 
 def _run(path: Path) -> bytes:

@@ -17,11 +17,11 @@ from mwes.formats.transforms import Transform, compose, rotations
 
 Doubles = NDArray[np.float64]
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-_WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4}
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
 _AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
 
-class _Curve(NamedTuple):
+class Curve(NamedTuple):
     times: Doubles  # (keys,) seconds
     values: Doubles  # (keys, width), or (3 * keys, width) with the tangents of a cubic spline
     interpolation: str
@@ -43,7 +43,7 @@ class _Curve(NamedTuple):
                 start + t * t * (3 - 2 * t) * (end - start) + t * (1 - t) * ((1 - t) * leaving - t * arriving)
             )
         start, end = self.values[key], self.values[following]
-        if start.shape[1] == 3:
+        if start.shape[1] != 4:
             return start + t * (end - start)
         cosine = (start * end).sum(axis=1, keepdims=True)  # Rotations go the short way, at an even pace.
         angle = np.maximum(np.arccos(np.minimum(np.abs(cosine), 1)), 1e-6)
@@ -52,10 +52,10 @@ class _Curve(NamedTuple):
         )
 
 
-Clip = dict[tuple[int, str], _Curve]  # by node, and "translation", "rotation" or "scale"
+Clip = dict[tuple[int, str], Curve]  # by node, and "translation", "rotation" or "scale"
 
 
-class _Scene:
+class Scene:
     def __init__(self, path: Path) -> None:
         self._path, content = path, path.read_bytes()
         self._buffers: dict[int, bytes] = {}
@@ -99,12 +99,12 @@ class _Scene:
             raise ReadError("its animation is meshopt-compressed; export it without compression")
         offset = view.get("byteOffset", 0) + accessor.get("byteOffset", 0)
         strides = (view.get("byteStride", width * dtype.itemsize), dtype.itemsize)
-        values = np.ndarray((count, width), dtype, self._buffer(view["buffer"]), offset, strides).astype(
+        values = np.ndarray((count, width), dtype, self.buffer(view["buffer"]), offset, strides).astype(
             np.float64
         )
         return np.maximum(values / np.iinfo(dtype).max, -1) if accessor.get("normalized") else values
 
-    def _buffer(self, index: int) -> bytes:
+    def buffer(self, index: int) -> bytes:
         if index not in self._buffers:
             uri = self.document["buffers"][index]["uri"]
             if uri.startswith("data:"):
@@ -117,14 +117,14 @@ class _Scene:
 
 
 def read(path: Path) -> Iterator[Capture]:
-    scene = _Scene(path)
+    scene = Scene(path)
     nodes = scene.document.get("nodes", [])
-    clips, stubs = _clips(scene)
+    clips, stubs = clips_in(scene)
     joints = {joint for skin in scene.document.get("skins", []) for joint in skin["joints"]}
     order, parents = _tree(nodes, joints | {node for _, clip in clips for node, _ in clip})
     roles = _humanoid_names(scene.document)
-    for name, clip in clips:
-        times, fps = _frame_times(clip, len(order))
+    for take, (name, clip) in enumerate(clips):
+        times, fps = frame_times(clip, len(order))
         yield Capture(
             compose(parents, (_transform(nodes[node], node, clip, times) for node in order), len(times)),
             names=tuple(roles.get(node) or str(nodes[node].get("name", "")) for node in order),
@@ -134,11 +134,12 @@ def read(path: Path) -> Iterator[Capture]:
             up="+Y",
             unit=1.0,
             part=name,
+            take=take,
             notes=(f"{stubs} animations of one or two keys were skipped",) * bool(stubs),
         )
 
 
-def _clips(scene: _Scene) -> tuple[list[tuple[str, Clip]], int]:
+def clips_in(scene: Scene) -> tuple[list[tuple[str, Clip]], int]:
     """The real animations, and the number of stubs."""
     clips = []
     for animation in scene.document.get("animations", []):
@@ -147,7 +148,7 @@ def _clips(scene: _Scene) -> tuple[list[tuple[str, Clip]], int]:
             target, sampler = channel["target"], animation["samplers"][channel["sampler"]]
             if target["path"] in _AT_REST and "node" in target:
                 times, values = scene.array(sampler["input"])[:, 0], scene.array(sampler["output"])
-                clip[target["node"], target["path"]] = _Curve(
+                clip[target["node"], target["path"]] = Curve(
                     times, values, sampler.get("interpolation", "LINEAR")
                 )
         if clip:
@@ -197,7 +198,7 @@ def _humanoid_names(document: dict[str, Any]) -> dict[int, str]:
     return {}
 
 
-def _frame_times(clip: Clip, joints: int) -> tuple[Doubles, float]:
+def frame_times(clip: Clip, joints: int) -> tuple[Doubles, float]:
     """Baked keys give the rate. Sparse keys, set by hand or thinned out, are sampled at 30 fps."""
     keys = np.unique(np.concatenate([curve.times for curve in clip.values()]))
     steps = np.diff(max((curve.times for curve in clip.values()), key=len))

@@ -99,7 +99,7 @@ def _as_bvh(positions: Doubles, fps: float) -> str:
         world.append(above @ turn)
         move = np.einsum("fij,fi->fj", above, positions[:, joint] - (positions[:, parent] if joint else 0))
         offsets[joint] = np.median(move, axis=0) if joint else 0
-        rows += [move, _zxy_degrees(turn)]
+        rows += [move, zxy_degrees(turn)]
     return bvh_text(JOINTS, PARENTS, offsets, np.hstack(rows), fps, moving=len(JOINTS))
 
 
@@ -122,7 +122,7 @@ def _swing(rest: Doubles, aims: Doubles) -> Doubles:
     return (np.eye(3) - 2 * halfway[:, :, None] * halfway[:, None]) @ (np.eye(3) - 2 * np.outer(rest, rest))
 
 
-def _zxy_degrees(turns: Doubles) -> Doubles:
+def zxy_degrees(turns: Doubles) -> Doubles:
     """Angles (frames, 3) with turn = Rz Rx Ry."""
     from scipy.spatial.transform import Rotation  # slow to import
 

@@ -1,0 +1,172 @@
+"""A stretch of a recording, cut from its own file: with every joint, channel and frame that the file has."""
+
+import contextlib
+import importlib
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mwes.body.fitting import Fit, ReadOptions, find_timing
+from mwes.body.joints import split
+from mwes.body.reading import fits
+from mwes.errors import Error, NotFoundError, ReadError, UsageError
+from mwes.formats.capture import Capture
+from mwes.formats.sources import FORMATS, Source, captures, skeleton_for
+from mwes.index.validation import frames_between
+from mwes.results import Exported
+
+# For each format: the module with its `cut_FORMAT`, and the suffixes that it writes if not the file's own.
+_CUTTERS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "bvh": ("rows", ()),
+    "amc": ("rows", ()),
+    "trc": ("rows", ()),
+    "ntu": ("rows", ()),
+    "table": ("rows", (".csv", ".tsv", ".txt", ".dat")),
+    "json": ("rows", ()),
+    "numpy": ("rows", ()),
+    "c3d": ("c3d", ()),
+    "gltf": ("scenes", (".glb", ".gltf", ".vrma")),
+    "fbx": ("scenes", (".bvh", ".glb", ".gltf")),
+}
+USE_CLIP = "`clip` saves the stretch on the common body"
+_log = logging.getLogger("mwes")
+
+
+class Cut(NamedTuple):
+    """What a cutter is asked for. It yields the new file's content; several, if it has to guess."""
+
+    path: Path
+    target: Path
+    capture: Capture  # the recording's points as the file has them, a row for each frame that it holds
+    rows: range  # those to keep
+    fps: float
+    retimed: bool  # the user overruled the file's rate, so the new file should state `fps`
+    crowded: bool  # the file has other people in this take
+
+
+def export(
+    source: Source,
+    options: ReadOptions,
+    part: str,
+    target: str | os.PathLike[str],
+    start: float | None,
+    end: float | None,
+    force: bool,
+) -> Exported:
+    """`part` is what the recording's name adds to its file's, such as "#person2"."""
+    target = Path(target).expanduser()
+    try:
+        _check_target(source, target, force)
+        found = [fit for fit in fits(source, options, lambda warning: None) if isinstance(fit, Fit)]
+        fit = next((fit for fit in found if fit.motion.name == source.name + part), None)
+        if fit is None:
+            raise NotFoundError(f"{source.path} no longer holds the recording {source.name + part}")
+        frames, fps = frames_between(fit.motion, start, end), fit.motion.fps
+        rows = frames
+        if fit.places is not None:
+            rows = range(*np.searchsorted(fit.places, [frames.start - 0.5, frames.stop - 0.5]).tolist())
+        if not np.isfinite(fit.capture.points[rows.start : rows.stop]).any():
+            raise UsageError(f"{fit.motion.name} is not tracked in any frame of that stretch")
+        crowded = sum(other.capture.take == fit.capture.take for other in found) > 1
+        cut = Cut(source.path, target, fit.capture, rows, fps, options.fps is not None, crowded)
+        with tempfile.TemporaryDirectory(prefix=".mwes-", dir=target.parent) as folder:
+            _write(cut, source.format, Path(folder), force)
+    except OSError as error:
+        raise Error(f"{target} cannot be written: {error.strerror or error}") from error
+    return Exported(str(target), frames.start / fps, frames.stop / fps, len(rows), fps)
+
+
+def _check_target(source: Source, target: Path, force: bool) -> None:
+    if source.format not in _CUTTERS:
+        if source.format == "messif":
+            raise UsageError(f"{source.path} holds motion words alone, so there are no poses to export")
+        raise UsageError(f"{source.path} is of a kind that cannot be cut; {USE_CLIP}")
+    suffixes = _CUTTERS[source.format][1] or FORMATS[source.format].own_suffixes or (source.path.suffix,)
+    if target.suffix.lower() not in map(str.lower, suffixes):
+        raise UsageError(
+            f"{source.path.name} is exported as {' or '.join(suffixes)}, so {target.name} does not fit; "
+            f"{USE_CLIP}, as .bvh or .npz"
+        )
+    if not target.parent.is_dir():
+        raise NotFoundError(f"{target.parent}: no such folder")
+    if target.exists() and target.samefile(source.path):
+        raise UsageError(f"{target} is the recording's own file: choose another name")
+    _check_free(target, force)
+
+
+def _check_free(path: Path, force: bool) -> None:
+    if path.is_dir() or (os.path.lexists(path) and not force):
+        raise Error(f"{path} exists: choose another name" + ", or give --force" * (not path.is_dir()))
+
+
+def _write(cut: Cut, format: str, folder: Path, force: bool) -> None:
+    """The file is made in a scratch `folder` and read back, so that only a whole and true one appears."""
+    module = _CUTTERS[format][0]
+    made, companions = folder / cut.target.name, []
+    if format == "amc":
+        made.with_suffix(".asf").write_bytes(skeleton_for(cut.path).read_bytes())
+        companions = [made.with_suffix(".asf")] if _needs_skeleton(cut, force) else []
+    contents: Iterator[bytes] = getattr(importlib.import_module(f"mwes.export.{module}"), f"cut_{format}")(
+        cut
+    )
+    for content in contents:
+        made.write_bytes(content)
+        people = [] if module == "scenes" else _read_back(made, format)  # A scene is sampled, not copied.
+        own = next((person for person in people if _holds(person, cut)), None)
+        if own or module == "scenes":
+            break
+    else:
+        raise UsageError(f"the stretch cannot be told apart from the rest of {cut.path}; {USE_CLIP}")
+    for path in [*companions, made]:
+        path.replace(cut.target.with_name(path.name))
+    if cut.crowded and len(people) != 1:
+        _log.warning("%s also holds the other people of %s", cut.target, cut.path.name)
+    if own and cut.retimed and abs(find_timing(own, None, None).fps / cut.fps - 1) > 1e-3:
+        _log.warning("%s does not state its rate: read it with --fps %g", cut.target, cut.fps)
+
+
+def _read_back(path: Path, format: str) -> list[Capture]:
+    try:
+        with np.errstate(all="ignore"):
+            return [
+                part for item in captures(path, format) if isinstance(item, Capture) for part in split(item)
+            ]
+    except ReadError:
+        return []
+
+
+def _holds(person: Capture, cut: Cut) -> bool:
+    wanted = cut.capture.points[cut.rows.start : cut.rows.stop]
+    ours, theirs = (points[np.isfinite(points)] for points in (wanted, person.points))
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, atol=1e-5)
+
+
+def _needs_skeleton(cut: Cut, force: bool) -> bool:
+    """Whether an AMC gets a copy of its ASF under its own name. No other AMC may lose its skeleton by that."""
+    skeleton, copy = skeleton_for(cut.path), cut.target.with_suffix(".asf")
+    content = skeleton.read_bytes()
+    if copy.is_file() and copy.read_bytes() == content:
+        return False
+    _check_free(copy, force)
+    if copy.parent.samefile(cut.path.parent) and not _is_named_for(cut.path, skeleton):
+        return False  # It finds the skeleton as its source does, which a second one would spoil.
+    for other in copy.parent.iterdir():
+        if other.suffix.lower() == ".amc" and other.name != cut.target.name:
+            with contextlib.suppress(ReadError):
+                paired = skeleton_for(other)
+                taken_over = _is_named_for(other, copy) and paired.read_bytes() != content
+                if taken_over or not _is_named_for(other, paired):
+                    raise UsageError(
+                        f"{copy.name} would part {other.name} from its skeleton, {paired.name}: "
+                        "choose another name or folder"
+                    )
+    return True
+
+
+def _is_named_for(amc: Path, asf: Path) -> bool:
+    return amc.parent.samefile(asf.parent) and amc.stem.casefold().startswith(asf.stem.casefold())
