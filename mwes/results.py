@@ -99,11 +99,24 @@ class Added(NamedTuple):
     failed: list[str]
 
 
-class Labelled(NamedTuple):
-    """What `label` did. `unknown` are the names that mean no single stored recording."""
-
+class _Labelled(NamedTuple):
     labels: int
     recordings: int
+    unknown: list[str]
+
+
+class Labelled(_Labelled):
+    """What `label` did. `unknown` are the names that mean no single stored recording."""
+
+    replaced: int = 0  # earlier labels that are gone; no part of the tuple
+
+
+class Described(NamedTuple):
+    """What `describe` did. `replaced` counts the earlier values that changed or were emptied."""
+
+    fields: list[str]
+    recordings: int
+    replaced: int
     unknown: list[str]
 
 

@@ -1,5 +1,7 @@
 """The demo's recordings and label tables."""
 
+import contextlib
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,24 +40,49 @@ def perform(actions: Sequence[str], seed: int = 0) -> Motion:
 def write_library(folder: str | os.PathLike[str]) -> list[Path]:
     """Write each routine by each performer as BVH, such as boxing_01.bvh, and return their paths.
 
-    Beside them, labels.csv gives each recording's routine, and actions.csv its stretches.
+    Beside them, labels.csv gives each recording's routine, and actions.csv its stretches. Only what is
+    absent is written. A file that differs from the demo's is the user's: it stays, and is not returned.
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    paths: list[Path] = []
+    for name, content in _files().items():
+        with contextlib.suppress(FileExistsError), (folder / name).open("xb") as file:
+            file.write(content)
+    return recordings_in(folder)
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """The demo's recordings that lie in the folder just as it wrote them."""
+    paths = (folder / name for name in _files() if name.endswith(".bvh"))
+    return [path for path in paths if path.is_file() and _is_as_written(path)]
+
+
+def labels_of(path: Path) -> list[tuple[str, str | None, str | None]]:
+    """The label, start and end of one of the recordings' routine and actions, as the tables have them."""
+    routine, actions = (
+        [line.split(",") for line in _files()[table].decode().split() if line.startswith(f"{path.stem},")]
+        for table in ("labels.csv", "actions.csv")
+    )
+    return [(routine[0][1], None, None), *((row[1], row[2], row[3]) for row in actions)]
+
+
+def _is_as_written(path: Path) -> bool:
+    content = _files()[path.name]
+    return path.stat().st_size < 2 * len(content) and path.read_bytes().replace(b"\r", b"") == content
+
+
+@functools.cache
+def _files() -> dict[str, bytes]:
+    texts: dict[str, str] = {}
     labels, actions = ["name,label,performer,split"], ["name,label,start,end,fold"]
     for routine, its_actions in ROUTINES.items():
         for performer in range(1, _PERFORMERS + 1):
             name = f"{routine}_{performer:02}"
-            take = act(its_actions, seed=len(paths), performer=1000 + performer)
-            paths.append(folder / f"{name}.bvh")
-            paths[-1].write_text(
-                bvh_text(take.names, take.parents, take.offsets, take.rows, FPS), encoding="utf-8"
-            )
+            take = act(its_actions, seed=len(texts), performer=1000 + performer)
+            texts[f"{name}.bvh"] = bvh_text(take.names, take.parents, take.offsets, take.rows, FPS)
             labels.append(f"{name},{routine},{performer},{'train' if performer <= 4 else 'test'}")
             actions += [
                 f"{name},{what},{start:.2f},{end:.2f},{performer % 2}" for what, start, end in take.stretches
             ]
-    for table, lines in (("labels.csv", labels), ("actions.csv", actions)):
-        (folder / table).write_text("\n".join([*lines, ""]), encoding="utf-8")
-    return paths
+    texts |= {"labels.csv": "\n".join([*labels, ""]), "actions.csv": "\n".join([*actions, ""])}
+    return {name: text.encode() for name, text in texts.items()}

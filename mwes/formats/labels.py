@@ -1,29 +1,38 @@
 """Label tables: which recording, or which stretch of it, shows what."""
 
+import contextlib
 import logging
-import math
 import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mwes.errors import NotFoundError, ReadError
-from mwes.formats.capture import check_bytes
-from mwes.formats.text import SEPARATORS, Row, cells, decode, find_header, from_cell, plain
+from mwes.errors import ReadError, UsageError
+from mwes.formats import times
+from mwes.formats.sheets import (
+    NO_VALUE,
+    Cell,
+    Sheet,
+    as_cell,
+    as_columns,
+    as_text,
+    check_quotes,
+    column_of,
+    is_data_frame,
+    naming,
+    parse_number,
+    read_sheets,
+)
+from mwes.formats.text import from_cell, plain
+from mwes.formats.times import FRAMES, Heading, Time
 
-_HEADINGS = {
-    "name": "name recording recordingname filename file path filepath clip key id",
-    "label": "label labels class classname action activity category",
-    "start": "start starttime begin from onset starts startsec startseconds",
-    "end": "end endtime stop to offset ends endsec endseconds",
-}
-_CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+)\s*(ms|s|sec|secs|seconds)?")
-_SWALLOWED_ROW = re.compile(rf"\n.*[{SEPARATORS}]")
-_NO_TIME = ("", "-", "na", "n/a", "nan", "null", "none")
+_LABELS = ("label", "labels", "class", "classname", "action", "activity", "category", "annotation", "behavior", "behaviour")  # fmt: skip
+_ELAN_START = re.compile(r"(?i)begin time( - .*)?")
+_ELAN_FACTS = ("file", "filepath", "tier", "participant", "annotator")
+_LISTED = re.compile(r"""\[(?:(?:'[^']*'|"[^"]*")(?:, ?|(?=\]$)))*\]""")  # as pandas saves a list
 
 
 class LabelRow(NamedTuple):
@@ -34,139 +43,207 @@ class LabelRow(NamedTuple):
     start: float | None
     end: float | None
     other: dict[str, str]
+    frames: tuple[float, float] = (0, 0)  # still to be added to the two, at the recording's own rate
+    is_timecode: bool = False
+    column: str = ""  # the heading of the end, for messages
 
 
-def parse_seconds(text: str) -> float:
-    """Seconds from `62.5`, `62,5`, `62.5 s`, `1:02.5` or `0:01:02.5`."""
-    plainly = unicodedata.normalize("NFKC", text).strip().lower()
-    clock = _CLOCK.fullmatch(plainly.replace(",", ".").removeprefix("+"))
-    if clock:
-        hours, minutes, seconds = (float(part or 0) for part in clock.groups()[:3])
-        total = (hours * 3600 + minutes * 60 + seconds) / (1000 if clock[4] == "ms" else 1)
-        if math.isfinite(total) and not (clock[2] and seconds >= 60):
-            return total
-    raise ReadError(f"{text!r} is not a time: write seconds (62.5) or minutes and seconds (1:02.5)")
+def rows_of(labels: Any, encoding: str | None = None) -> list[LabelRow]:
+    """From a table, a DataFrame, a mapping of names to labels, or rows (name, label[, start, end])."""
+    if isinstance(labels, str | os.PathLike) or is_data_frame(labels):
+        return read_labels(labels, encoding)
+    if isinstance(labels, Mapping) and _is_header([str(key) for key, own in labels.items() if isinstance(own, list)]):
+        return read_labels(labels)
+    if not isinstance(labels, Iterable):
+        raise UsageError(f"labels are a table, a mapping or rows, not {type(labels).__name__}")
+    given = list(labels.items() if hasattr(labels, "items") else labels)
+    if given and all(isinstance(row, Mapping) for row in given):
+        return read_labels(as_columns(given))
+    rows = []
+    for row in given:
+        if isinstance(row, str | Mapping) or not hasattr(row, "__len__") or len(row) not in (2, 4):
+            raise UsageError(f"a label is (name, label) or (name, label, start, end), not {row!r}")
+        name, label, *stretch = row
+        texts = map(as_text, map(as_cell, stretch or (None, None)))
+        start, end = (times.parse_seconds(text) if text else None for text in texts)
+        cell = [label] if isinstance(label, str) else as_cell(label)
+        for text in cell if isinstance(cell, list) else filter(None, [as_text(cell)]):
+            rows.append(LabelRow(name if isinstance(name, str) else as_text(as_cell(name)), text, start, end, {}))
+    return rows
 
 
-def read_labels(path: str | os.PathLike[str]) -> list[LabelRow]:
+def read_labels(table: Any, encoding: str | None = None) -> list[LabelRow]:
     """The rows of a table with the columns name, label and, for stretches, start and end."""
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise NotFoundError(f"{path}: no such label file")
-    try:
-        if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-            raise ReadError("it is a workbook; save the sheet as CSV")
-        check_bytes(path.stat().st_size)
-        rows = list(_rows(decode(path.read_bytes())))
+    stem = Path(table).stem if isinstance(table, str | os.PathLike) else ""
+    with naming(table):
+        sheets = read_sheets(table, _is_header, encoding)
+        if not sheets:
+            raise ReadError("it needs a header row with the columns name and label (and start and end, for stretches)")
+        rows = [row for sheet in sheets for row in _rows(_with_units(sheet), stem)]
         if not rows:
             raise ReadError("it has no labelled row")
-    except OSError as error:
-        raise ReadError(f"{path}: {error.strerror}") from error
-    except ReadError as error:
-        raise ReadError(f"{path}: {error}") from error
-    return _in_one_case(rows, path)
+    return _in_one_case(rows)
 
 
-def _in_one_case(rows: list[LabelRow], path: Path) -> list[LabelRow]:
+def _is_header(row: list[str]) -> bool:
+    has_both = column_of(row) is not None and column_of(row, _LABELS) is not None
+    return has_both or (len(row) > 2 and any(map(_ELAN_START.fullmatch, row)))
+
+
+def _with_units(sheet: Sheet) -> Sheet:
+    """A row of nothing but units, right below the header, belongs to it."""
+    below = [as_text(cell) for cell in sheet.rows[0][1]] if sheet.rows else []
+    units = [times.understand(cell) for cell in below if cell]
+    if not units or below[column_of(sheet.headings) or 0] or any(own.unit is None or not own.is_clear for own in units):
+        return sheet
+    headings = [f"{heading} {unit}".strip() for heading, unit in zip(sheet.headings, below, strict=True)]
+    return sheet._replace(headings=headings, rows=sheet.rows[1:])
+
+
+def _rows(sheet: Sheet, stem: str) -> Iterator[LabelRow]:
+    """ELAN writes a column for each tier; and no names for a single file, whose table is named after it."""
+    names, label = column_of(sheet.headings), column_of(sheet.headings, _LABELS)
+    meanings = [times.understand(heading) for heading in sheet.headings]
+    labels = [label] if label is not None else [
+        column
+        for column, heading in enumerate(sheet.headings)
+        if heading and column != names and plain(heading) not in _ELAN_FACTS
+        and not (meanings[column].role and meanings[column].is_clear)
+    ]  # fmt: skip
+    sheet = sheet._replace(rows=[(line, row) for line, row in sheet.rows if any(row[own] != "" for own in labels)])
+    timed = _TimeColumns(sheet, meanings, names, labels)
+    used = {names, *labels, *timed.columns}
+    others = {column: title.casefold() for column, title in enumerate(sheet.headings) if title and column not in used}
+    for line, row in sheet.rows:
+        for column in (*labels, *timed.columns) if sheet.separator else ():
+            check_quotes(row[column], line)
+        name = stem if names is None else from_cell(as_text(row[names]))
+        texts = [text for column in labels for text in _labels_in(row[column])]
+        if texts and not name:
+            raise ReadError(f"{sheet.where(line)}: the label {texts[0]!r} has no name beside it")
+        other = {title: as_text(row[column]) for column, title in others.items()}
+        whole = LabelRow(name, "", None, None, other)
+        yield from (timed.add(whole, line, row)._replace(label=text) for text in texts)
+
+
+def _labels_in(cell: Cell) -> list[str]:
+    if isinstance(cell, str) and _LISTED.fullmatch(cell):
+        cell = [text[1:-1] for text in re.findall(r"""'[^']*'|"[^"]*\"""", cell)]
+    texts = cell if isinstance(cell, list) else [from_cell(as_text(cell))]
+    return [unicodedata.normalize("NFC", " ".join(text.split())) for text in texts if text.strip()]
+
+
+class _TimeColumns:
+    """The start's column and the end's or the duration's, if the sheet has them, and how to read them."""
+
+    def __init__(self, sheet: Sheet, meanings: list[Heading], names: int | None, labels: list[int]) -> None:
+        self._sheet = sheet
+        filled = {
+            column: cells
+            for column in range(len(meanings))
+            if column != names and column not in labels
+            and (cells := [cell for cell in sheet.column(column) if as_text(cell).casefold() not in NO_VALUE])
+        }  # fmt: skip
+        best: dict[str, int] = {}
+        for column in sorted(filled, key=lambda column: _doubt(meanings[column], filled[column][0])):
+            if meanings[column].is_clear:
+                best.setdefault(meanings[column].role, column)
+        last = best.get("end", best.get("duration"))
+        self.columns = [best["start"], last] if "start" in best and last is not None else []
+        if not self.columns:
+            _refuse_unread_times(sheet, meanings, names, filled)
+            return
+        first, second = (meanings[column] for column in self.columns)
+        self._headings = [  # "start (ms), end" gives the unit once.
+            own._replace(unit=other.unit, rate=other.rate) if own.unit is None else own
+            for own, other in ((first, second), (second, first))
+        ]
+        cells = [cell for column in self.columns for cell in filled[column]]
+        self._marks = [times.mark_of_times(cells, heading, sheet.separator) for heading in self._headings]
+        self._units = column_of(sheet.headings, ("unit", "units", "timeunit"))
+        self._rates = column_of(sheet.headings, ("fps", "framerate", "videofps"))
+
+    def add(self, label: LabelRow, line: int, row: list[Cell]) -> LabelRow:
+        """The label with its row's stretch."""
+        if not self.columns:
+            return label
+        start, end = (self._time(side, line, row) for side in (0, 1))
+        is_duration = self._headings[1].role == "duration"
+        if start is None and (end is None or is_duration):
+            return label
+        where = self._sheet.where(line)
+        if start is None or end is None:
+            empty = self._sheet.headings[self.columns[end is None]]
+            raise ReadError(f"{where}: a stretch needs both a start and an end, and {empty!r} is empty")
+        if is_duration:
+            end = Time(round(start.seconds + end.seconds, 9), start.frames + end.frames)
+        if end.seconds <= start.seconds and end.frames <= start.frames:
+            shown = [as_text(row[column]) for column in self.columns]
+            raise ReadError(f"{where}: the end, {shown[1]}, is not after the start, {shown[0]}")
+        return label._replace(
+            start=start.seconds,
+            end=end.seconds,
+            frames=(start.frames, end.frames),
+            is_timecode=any(times.is_timecode(row[column]) for column in self.columns),
+            column=self._sheet.headings[self.columns[1]],
+        )
+
+    def _time(self, side: int, line: int, row: list[Cell]) -> Time | None:
+        """Columns called unit and fps say what the heading does not."""
+        heading, column = self._headings[side], self.columns[side]
+        try:
+            if heading.unit is None and self._units is not None:
+                heading = heading._replace(unit=times.understand(as_text(row[self._units])).unit)
+            if heading.rate is None and self._rates is not None:
+                heading = heading._replace(rate=abs(parse_number(as_text(row[self._rates]), ".") or 0) or None)
+            return times.parse_time(row[column], heading, self._marks[side])
+        except ReadError as error:
+            raise ReadError(f"{self._sheet.where(line, column)}: {error}") from error
+
+
+def _doubt(heading: Heading, cell: Cell) -> tuple[bool, ...]:
+    """Of several columns for one role, those with a stated unit of time are best, and frames worst."""
+    in_frames = heading.unit == FRAMES or times.is_timecode(cell)
+    return not times.looks_like_time(cell), in_frames, heading.unit is None
+
+
+def _refuse_unread_times(
+    sheet: Sheet, meanings: list[Heading], names: int | None, filled: dict[int, list[Cell]]
+) -> None:
+    """Labels that were meant for stretches must not land on whole recordings, and replace those there."""
+    numeric = [column for column, cells in filled.items() if any(map(times.looks_like_time, cells[:20]))]
+    suspects = [column for column in numeric if meanings[column].is_time]
+    repeats = names is not None and len(set(map(as_text, sheet.column(names)))) < len(sheet.rows)
+    for first, second in zip(numeric, numeric[1:], strict=False):
+        pair = [meanings[first], meanings[second]]
+        in_one_unit = pair[0].unit is not None and pair[0].unit == pair[1].unit
+        if (in_one_unit or ":" in as_text(filled[first][0]) or (repeats and _varies(sheet, names or 0, first))) and _rises(filled[first], filled[second]):
+            suspects.append(first)
+    if suspects:
+        raise ReadError(
+            f"its column {sheet.headings[suspects[0]]!r} seems to hold times, but no start and end were "
+            "understood: name them like start and end, start_ms or start_frame; or else remove the column"
+        )
+
+
+def _varies(sheet: Sheet, names: int, column: int) -> bool:
+    """Whether one recording has several values in the column, as it would not of its subject's age."""
+    pairs = {(as_text(row[names]), as_text(row[column])) for _, row in sheet.rows}
+    return len(pairs) > len({name for name, _ in pairs})
+
+
+def _rises(firsts: Sequence[Cell], seconds: Sequence[Cell]) -> bool:
+    with contextlib.suppress(ReadError, ValueError):
+        pairs = zip(firsts, seconds, strict=True)
+        parsed = ([times.parse_time(cell, Heading(""), ".") or Time(0) for cell in pair] for pair in pairs)
+        return all(first < second for first, second in parsed)
+    return False
+
+
+def _in_one_case(rows: list[LabelRow]) -> list[LabelRow]:
     """Labels that differ only in letter case are one, spelled as most of their rows have it."""
     usual: dict[str, str] = {}
     for label, _ in Counter(row.label for row in rows).most_common():
         if (kept := usual.setdefault(label.casefold(), label)) != label:
-            logging.getLogger("mwes").warning("%s: the label %r is taken as %r", path, label, kept)
+            logging.getLogger("mwes").warning("the label %r is taken as %r", label, kept)
     return [row._replace(label=usual[row.label.casefold()]) for row in rows]
-
-
-def _rows(text: str) -> Iterator[LabelRow]:
-    found = find_header(text, _header)
-    if not found:
-        raise ReadError(
-            "it needs a header row with the columns name and label (and start and end, for stretches)"
-        )
-    separator, (place, headings, columns) = found
-    others = {
-        index: title.casefold() for index, title in enumerate(headings) if index not in columns.values()
-    }
-    for line, row in islice(cells(text, separator), place + 1, None):
-        if row == headings or (row[0].startswith("#") and not any(row[1:])):
-            continue
-        if any(_SWALLOWED_ROW.search(row[index]) for index in columns.values() if index < len(row)):
-            raise ReadError(f"a quote is opened and not closed, above line {line}")
-        if any(row[len(headings) :]):
-            raise ReadError(
-                f"line {line} has more cells than the header: put quotes around a cell with a comma"
-            )
-        row += [""] * (len(headings) - len(row))
-        name, label = (from_cell(row[columns[role]]) for role in ("name", "label"))
-        label = " ".join(label.split())
-        if not label:
-            continue
-        try:
-            start, end = (_time(row, headings, columns.get(role)) for role in ("start", "end"))
-            if not name:
-                raise ReadError(f"the label {label!r} has no name beside it")
-            if (start is None) != (end is None):
-                raise ReadError("a stretch needs both a start and an end")
-            if start is not None and end is not None and end <= start:
-                raise ReadError(f"the end, {end:g} s, is not after the start, {start:g} s")
-        except ReadError as error:
-            raise ReadError(f"line {line}: {error}") from error
-        other = {title: row[index] for index, title in others.items() if title}
-        yield LabelRow(name, unicodedata.normalize("NFC", label), start, end, other)
-
-
-def _header(top: list[Row]) -> tuple[int, list[str], dict[str, int]] | None:
-    """The first row that names the two needed columns: its place, its headings, and each role's column."""
-    for place, (_, row) in enumerate(top):
-        titles = [plain(cell) for cell in row]
-        columns = {
-            role: titles.index(found)
-            for role, spellings in _HEADINGS.items()
-            if (found := next((spelling for spelling in spellings.split() if spelling in titles), None))
-        }
-        if "name" in columns and "label" in columns:
-            in_frames = [cell for cell in row if re.search(r"(?i)frame", cell)]
-            timed = [cell for cell in in_frames if re.search(r"(?i)start|begin|first|from", cell)]
-            if timed and ("start" not in columns or row[columns["start"]] in timed):
-                raise ReadError(f"its column {timed[0]!r} counts frames; give start and end in seconds")
-            return place, row, columns
-    return None
-
-
-def _time(row: list[str], headings: list[str], column: int | None) -> float | None:
-    if column is None or row[column].casefold() in _NO_TIME:
-        return None
-    return parse_seconds(row[column]) / (1000 if re.search(r"(?i)[(\[]ms[)\]]", headings[column]) else 1)
-
-
-def resolve_names(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
-    """Each of `names` that means exactly one `known` name, with that name. The rest are left out.
-
-    A name may have its extension, backslashes, another letter case, or more or fewer leading folders.
-    """
-    stored = set(known)
-    wanted = dict.fromkeys(names)
-    resolved = {name: name for name in wanted if name in stored}
-    if len(resolved) == len(wanted):
-        return resolved
-    whole: dict[str, list[str]] = {}
-    endings: dict[str, list[str]] = {}
-    for name in stored:
-        first, *shorter = _endings(name)
-        whole.setdefault(first, []).append(name)
-        for ending in shorter:
-            endings.setdefault(ending, []).append(name)
-    for name in wanted.keys() - resolved.keys():
-        bare = re.sub(r"\.[A-Za-z][A-Za-z0-9]{1,7}(?=$|#)", "", name)
-        spellings = (_endings(name), _endings(bare))
-        tries = [[bare] if bare in stored else None]
-        tries += [whole.get(ending) for pair in zip(*spellings, strict=True) for ending in pair]
-        matches = next(filter(None, tries + [endings.get(own[0]) for own in spellings]), [])
-        if len(matches) == 1:
-            resolved[name] = matches[0]
-    return resolved
-
-
-def _endings(name: str) -> list[str]:
-    """a/b/c gives a/b/c, b/c and c."""
-    folders = unicodedata.normalize("NFC", name).strip().casefold().replace("\\", "/").split("/")
-    return ["/".join(folders[start:]) for start in range(len(folders))]
