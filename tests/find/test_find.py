@@ -94,6 +94,9 @@ def test_scores_tell_a_copy_from_a_likeness_from_a_stranger(routines):
     assert copy > 0.97
     assert copy > like > 0.7
     assert strange < like - 0.25
+    # The garbled kick keeps a kick's limbs and rhythm, and scores about 0.6. Noise stays below a half.
+    noise = moved(kick, np.random.default_rng(0).normal(size=kick.positions.shape))
+    assert routines.find(noise, k=1)[0].score < 0.5
 
 
 def test_a_least_score_gives_all_that_reach_it(routines):
@@ -207,7 +210,7 @@ def test_a_large_collection_yields_a_move_from_short_and_long_recordings(locatio
 def test_the_index_agrees_with_a_scan_on_poses(routines, request):
     scanned = [routines.find(SOURCE, start, end, k=3) for start, end in ((1, 3), (4, 4.2), (2, 12))]
     request.getfixturevalue("as_if_large")
-    with mwes.open(routines.index.store.location) as collection:
+    with mwes.open(routines.location) as collection:
         indexed = [collection.find(SOURCE, start, end, k=3) for start, end in ((1, 3), (4, 4.2), (2, 12))]
     for ours, theirs in zip(indexed, scanned, strict=True):
         assert ours[0].score == pytest.approx(theirs[0].score, abs=0.01)
@@ -218,7 +221,7 @@ def test_the_verb_prints_matches(routines):
         "find",
         SOURCE,
         "-c",
-        routines.index.store.location,
+        routines.location,
         "--start",
         "0:04",
         "--end",
