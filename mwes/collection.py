@@ -1,12 +1,11 @@
 """A collection of recordings, which you add to and ask questions of."""
 
-import functools
-import importlib
 import os
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
-from types import ModuleType, TracebackType
+from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from mwes import dispatch
 from mwes.encoding.settings import Settings
 from mwes.errors import NotFoundError, UsageError
 from mwes.index.queries import Request, entry_for
@@ -18,7 +17,9 @@ from mwes.results import (
     Cluster,
     Copied,
     Correspondence,
+    Described,
     Event,
+    Exported,
     Guess,
     Hit,
     Info,
@@ -28,13 +29,14 @@ from mwes.results import (
     Pair,
     Pattern,
     Point,
+    SourceFile,
     Span,
     Table,
     Timeline,
     Training,
 )
 from mwes.stores import open_store
-from mwes.stores.protocol import EVERYTHING, Entry, Filter
+from mwes.stores.protocol import EVERYTHING, FORMAT, Entry, Filter
 
 if TYPE_CHECKING:
     from mwes.search.explaining import Run
@@ -47,7 +49,12 @@ Result = TypeVar("Result")
 
 def open(location: Path = "motions.mwes", *, create: bool = True) -> "Collection":
     """Open a collection file or an OpenSearch URL. A missing one is created, unless `create` is false."""
-    return Collection(Index(open_store(location, create=create)))
+    store = open_store(location, create=create)
+    if store.format < FORMAT:
+        from mwes.index.migration import upgraded
+
+        store = upgraded(store)
+    return Collection(Index(store))
 
 
 class Collection:
@@ -131,6 +138,26 @@ class Collection:
 
         return self._index.read(lambda snapshot: recording_for(snapshot, name))
 
+    def source(self, name: str) -> SourceFile:
+        """The file that a recording came from, the take or person in it, and whether it has changed."""
+        from mwes.index.files import source_of
+
+        return self._index.read(lambda snapshot: source_of(snapshot, name))
+
+    def export(
+        self,
+        name: str,
+        target: Path,
+        start: float | None = None,
+        end: float | None = None,
+        *,
+        force: bool = False,
+    ) -> Exported:
+        """Cut a stretch from the recording's own file. With `force`, another file may be written over."""
+        from mwes.export import export_stored
+
+        return export_stored(self._index, name, target, start, end, force)
+
     def clip(self, query: Query, start: float | None = None, end: float | None = None) -> Motion:
         """The poses of a stretch, at up to 30 frames a second. `mwes.write` saves them."""
         from mwes.index.validation import clip
@@ -157,9 +184,10 @@ class Collection:
         return self._index.read(check)
 
     def copy(self, target: Path) -> Copied:
-        """Copy it, with its labels and models, to a file or URL that holds nothing that this one lacks."""
-        from mwes.stores.copying import copy
+        """Copy it, with its labels and models, to a new file or URL, or renew an earlier copy."""
+        from mwes.stores.copying import copy, create_like
 
+        create_like(self._index.store.location, os.fspath(target))
         with open(target) as other:
             gained = copy(self._index.store, other._index.store)
             return Copied(other._index.store.location, gained, len(other))
@@ -204,15 +232,24 @@ class Collection:
 
         self._write(lambda snapshot: rebuild(snapshot, settings))
 
-    def label(self, labels: Labels, *, append: bool = False) -> Labelled:
-        """Take labels from a table, a mapping of names to labels, or rows (name, label[, start, end]).
+    def label(self, labels: Labels, *, append: bool = False, encoding: str | None = None) -> Labelled:
+        """Take labels from a table or DataFrame, a mapping by name, or rows (name, label[, start, end]).
 
         They replace the named recordings' labels of the same sort, whole or stretch, unless `append`.
         """
-        from mwes.index.labels import label, rows_of
+        from mwes.formats.labels import rows_of
+        from mwes.index.labels import label
 
-        rows = rows_of(labels)
+        rows = rows_of(labels, encoding)
         return self._write(lambda snapshot: label(snapshot, rows, append))
+
+    def describe(self, table: Any, *, encoding: str | None = None) -> Described:
+        """Take fields from a table or DataFrame with a column of names, or a mapping of names to fields."""
+        from mwes.formats.fields import read_fields
+        from mwes.index.labels import describe
+
+        rows = read_fields(table, encoding)
+        return self._write(lambda snapshot: describe(snapshot, rows))
 
     def unlabel(self, name: str, label: str | None = None, start: float | None = None) -> None:
         """Take off a recording's labels: all, those with this text, or those with this start too."""
@@ -239,7 +276,7 @@ class Collection:
         `min_score`. `mirror` also matches the left-right mirror image.
         """
         request = Request(k, is_in_order(order), Method.parse(method), where, min_score, mirror)
-        return Table(self._ask(query, lambda view, asked: _search(view, asked, request)))
+        return Table(self._ask(query, lambda view, asked: dispatch.search(view, asked, request)))
 
     def search_many(
         self, queries: Iterable[Query], k: int | None = 10, order: str = "free", **options: Any
@@ -282,7 +319,7 @@ class Collection:
         end: float | None = None,
         k: int | None = 10,
         *,
-        method: str | None = None,
+        method: str | Method | None = None,
         where: Filter = EVERYTHING,
         min_score: float = 0.0,
         mirror: bool = False,
@@ -291,12 +328,8 @@ class Collection:
 
         Of a stored name, only the queried stretch is left out. `k=None` gives all that reach `min_score`.
         """
-        from mwes.find.methods import FindMethod
-
-        chosen = FindMethod.parse(method)
-        request = Request(k, where=where, min_score=min_score, mirror=mirror)
-        find = _imported("neural.finding" if chosen.features else "find.matching").find
-        return Table(self._ask(query, lambda view, asked: find(view, asked, start, end, chosen, request)))
+        request = Request(k, False, Method.parse(method, "find"), where, min_score, mirror)
+        return Table(self._ask(query, lambda view, asked: dispatch.find(view, asked, start, end, request)))
 
     # What is in here?
 
@@ -336,24 +369,21 @@ class Collection:
 
     def train(self, method: str = "default", **options: Any) -> Training:
         """Learn from the labels. The model is kept in the collection."""
-        from mwes.recognition import train
+        from mwes.recognition.models import train
 
-        return train(self._index, method, **options)
+        return train(self._index, dispatch.trainer, method, **options)
 
     def classify(self, query: Query, *, method: str | None = None) -> list[Guess]:
         """Each class with its probability, best first. By default, with the model trained last."""
-        from mwes.index.queries import recording_for
-        from mwes.recognition import classify
+        from mwes.recognition.answers import classify
 
-        guesses = self._ask(query, lambda view, asked: classify(view, [recording_for(view, asked)], method))
-        return Table(guesses[0])
+        return Table(self._ask_model("classify", method, query, classify))
 
     def annotate(self, query: Query, *, method: str | None = None) -> list[Span]:
         """Which labelled action is where in a long recording."""
-        from mwes.index.queries import recording_for
-        from mwes.recognition import annotate
+        from mwes.recognition.answers import annotate
 
-        return Table(self._ask(query, lambda view, asked: annotate(view, recording_for(view, asked), method)))
+        return Table(self._ask_model("annotate", method, query, annotate))
 
     def watch(
         self,
@@ -365,9 +395,11 @@ class Collection:
         method: str | None = None,
     ) -> Iterator[Event]:
         """The same on a live stream of poses, each (joints, 3 or 2): events as actions start and end."""
-        from mwes.recognition import watch
+        from mwes.recognition.answers import watch
 
-        return watch(self._index, frames, fps=fps, joints=joints, up=up, method=method)
+        return self._index.read(
+            lambda view: watch(view, dispatch.trained(view, "watch", method), frames, fps, joints, up)
+        )
 
     def evaluate(
         self,
@@ -377,20 +409,15 @@ class Collection:
         *,
         k: int = 10,
         order: str = "free",
+        encoding: str | None = None,
     ) -> list[dict[str, Any]]:
         """Measure "search", "find", "classify", "annotate" or "watch" against labels: a row a method.
 
         Without `job` it is search, or find where the labels mark stretches. Nothing is written.
         """
-        from mwes.evaluation.jobs import evaluate
+        from mwes.evaluation.runner import evaluate
 
-        def search(name: str, count: int, method: str) -> list[Hit]:
-            request = Request(count, is_in_order(order), Method.parse(method))
-            return self._index.read(lambda snapshot: _search(snapshot, name, request))
-
-        return evaluate(
-            self._index, search, labels, job, [methods] if isinstance(methods, str) else methods, k
-        )
+        return evaluate(self, self._index, labels, job, methods, k, order, encoding)
 
     def resolve(self, query: Query, **reading: Any) -> Recording | str:
         """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""
@@ -413,18 +440,9 @@ class Collection:
         asked = self.resolve(query)
         return self._index.read(lambda snapshot: work(snapshot, asked))
 
+    def _ask_model(self, job: str, method: str | None, query: Query, answer: Callable[..., Result]) -> Result:
+        return self._ask(query, lambda view, asked: answer(view, dispatch.trained(view, job, method), asked))
+
     def _write(self, work: Callable[[Snapshot], Result]) -> Result:
         with self._index.store.writing():
             return self._index.read(work)
-
-
-def _search(snapshot: Snapshot, query: Recording | str, request: Request) -> list[Hit]:
-    if not snapshot.state.size and not isinstance(query, str):
-        return []
-    home = {"default": "search.ranking", "lstm": "neural.search"}.get(request.method.name, "baselines.paper")
-    return _imported(home).search(snapshot, query, request)
-
-
-@functools.cache
-def _imported(module: str) -> ModuleType:
-    return importlib.import_module(f"mwes.{module}")

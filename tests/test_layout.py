@@ -12,8 +12,8 @@ PACKAGE = ROOT / "mwes"
 # Each may import those before it.
 LAYERS = [
     "errors", "_util", "motion", "results", "methods", "_simd",
-    "formats", "body", "encoding", "stores", "index",
-    "search", "find", "mining", "recognition", "measuring", "baselines", "neural", "evaluation",
+    "formats", "body", "encoding", "stores", "index", "export",
+    "search", "find", "mining", "recognition", "measuring", "baselines", "neural", "dispatch", "evaluation",
     "demo", "collection", "tools", "__init__", "viewer", "cli", "__main__",
 ]  # fmt: skip
 # Beside the names in `mwes.__all__`.

@@ -243,7 +243,7 @@ def _joint_names(table: JointNames) -> dict[str, str]:
 def _pairs(path: Path) -> list[tuple[Any, Any]]:
     """A JSON object, or two columns below any titles."""
     try:
-        text = decode(path.expanduser().read_bytes())
+        text = decode(path.expanduser().read_bytes(), path=path)
         if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
             return list(json.loads(text).items())
         found = find_header(text, lambda top: _two_columns(top) or None, SEPARATORS + "=: ")

@@ -14,11 +14,13 @@ import numpy as np
 from mwes.body.fitting import Fit, ReadOptions, find_timing
 from mwes.body.joints import split
 from mwes.body.reading import fits
-from mwes.errors import Error, NotFoundError, ReadError, UsageError
+from mwes.errors import Error, NotFoundError, OutdatedError, ReadError, UsageError
 from mwes.formats.capture import Capture
 from mwes.formats.sources import FORMATS, Source, captures, skeleton_for
+from mwes.index.files import source_of
+from mwes.index.snapshot import Index, Snapshot
 from mwes.index.validation import frames_between
-from mwes.results import Exported
+from mwes.results import Exported, SourceFile
 
 # For each format: the module with its `cut_FORMAT`, and the suffixes that it writes if not the file's own.
 _CUTTERS: dict[str, tuple[str, tuple[str, ...]]] = {
@@ -49,6 +51,33 @@ class Cut(NamedTuple):
     crowded: bool  # the file has other people in this take
 
 
+def export_stored(
+    index: Index,
+    name: str,
+    target: str | os.PathLike[str],
+    start: float | None,
+    end: float | None,
+    force: bool,
+) -> Exported:
+    def locate(snapshot: Snapshot) -> SourceFile:
+        try:
+            return source_of(snapshot, name)
+        except NotFoundError as error:
+            raise NotFoundError(f"{error}; {USE_CLIP}") if snapshot.store.entries([name]) else error from None
+
+    file = index.read(locate)
+    if file.state == "missing":
+        raise NotFoundError(
+            f"{file.path}, the file of {name}, is missing: index its new place; or {USE_CLIP}"
+        )
+    if file.state == "changed":
+        raise OutdatedError(
+            f"{file.path} has changed since it was indexed, so times may differ: index it again"
+        )
+    source = Source(Path(file.path), name.removesuffix(f"#{file.part}"), file.format)
+    return export(source, ReadOptions(**file.reading), file.part, target, start, end, force)
+
+
 def export(
     source: Source,
     options: ReadOptions,
@@ -58,14 +87,15 @@ def export(
     end: float | None,
     force: bool,
 ) -> Exported:
-    """`part` is what the recording's name adds to its file's, such as "#person2"."""
+    """`part` is the take or person, in a file that holds several."""
     target = Path(target).expanduser()
     try:
         _check_target(source, target, force)
         found = [fit for fit in fits(source, options, lambda warning: None) if isinstance(fit, Fit)]
-        fit = next((fit for fit in found if fit.motion.name == source.name + part), None)
+        name = f"{source.name}#{part}" if part else source.name
+        fit = next((fit for fit in found if fit.motion.name == name), None)
         if fit is None:
-            raise NotFoundError(f"{source.path} no longer holds the recording {source.name + part}")
+            raise NotFoundError(f"{source.path} no longer holds the recording {name}")
         frames, fps = frames_between(fit.motion, start, end), fit.motion.fps
         rows = frames
         if fit.places is not None:
@@ -147,7 +177,7 @@ def _holds(person: Capture, cut: Cut) -> bool:
 
 
 def _needs_skeleton(cut: Cut, force: bool) -> bool:
-    """Whether an AMC gets a copy of its ASF under its own name. No other AMC may lose its skeleton by that."""
+    """Whether an AMC gets a copy of its ASF under its own name. No other AMC may lose its skeleton by it."""
     skeleton, copy = skeleton_for(cut.path), cut.target.with_suffix(".asf")
     content = skeleton.read_bytes()
     if copy.is_file() and copy.read_bytes() == content:

@@ -59,7 +59,7 @@ class _Writer:
     def animate(
         self, name: str, cut: Cut, channels: Iterable[tuple[Json, NDArray[np.floating], str, str]]
     ) -> None:
-        """One animation with a key in each frame. A channel is a target, values, their type and interpolation."""
+        """With a key in each frame. A channel is a target, values, their type and interpolation."""
         times = (np.arange(len(cut.rows)) / cut.fps).astype(np.float32)
         keys = self.add_floats(times, "SCALAR", min=[0.0], max=[float(times[-1])])
         animation: Json = {"name": name or cut.target.stem, "channels": [], "samplers": []}
@@ -220,7 +220,7 @@ def cut_fbx(cut: Cut) -> Iterator[bytes]:
 
 
 def _rig(parents: list[int]) -> list[int]:
-    """The nodes depth first, less lone ones such as cameras, and less the scene's root if it holds one rig."""
+    """The nodes depth first, less lone ones such as cameras, and the scene's root if it holds one rig."""
     children: dict[int, list[int]] = {}
     for node, parent in enumerate(parents):
         children.setdefault(parent, []).append(node)

@@ -35,7 +35,25 @@ _MEASURE = re.compile(
 _TIME_OF_DAY = r"(?:(?:t|,? )(\d\d?):(\d\d)(?::(\d\d)([.,]\d+)?)? ?([ap]m)? ?(?:z|utc|[-+]\d\d:?\d\d)?)?"
 _DIGIT_DATE = re.compile(r"(\d{1,4})([-/.年년]) ?(\d\d?)(?:\2|[月월]) ?(\d{1,4})[.日일]?" + _TIME_OF_DAY)
 _WORDED_DATE = re.compile(r"(?=.*[^\W\d_]{3})(?:\D*\d\d?\D+\d\d(?:\d\d)?|\d{4}\D+\d\d?)(?:\D.*)?")
-_LANGUAGES = ["en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "nb", "fi", "pl", "cs", "hu", "ru", "uk", "tr"]
+_LANGUAGES = [
+    "en",
+    "de",
+    "fr",
+    "es",
+    "it",
+    "pt",
+    "nl",
+    "sv",
+    "da",
+    "nb",
+    "fi",
+    "pl",
+    "cs",
+    "hu",
+    "ru",
+    "uk",
+    "tr",
+]
 
 
 class FieldRow(NamedTuple):
@@ -90,13 +108,20 @@ def _rows(sheet: Sheet) -> Iterator[FieldRow]:
     for column, heading in enumerate(sheet.headings):
         if heading and column != names and columns.setdefault(_field_name(heading), column) != column:
             raise ReadError(f"it has two columns called {heading!r}")
-    texts = {column: {cell for cell in sheet.column(column) if isinstance(cell, str)} for column in columns.values()}
+    texts = {
+        column: {cell for cell in sheet.column(column) if isinstance(cell, str)}
+        for column in columns.values()
+    }
     numbers = {column: _numbers_in(own) for column, own in texts.items()}
     shown = decimal_mark(number for own in numbers.values() for number in own.values())
     usual_order = _order_of(text for own in texts.values() for text in own)
     values = {}
     for field, column in columns.items():
-        mark = decimal_mark(numbers[column].values()) or shown or _usual_mark(numbers[column].values(), sheet.separator)
+        mark = (
+            decimal_mark(numbers[column].values())
+            or shown
+            or _usual_mark(numbers[column].values(), sheet.separator)
+        )
         order = _order_of(texts[column]) or usual_order
         values[field] = list(_values(sheet, column, numbers[column], mark, order))
     for place, (_, row) in enumerate(sheet.rows):
@@ -104,10 +129,12 @@ def _rows(sheet: Sheet) -> Iterator[FieldRow]:
 
 
 def _numbers_in(texts: set[str]) -> dict[str, str]:
-    """A column's cells that are numbers, each without its unit. Of ids, and of mixed units, there are none."""
+    """A column's cells that are numbers, each without its unit. Ids and mixed units give none."""
     if any(map(_ID.fullmatch, texts)):
         return {}
-    parts = {text: found for text in texts if (found := _MEASURE.fullmatch(text[:100])) and readings(found[2])}
+    parts = {
+        text: found for text in texts if (found := _MEASURE.fullmatch(text[:100])) and readings(found[2])
+    }
     units = {(found[1] + (found[3] or "")).casefold() for found in parts.values()} - {""}
     return {text: found[2] for text, found in parts.items()} if len(units) < 2 else {}
 
@@ -177,7 +204,7 @@ def _digit_date(found: re.Match[str], order: str | None) -> datetime.datetime | 
         day, month = int(first), int(second)
         if mark == "-" and len(third) == 2:
             return None  # 24-03-05 may start or end with its year, or be a code.
-        if mark != "." and order is None and day != month and 0 < min(day, month) and max(day, month) <= 12:
+        if mark != "." and order is None and day != month and min(day, month) > 0 and max(day, month) <= 12:
             raise ReadError(f"in {found[0]} the day or the month may come first: write dates like 2024-03-05")
         if month > 12 or (mark != "." and order == "md" and day <= 12):
             day, month = month, day

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,7 +30,10 @@ from mwes.formats.sheets import (
 from mwes.formats.text import from_cell, plain
 from mwes.formats.times import FRAMES, Heading, Time
 
-_LABELS = ("label", "labels", "class", "classname", "action", "activity", "category", "annotation", "behavior", "behaviour")  # fmt: skip
+_LABELS = (
+    "label", "labels", "class", "classname", "action", "activity", "category", "annotation", "behavior",
+    "behaviour",
+)  # fmt: skip
 _ELAN_START = re.compile(r"(?i)begin time( - .*)?")
 _ELAN_FACTS = ("file", "filepath", "tier", "participant", "annotator")
 _LISTED = re.compile(r"""\[(?:(?:'[^']*'|"[^"]*")(?:, ?|(?=\]$)))*\]""")  # as pandas saves a list
@@ -52,7 +56,9 @@ def rows_of(labels: Any, encoding: str | None = None) -> list[LabelRow]:
     """From a table, a DataFrame, a mapping of names to labels, or rows (name, label[, start, end])."""
     if isinstance(labels, str | os.PathLike) or is_data_frame(labels):
         return read_labels(labels, encoding)
-    if isinstance(labels, Mapping) and _is_header([str(key) for key, own in labels.items() if isinstance(own, list)]):
+    if isinstance(labels, Mapping) and _is_header(
+        [str(key) for key, own in labels.items() if isinstance(own, list)]
+    ):
         return read_labels(labels)
     if not isinstance(labels, Iterable):
         raise UsageError(f"labels are a table, a mapping or rows, not {type(labels).__name__}")
@@ -68,7 +74,9 @@ def rows_of(labels: Any, encoding: str | None = None) -> list[LabelRow]:
         start, end = (times.parse_seconds(text) if text else None for text in texts)
         cell = [label] if isinstance(label, str) else as_cell(label)
         for text in cell if isinstance(cell, list) else filter(None, [as_text(cell)]):
-            rows.append(LabelRow(name if isinstance(name, str) else as_text(as_cell(name)), text, start, end, {}))
+            rows.append(
+                LabelRow(name if isinstance(name, str) else as_text(as_cell(name)), text, start, end, {})
+            )
     return rows
 
 
@@ -78,7 +86,9 @@ def read_labels(table: Any, encoding: str | None = None) -> list[LabelRow]:
     with naming(table):
         sheets = read_sheets(table, _is_header, encoding)
         if not sheets:
-            raise ReadError("it needs a header row with the columns name and label (and start and end, for stretches)")
+            raise ReadError(
+                "it needs a header row with the columns name and label (and start and end, for stretches)"
+            )
         rows = [row for sheet in sheets for row in _rows(_with_units(sheet), stem)]
         if not rows:
             raise ReadError("it has no labelled row")
@@ -94,7 +104,11 @@ def _with_units(sheet: Sheet) -> Sheet:
     """A row of nothing but units, right below the header, belongs to it."""
     below = [as_text(cell) for cell in sheet.rows[0][1]] if sheet.rows else []
     units = [times.understand(cell) for cell in below if cell]
-    if not units or below[column_of(sheet.headings) or 0] or any(own.unit is None or not own.is_clear for own in units):
+    if (
+        not units
+        or below[column_of(sheet.headings) or 0]
+        or any(own.unit is None or not own.is_clear for own in units)
+    ):
         return sheet
     headings = [f"{heading} {unit}".strip() for heading, unit in zip(sheet.headings, below, strict=True)]
     return sheet._replace(headings=headings, rows=sheet.rows[1:])
@@ -110,10 +124,16 @@ def _rows(sheet: Sheet, stem: str) -> Iterator[LabelRow]:
         if heading and column != names and plain(heading) not in _ELAN_FACTS
         and not (meanings[column].role and meanings[column].is_clear)
     ]  # fmt: skip
-    sheet = sheet._replace(rows=[(line, row) for line, row in sheet.rows if any(row[own] != "" for own in labels)])
+    sheet = sheet._replace(
+        rows=[(line, row) for line, row in sheet.rows if any(row[own] != "" for own in labels)]
+    )
     timed = _TimeColumns(sheet, meanings, names, labels)
     used = {names, *labels, *timed.columns}
-    others = {column: title.casefold() for column, title in enumerate(sheet.headings) if title and column not in used}
+    others = {
+        column: title.casefold()
+        for column, title in enumerate(sheet.headings)
+        if title and column not in used
+    }
     for line, row in sheet.rows:
         for column in (*labels, *timed.columns) if sheet.separator else ():
             check_quotes(row[column], line)
@@ -195,7 +215,9 @@ class _TimeColumns:
             if heading.unit is None and self._units is not None:
                 heading = heading._replace(unit=times.understand(as_text(row[self._units])).unit)
             if heading.rate is None and self._rates is not None:
-                heading = heading._replace(rate=abs(parse_number(as_text(row[self._rates]), ".") or 0) or None)
+                heading = heading._replace(
+                    rate=abs(parse_number(as_text(row[self._rates]), ".") or 0) or None
+                )
             return times.parse_time(row[column], heading, self._marks[side])
         except ReadError as error:
             raise ReadError(f"{self._sheet.where(line, column)}: {error}") from error
@@ -213,11 +235,10 @@ def _refuse_unread_times(
     """Labels that were meant for stretches must not land on whole recordings, and replace those there."""
     numeric = [column for column, cells in filled.items() if any(map(times.looks_like_time, cells[:20]))]
     suspects = [column for column in numeric if meanings[column].is_time]
-    repeats = names is not None and len(set(map(as_text, sheet.column(names)))) < len(sheet.rows)
-    for first, second in zip(numeric, numeric[1:], strict=False):
-        pair = [meanings[first], meanings[second]]
-        in_one_unit = pair[0].unit is not None and pair[0].unit == pair[1].unit
-        if (in_one_unit or ":" in as_text(filled[first][0]) or (repeats and _varies(sheet, names or 0, first))) and _rises(filled[first], filled[second]):
+    for first, second in pairwise(numeric):
+        share_a_unit = meanings[first].unit is not None and meanings[first].unit == meanings[second].unit
+        is_odd = share_a_unit or ":" in as_text(filled[first][0]) or _varies(sheet, names, first)
+        if is_odd and _rises(filled[first], filled[second]):
             suspects.append(first)
     if suspects:
         raise ReadError(
@@ -226,9 +247,9 @@ def _refuse_unread_times(
         )
 
 
-def _varies(sheet: Sheet, names: int, column: int) -> bool:
+def _varies(sheet: Sheet, names: int | None, column: int) -> bool:
     """Whether one recording has several values in the column, as it would not of its subject's age."""
-    pairs = {(as_text(row[names]), as_text(row[column])) for _, row in sheet.rows}
+    pairs = {(names is None or as_text(row[names]), as_text(row[column])) for _, row in sheet.rows}
     return len(pairs) > len({name for name, _ in pairs})
 
 

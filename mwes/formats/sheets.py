@@ -37,7 +37,7 @@ _SWAP_MARKS = str.maketrans(".,", ",.")
 
 
 class Sheet(NamedTuple):
-    """A header, and the rows below it that hold something: each with its line, and a cell for each heading."""
+    """A header, and the filled rows below it: each with its line, and a cell for each heading."""
 
     title: str  # of a workbook's sheet
     headings: list[str]
@@ -61,12 +61,12 @@ def read_sheets(table: Any, is_header: Callable[[list[str]], bool], encoding: st
     elif (path := Path(table).expanduser()).suffix.lower() in WORKBOOKS:
         found = [
             _sheet(title, ((line, list(map(as_cell, row))) for line, row in enumerate(rows, 1)), is_header)
-            for title, rows in sheets(path)
+            for title, rows in sheets(path.read_bytes())
         ]
     elif path.suffix.lower() == ".numbers":
         raise ReadError("it is a Numbers document; export it as CSV or for Excel")
     else:
-        text = decode(path.read_bytes(), encoding, str(path))
+        text = decode(path.read_bytes(), encoding, path)
         header = find_header(text, lambda top: any(is_header(row) for _, row in top) or None)
         found = [_sheet("", cells(text, header[0]), is_header, header[0])] if header else []
     return [sheet for sheet in found if sheet]
@@ -108,11 +108,17 @@ def as_columns(records: Iterable[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
 
 def _rows_in_memory(table: Any) -> Iterator[tuple[int, list[Cell]]]:
     if is_data_frame(table):
-        columns = list(table.items()) if hasattr(table, "items") else [(key, table[key]) for key in table.columns]
+        columns = (
+            list(table.items()) if hasattr(table, "items") else [(key, table[key]) for key in table.columns]
+        )
         index = getattr(table, "index", None)
         if index is not None and index.name is not None:
             columns.append((index.name, index))
-        if index is not None and index.dtype.kind == "O" and column_of([str(key) for key, _ in columns]) is None:
+        if (
+            index is not None
+            and index.dtype.kind == "O"
+            and column_of([str(key) for key, _ in columns]) is None
+        ):
             columns.append(("name", index))
     else:
         columns = list(table.items())
@@ -135,7 +141,9 @@ def _sheet(
         if row == headings or (as_text(row[0]).startswith("#") and not any(row[1:])):
             continue
         if any(row[len(headings) :]):
-            raise ReadError(f"line {line} has more cells than the header: put quotes around a cell with a comma")
+            raise ReadError(
+                f"line {line} has more cells than the header: put quotes around a cell with a comma"
+            )
         row += [""] * (len(headings) - len(row))
         if separator:
             check_quotes(row[names], line)
@@ -170,7 +178,13 @@ def as_cell(value: Any) -> Cell:
 
 def as_text(cell: Cell) -> str:
     """A workbook holds the name or label 7 as 7.0."""
-    return ", ".join(cell) if isinstance(cell, list) else cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
+    return (
+        ", ".join(cell)
+        if isinstance(cell, list)
+        else cell
+        if isinstance(cell, str)
+        else repr(cell).removesuffix(".0")
+    )
 
 
 def readings(text: str) -> dict[str, float]:
@@ -181,7 +195,9 @@ def readings(text: str) -> dict[str, float]:
     text = re.sub(r"^\((.*)\)$|^([^-]*)-$", r"-\1\2", text)  # as accountants write a negative one
     spellings = {".": text, ",": text.translate(_SWAP_MARKS)}
     return {
-        mark: float(re.sub(r"[,' \u2019]", "", own)) for mark, own in spellings.items() if _NUMBER.fullmatch(own)
+        mark: float(re.sub(r"[,' \u2019]", "", own))
+        for mark, own in spellings.items()
+        if _NUMBER.fullmatch(own)
     }
 
 

@@ -81,7 +81,11 @@ def understand(heading: str) -> Heading:
     if len(units) > 1 and 1.0 in units:  # ss.msec and min:sec are seconds, but "starts_ms" is not.
         units = [1.0] if "ss" in words or ":" in spaced else [unit for unit in units if unit != 1] or [1.0]
     stated = re.search(r"(\d+(?:\.\d+)?) ?fps", spaced)
-    rate = float(stated[1]) if stated else next((_VIDEO_RATES[word] for word in words if word in _VIDEO_RATES), None)
+    rate = (
+        float(stated[1])
+        if stated
+        else next((_VIDEO_RATES[word] for word in words if word in _VIDEO_RATES), None)
+    )
     role = next(iter(roles)) if len(roles) == 1 else ""
     is_moment = bool(roles - {"duration"}) or not {*_OF_TIME.split(), "frame"}.isdisjoint(words)
     return Heading(
@@ -89,7 +93,8 @@ def understand(heading: str) -> Heading:
         units[0] if units else FRAMES if rate else None,
         rate or None,
         is_clear and len(set(units)) < 2 and not ("m" in words and not units),
-        (is_moment and role != "duration" and "rate" not in spaced) or bool(re.fullmatch(r"t\W?_?\d?", spaced)),
+        (is_moment and role != "duration" and "rate" not in spaced)
+        or bool(re.fullmatch(r"t\W?_?\d?", spaced)),
         "hh" in words and "ss" not in words,
     )
 
@@ -118,7 +123,9 @@ def parse_time(cell: Cell, heading: Heading, mark: str | None) -> Time | None:
         hours, minutes, seconds = (float((part or "0").replace(",", ".")) for part in clock.groups())
         if seconds >= 60:
             raise _not_a_time(cell)
-        return Time((hours * 3600 + minutes * 60 + seconds) * (60 if heading.in_hours and not clock[1] else 1))
+        return Time(
+            (hours * 3600 + minutes * 60 + seconds) * (60 if heading.in_hours and not clock[1] else 1)
+        )
     amount = _AMOUNT.fullmatch(text)
     number = parse_number(amount[1].strip(), mark if isinstance(cell, str) else ".") if amount else None
     if not amount or number is None or not math.isfinite(number) or amount[2] not in ("", *_UNITS):
@@ -158,7 +165,11 @@ def mark_of_times(cells: Sequence[Cell], heading: Heading, separator: str) -> st
 def looks_like_time(cell: Cell) -> bool:
     """A number, a clock's reading or a range of them, with any unit. A date is none."""
     text = as_text(cell)
-    return bool(re.fullmatch(r"[\[(]?\d[\d.,:; ]*[a-z]{0,7}(?:\s*[-\u2013,]\s*\d[\d.,:;]*[ a-z]{0,8})?[\])]?", text[:100]))
+    return bool(
+        re.fullmatch(
+            r"[\[(]?\d[\d.,:; ]*[a-z]{0,7}(?:\s*[-\u2013,]\s*\d[\d.,:;]*[ a-z]{0,8})?[\])]?", text[:100]
+        )
+    )
 
 
 def is_timecode(cell: Cell) -> bool:

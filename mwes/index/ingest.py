@@ -152,6 +152,8 @@ def _entry(item: Scanned, name: str, replaced: Entry | None) -> Entry:
         origin=item.origin,
         stamp=item.stamp,
         part=item.part,
+        fps=item.fps,
+        file=item.source.path.absolute().as_posix().replace("%", "%25") if item.source else "",
         labels=replaced.labels if replaced else (),
     )
 

@@ -57,7 +57,9 @@ def describe(snapshot: Snapshot, rows: Sequence[FieldRow]) -> Described:
         own = given.setdefault(entries[name].name, {})
         for field, value in fields.items():
             if not _is_text(field, _MAX_LABEL_CHARACTERS) or not _is_text(str(value), _MAX_VALUE_CHARACTERS):
-                raise UsageError(f"{field[:50]!r} of {name} must be text of up to {_MAX_VALUE_CHARACTERS:,} characters")
+                raise UsageError(
+                    f"{field[:50]!r} of {name} must be text of up to {_MAX_VALUE_CHARACTERS:,} characters"
+                )
             if own.get(field) is None:
                 own[field] = value
             elif value not in (None, own[field]):
@@ -66,11 +68,17 @@ def describe(snapshot: Snapshot, rows: Sequence[FieldRow]) -> Described:
     for entry in {entry.name: entry for entry in entries.values()}.values():
         merged = {**entry.fields, **given[entry.name]}
         replaced += sum(merged[field] != value for field, value in entry.fields.items())
-        changed.append(entry._replace(fields=Fields({key: own for key, own in merged.items() if own is not None})))
+        changed.append(
+            entry._replace(fields=Fields({key: own for key, own in merged.items() if own is not None}))
+        )
         if len(changed[-1].fields) > MAX_FIELDS:
-            raise UsageError(f"{entry.name} would have {len(changed[-1].fields)} fields; the limit is {MAX_FIELDS}")
+            raise UsageError(
+                f"{entry.name} would have {len(changed[-1].fields)} fields; the limit is {MAX_FIELDS}"
+            )
     snapshot.store.update(changed)
-    return Described(list(dict.fromkeys(field for own in given.values() for field in own)), len(changed), replaced, unknown)
+    return Described(
+        list(dict.fromkeys(field for own in given.values() for field in own)), len(changed), replaced, unknown
+    )
 
 
 def resolved(snapshot: Snapshot, rows: Sequence[LabelRow]) -> tuple[list[LabelRow], list[str]]:
@@ -86,8 +94,8 @@ def _placed(row: LabelRow, entry: Entry) -> LabelRow:
         is_video = entry.fps < _FASTEST_TIMECODE and max(row.frames) < round(entry.fps)
         if not entry.fps or (row.is_timecode and not is_video):
             raise UsageError(
-                f"the frames{column} need a rate for {entry.name}: add it to the headings, as in start (25 fps)"
-                + ", or index the file again" * (entry.file == UNKNOWN_FILE)
+                f"the frames{column} need a rate for {entry.name}: add it to the headings, "
+                "as in start (25 fps)" + ", or index the file again" * (entry.file == UNKNOWN_FILE)
             )
         start, end = start + row.frames[0] / entry.fps, end + row.frames[1] / entry.fps
     last = max(start or 0.0, end or 0.0)
@@ -136,9 +144,13 @@ def _entries_named(snapshot: Snapshot, names: Iterable[str]) -> tuple[dict[str, 
         entries |= _in_their_folders({name: found[own] for name, own in stored.items() if own in found})
     unknown = [name for name in given if name not in entries]
     if unknown and not entries:
-        raise NotFoundError(f"{snapshot.store.location} holds none of the table's names, such as {unknown[0]!r}")
+        raise NotFoundError(
+            f"{snapshot.store.location} holds none of the table's names, such as {unknown[0]!r}"
+        )
     if unknown:
-        _log.warning("%d of the table's names match no single recording, such as %r", len(unknown), unknown[0])
+        _log.warning(
+            "%d of the table's names match no single recording, such as %r", len(unknown), unknown[0]
+        )
     return entries, unknown
 
 
@@ -179,21 +191,25 @@ def _in_their_folders(matches: Mapping[str, Entry]) -> dict[str, Entry]:
     rivals: dict[str, set[tuple[str, ...]]] = {}
     for name, entry in matches.items():
         rivals.setdefault(entry.name, set()).add(tuple(extra[name]))
-    kept = {}
-    for name, entry in matches.items():
-        folders = [folder for folder in extra[name] if folder not in ("", ".", "..", "~")]
-        has_file = entry.file not in ("", UNKNOWN_FILE) and entry.format != "messif"
-        actual = _parts(path_of(entry.file).as_posix())[: -len(_parts(entry.name))] if has_file else []
-        beside = Path(name).parent
-        is_here = os.path.isdir(beside)  # noqa: PTH112 (it never raises, whatever the text)
-        if not folders or actual[-len(folders) :] == folders:
-            kept[name] = entry
-        elif has_file and is_here and os.path.realpath(beside) == os.path.realpath(path_of(entry.file).parent):
-            kept[name] = entry  # through a link
-        elif not has_file or (re.match(r"[A-Za-z]:|[/\\]", name) and not (is_here and beside.is_absolute())):
-            if len(rivals[entry.name] - {()}) == 1 or actual[-1:] == folders[-1:]:
-                kept[name] = entry
-    return kept
+    return {
+        name: entry
+        for name, entry in matches.items()
+        if _may_be_in(name, extra[name], entry, is_alone=len(rivals[entry.name] - {()}) == 1)
+    }
+
+
+def _may_be_in(name: str, extra: list[str], entry: Entry, is_alone: bool) -> bool:
+    """`extra` are the folders that `name` has before the stored name."""
+    folders = [folder for folder in extra if folder not in ("", ".", "..", "~")]
+    if not folders or entry.file in ("", UNKNOWN_FILE) or entry.format == "messif":
+        return is_alone or not folders
+    file, beside = path_of(entry.file), Path(name).parent
+    actual = _parts(file.as_posix())[: -len(_parts(entry.name))]
+    if actual[-len(folders) :] == folders:
+        return True
+    if beside != Path() and os.path.isdir(beside):  # noqa: PTH112 (it never raises, whatever the text)
+        return os.path.realpath(beside) == os.path.realpath(file.parent)  # through a link
+    return bool(re.match(r"[A-Za-z]:|[/\\]", name)) and (is_alone or actual[-1:] == folders[-1:])
 
 
 def _parts(name: str) -> list[str]:

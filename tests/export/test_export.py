@@ -63,7 +63,9 @@ def by_joint(table):
 def wrapped(text):
     head, rows = text.split("Frame Time:")
     time, *values = rows.split()
-    return f"{head}Frame Time: {time}\n" + "\n".join(" ".join(values[at : at + 7]) for at in range(0, len(values), 7))
+    return f"{head}Frame Time: {time}\n" + "\n".join(
+        " ".join(values[at : at + 7]) for at in range(0, len(values), 7)
+    )
 
 
 def without_lines(text, first, stop):
@@ -160,7 +162,11 @@ def test_export_harms_no_file_and_says_why_it_cannot(location, tmp_path):
     assert not (tmp_path / "cut.bvh").exists()
 
 
-@given(st.sampled_from(["rig.bvh", "mips.c3d", "markers.trc", "sorted.csv"]), st.integers(0, 29), st.integers(1, 40))
+@given(
+    st.sampled_from(["rig.bvh", "mips.c3d", "markers.trc", "sorted.csv"]),
+    st.integers(0, 29),
+    st.integers(1, 40),
+)
 def test_any_stretch_has_exactly_the_files_points(tmp_path_factory, name, first, count):
     path = saved(tmp_path_factory.mktemp("any") / name, KINDS[name]())
     (source,) = find_sources(path)
@@ -213,7 +219,11 @@ def test_a_long_c3d_is_numbered_anew_where_its_header_cannot_count(tmp_path):
     parameters = {"TRIAL:ACTUAL_START_FIELD": (1, 0), "TRIAL:ACTUAL_END_FIELD": (66000 - 65536, 1)}
     source = saved(tmp_path / "a.c3d", files.c3d(points, JOINTS, integers=True, parameters=parameters))
     close(mwes.read(cut(source, tmp_path / "end.c3d", 65970 / 50).path).positions, walk())
-    assert cut(source, tmp_path / "most.c3d", 1).frames == len(mwes.read(tmp_path / "most.c3d").positions) == 65950
+    assert (
+        cut(source, tmp_path / "most.c3d", 1).frames
+        == len(mwes.read(tmp_path / "most.c3d").positions)
+        == 65950
+    )
 
 
 def test_a_gltf_keeps_its_mesh_picture_and_morphs_and_only_the_one_take(tmp_path):
@@ -221,12 +231,19 @@ def test_a_gltf_keeps_its_mesh_picture_and_morphs_and_only_the_one_take(tmp_path
     weights = np.linspace(0, 1, 30 * 4, dtype="<f4")
     corners = np.eye(3, dtype="<f4")
     for values, kind, count in ((weights, "SCALAR", 120), (corners, "VEC3", 3)):
-        accessor = {"bufferView": len(document["bufferViews"]), "componentType": 5126, "count": count, "type": kind}
+        accessor = {
+            "bufferView": len(document["bufferViews"]),
+            "componentType": 5126,
+            "count": count,
+            "type": kind,
+        }
         document["accessors"].append(accessor)
         document["bufferViews"].append({"buffer": 0, "byteOffset": len(buffer), "byteLength": values.nbytes})
         buffer += values.tobytes()
     last, second = len(document["accessors"]) - 1, document["animations"][1]
-    document["meshes"] = [{"primitives": [{"attributes": {"POSITION": last}, "targets": [{"POSITION": last}] * 4}]}]
+    document["meshes"] = [
+        {"primitives": [{"attributes": {"POSITION": last}, "targets": [{"POSITION": last}] * 4}]}
+    ]
     second["channels"].append({"sampler": len(second["samplers"]), "target": {"node": 0, "path": "weights"}})
     second["samplers"].append({"input": second["samplers"][0]["input"], "output": last - 1})
     document |= {"images": [{"uri": "skin.png"}], "buffers": [{"uri": "a.bin", "byteLength": len(buffer)}]}
@@ -246,7 +263,11 @@ def test_a_gltf_keeps_its_mesh_picture_and_morphs_and_only_the_one_take(tmp_path
 def test_real_files_read_back_as_their_stretch(data, tmp_path):
     checked = set()
     with (data / "formats" / "files.csv").open() as table:
-        paths = [data / "formats" / row["file"] for row in csv.DictReader(table) if row["expected"].startswith("read")]
+        paths = [
+            data / "formats" / row["file"]
+            for row in csv.DictReader(table)
+            if row["expected"].startswith("read")
+        ]
     for path in paths:
         motion = mwes.read_all(path)[-1]
         part = motion.name.partition("#")[2]
@@ -259,7 +280,9 @@ def test_real_files_read_back_as_their_stretch(data, tmp_path):
             done = cut(path, target, *times, part)
             (back,) = mwes.read_all(target)
             expected = stretch(motion, done)
-            scale = np.nanstd(expected) / np.nanstd(back.positions)  # Without a unit, the body's height gives it.
+            scale = np.nanstd(expected) / np.nanstd(
+                back.positions
+            )  # Without a unit, the body's height gives it.
             assert back.fps == pytest.approx(motion.fps) and abs(scale - 1) < 0.02, path
             np.testing.assert_allclose(back.positions * scale, expected, atol=1e-3, err_msg=str(path))
             checked.add(path.suffix)
@@ -277,7 +300,9 @@ def read_c3d(path):
         return reader.header, parameters, list(reader.read_frames())
 
 
-@pytest.mark.parametrize("name", ["vicon_pig_fullbody_gaps", "vicon_subject_prefix_dec", "qualisys_ior_fullbody"])
+@pytest.mark.parametrize(
+    "name", ["vicon_pig_fullbody_gaps", "vicon_subject_prefix_dec", "qualisys_ior_fullbody"]
+)
 def test_a_real_c3d_keeps_its_analog_channels_events_and_parameters(data, tmp_path, name):
     source = data / "formats" / "c3d" / f"{name}.c3d"
     header, before, frames = read_c3d(source)
@@ -286,16 +311,25 @@ def test_a_real_c3d_keeps_its_analog_channels_events_and_parameters(data, tmp_pa
     _, after, kept = read_c3d(done.path)
     assert frames[0][2].size
     np.testing.assert_equal(kept, frames[first:stop])
-    changed = {key for key in before if before[key].bytes != after[key].bytes and not key.startswith("EVENT:")}
+    changed = {
+        key for key in before if before[key].bytes != after[key].bytes and not key.startswith("EVENT:")
+    }
     assert before.keys() == after.keys()
-    assert changed <= {"POINT:FRAMES", "POINT:LONG_FRAMES", "TRIAL:ACTUAL_START_FIELD", "TRIAL:ACTUAL_END_FIELD"}
+    assert changed <= {
+        "POINT:FRAMES",
+        "POINT:LONG_FRAMES",
+        "TRIAL:ACTUAL_START_FIELD",
+        "TRIAL:ACTUAL_END_FIELD",
+    }
 
     def events(parameters):
         numbers = 1 + parameters["EVENT:TIMES"].float_array @ [60, 1] * header.frame_rate
         return list(zip(numbers.round(2), parameters["EVENT:LABELS"].string_array, strict=True))
 
     inside = [event for event in events(before) if kept[0][0] <= event[0] < kept[-1][0] + 1]
-    assert events(after) == inside and 0 < after["EVENT:USED"].int16_value == len(inside) < len(events(before))
+    assert events(after) == inside and 0 < after["EVENT:USED"].int16_value == len(inside) < len(
+        events(before)
+    )
 
 
 def test_events_in_a_c3d_header_count_from_the_cut(tmp_path):
@@ -303,7 +337,9 @@ def test_events_in_a_c3d_header_count_from_the_cut(tmp_path):
     content[298:302] = struct.pack("<2H", 12345, 3)
     content[304:316] = struct.pack("<3f", 0.1, 0.3, 0.58)
     content[396:408] = b"LHS RTO RHS "
-    header = Path(cut(saved(tmp_path / "a.c3d", bytes(content)), tmp_path / "cut.c3d", 0.2, 0.5).path).read_bytes()
+    header = Path(
+        cut(saved(tmp_path / "a.c3d", bytes(content)), tmp_path / "cut.c3d", 0.2, 0.5).path
+    ).read_bytes()
     assert struct.unpack_from("<2H2f", header, 300) == (1, 0, pytest.approx(0.1), 0)
     assert header[396:404] == b"RTO \0\0\0\0"
 
@@ -352,7 +388,10 @@ def check_in_blender(cases, folder):
     for path, joints in expected.items():
         bones = [name for name in found[path]["poses"][0] if name in joints]
         assert len(bones) >= 15 and found[path]["keys"] == pytest.approx([0, 14], abs=0.01), path
-        actual, wanted = ([[pose[bone] for pose in found[path]["poses"]] for bone in bones], [joints[bone] for bone in bones])
+        actual, wanted = (
+            [[pose[bone] for pose in found[path]["poses"]] for bone in bones],
+            [joints[bone] for bone in bones],
+        )
         np.testing.assert_allclose(actual, wanted, atol=5e-4 * np.ptp(wanted), err_msg=path)
     return list(found.values())
 
@@ -361,12 +400,18 @@ def test_blender_places_the_joints_of_exported_bvh_and_gltf(tmp_path):
     document, buffer = files.gltf(clips=("stub", "walk"))
     document |= {"skins": [{"joints": list(range(len(files.WALK.names)))}]}
     document |= {"scenes": [{"nodes": [len(document["nodes"]) - 1]}]}
-    rig, scene = saved(tmp_path / "a.bvh", files.bvh()), saved(tmp_path / "a.glb", files.glb(document, buffer))
+    rig, scene = (
+        saved(tmp_path / "a.bvh", files.bvh()),
+        saved(tmp_path / "a.glb", files.glb(document, buffer)),
+    )
     check_in_blender([(rig, "", ".bvh", 1), (scene, "", ".glb", 1), (scene, "", ".gltf", 1)], tmp_path)
 
 
 def test_blender_places_the_joints_of_real_exports(data, tmp_path):
     fbx = [data / "formats" / "fbx" / name for name in ("mixamo_walking.fbx", "kenney_character.fbx")]
-    cases = [(data / "formats/gltf/ninja.glb", "Wave", ".glb", 1), (data / "formats/bvh/rokoko_dance.bvh", "", ".bvh", 1)]
+    cases = [
+        (data / "formats/gltf/ninja.glb", "Wave", ".glb", 1),
+        (data / "formats/bvh/rokoko_dance.bvh", "", ".bvh", 1),
+    ]
     cases += [(path, "", suffix, scale) for path in fbx for suffix, scale in ((".bvh", 1), (".glb", 0.01))]
     assert check_in_blender(cases, tmp_path)[0]["skinned"]

@@ -17,7 +17,9 @@ ROWS = [
 
 
 def column(tmp_path, cells, separator=","):
-    lines = [f'{name}{separator}"{cell}"' for name, cell in zip(["name", *"abcdef"], ["x", *cells], strict=False)]
+    lines = [
+        f'{name}{separator}"{cell}"' for name, cell in zip(["name", *"abcdef"], ["x", *cells], strict=False)
+    ]
     return [row.fields["x"] for row in read_fields(saved(tmp_path / "a.csv", "\n".join(lines)))]
 
 
@@ -50,7 +52,15 @@ def test_a_workbook_a_data_frame_and_mappings_give_the_same(tmp_path):
     frame = pd.DataFrame(columns).astype({"date": "datetime64[ns]"})
     records = frame.to_dict("records")
     by_name = frame.set_index("name").to_dict("index")
-    tables = [tmp_path / "a.xlsx", columns, frame, frame.set_index("name"), frame.convert_dtypes(), records, by_name]
+    tables = [
+        tmp_path / "a.xlsx",
+        columns,
+        frame,
+        frame.set_index("name"),
+        frame.convert_dtypes(),
+        records,
+        by_name,
+    ]
     for table in [*tables, pd.DataFrame.from_dict(by_name, orient="index")]:
         assert read_fields(table) == ROWS
 
@@ -90,7 +100,9 @@ def test_what_is_ambiguous_names_its_cell(tmp_path, cells, separator, cause):
         column(tmp_path, cells, separator)
 
 
-@given(st.lists(st.integers(-(10**9), 10**9), min_size=1), st.sampled_from([",.", ".,", " ,", "\u202f,", "'."]))
+@given(
+    st.lists(st.integers(-(10**9), 10**9), min_size=1), st.sampled_from([",.", ".,", " ,", "\u202f,", "'."])
+)
 def test_any_locales_numbers_come_back(cents, marks):
     texts = [f"{value / 100:,.2f}".translate(str.maketrans(",.", marks)) for value in cents]
     rows = read_fields({"name": list(range(len(cents))), "x": texts})
@@ -99,9 +111,14 @@ def test_any_locales_numbers_come_back(cents, marks):
 
 @pytest.mark.parametrize(
     ("table", "cause"),
-    [({"subject": ["S1"], "age": [3]}, "column name"), ({"walk": "S1"}, "mapping such as"), (7, "mapping such as"),
-     ({"name": ["a"], "Age": [1], "age": [2]}, "two columns"), ({"name": ["a"], "age": []}, "differ in length")],
-)  # fmt: skip
+    [
+        ({"subject": ["S1"], "age": [3]}, "column name"),
+        ({"walk": "S1"}, "mapping such as"),
+        (7, "mapping such as"),
+        ({"name": ["a"], "Age": [1], "age": [2]}, "two columns"),
+        ({"name": ["a"], "age": []}, "differ in length"),
+    ],
+)
 def test_what_is_no_field_table(table, cause):
     with pytest.raises(Error, match=cause):
         read_fields(table)

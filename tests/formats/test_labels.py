@@ -6,8 +6,8 @@ import pytest
 
 from mwes import Error
 from mwes.formats.labels import LabelRow, read_labels, rows_of
-from mwes.formats.times import parse_seconds
 from mwes.formats.spans import as_csv
+from mwes.formats.times import parse_seconds
 from tests.formats.files import saved
 
 ROWS = [
@@ -139,7 +139,11 @@ def test_facts_about_a_whole_recording_are_no_times(tmp_path, headings, cells):
 
 
 def test_elans_tiers_are_labels_and_a_single_file_is_named_by_its_table(tmp_path):
-    lines = ["Begin Time - msec\tEnd Time - msec\tDuration - msec\tArms\tLegs", "0\t500\t500\twave\tstep", "500\t900\t400\t\thop"]
+    lines = [
+        "Begin Time - msec\tEnd Time - msec\tDuration - msec\tArms\tLegs",
+        "0\t500\t500\twave\tstep",
+        "500\t900\t400\t\thop",
+    ]
     expected = [("take", "wave", 0, 0.5), ("take", "step", 0, 0.5), ("take", "hop", 0.5, 0.9)]
     assert [row[:4] for row in read_labels(saved(tmp_path / "take.txt", "\n".join(lines)))] == expected
     several = [f"{lines[0]}\tFile\tFile Path", *(f"{line}\ttake\t/x/take.eaf" for line in lines[1:])]
@@ -147,15 +151,35 @@ def test_elans_tiers_are_labels_and_a_single_file_is_named_by_its_table(tmp_path
 
 
 def test_a_workbook_and_programs_tables_give_what_a_text_file_does(tmp_path):
-    columns = {"name": ["a", 7], "label": [["x", "y"], "z"], "start": [1.2, None], "end": [datetime.timedelta(seconds=62.25), None]}
+    columns = {
+        "name": ["a", 7],
+        "label": [["x", "y"], "z"],
+        "start": [1.2, None],
+        "end": [datetime.timedelta(seconds=62.25), None],
+    }
     frame = pd.DataFrame(columns)
     frame.to_csv(tmp_path / "a.csv")
     book = openpyxl.Workbook()
-    for row in (list(columns), *(["a", label, 1.2, datetime.time(0, 1, 2, 250_000)] for label in "xy"), [7, "z"]):
+    for row in (
+        list(columns),
+        *(["a", label, 1.2, datetime.time(0, 1, 2, 250_000)] for label in "xy"),
+        [7, "z"],
+    ):
         book.active.append(row)
     book.save(tmp_path / "a.xlsx")
-    for table in (tmp_path / "a.csv", tmp_path / "a.xlsx", frame, columns, frame.to_dict("records"), frame.to_numpy()):
-        assert [row[:4] for row in rows_of(table)] == [("a", "x", 1.2, 62.25), ("a", "y", 1.2, 62.25), ("7", "z", None, None)]
+    for table in (
+        tmp_path / "a.csv",
+        tmp_path / "a.xlsx",
+        frame,
+        columns,
+        frame.to_dict("records"),
+        frame.to_numpy(),
+    ):
+        assert [row[:4] for row in rows_of(table)] == [
+            ("a", "x", 1.2, 62.25),
+            ("a", "y", 1.2, 62.25),
+            ("7", "z", None, None),
+        ]
     with pytest.raises(Error, match="damaged"):
         read_labels(saved(tmp_path / "b.xlsx", (tmp_path / "a.xlsx").read_bytes()[:900]))
 
@@ -173,8 +197,12 @@ def test_a_workbook_and_programs_tables_give_what_a_text_file_does(tmp_path):
     ],
 )
 def test_encodings(tmp_path, caplog, encoding, words):
-    content = "name;label\r\n" + "".join(f"take_{place};{word}\r\n" for place, word in enumerate(words.split()))
-    assert [row.label for row in read_labels(saved(tmp_path / "a.csv", content.encode(encoding)))] == words.split()
+    content = "name;label\r\n" + "".join(
+        f"take_{place};{word}\r\n" for place, word in enumerate(words.split())
+    )
+    assert [
+        row.label for row in read_labels(saved(tmp_path / "a.csv", content.encode(encoding)))
+    ] == words.split()
     assert ("--encoding" in caplog.text) == encoding.startswith("cp")
 
 

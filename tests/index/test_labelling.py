@@ -43,7 +43,7 @@ def test_times_are_read_with_their_unit_or_leave_the_labels_alone(takes, tmp_pat
     assert (labels(takes), labels(takes, "other")) == ([("a", 0.5, 1.5)], [("a", 0.2, 1)])
     label("name,label,in,out\nother,b,00:00:00:05,00:00:01:20")
     assert labels(takes, "other") == [("b", 0.2, 1.8)]
-    label('name,label\ntake,whole\n')
+    label("name,label\ntake,whole\n")
     label('name,label,start_ms,end_ms\ntake,c,"1,200","2,010"')
     expected = [("whole", None, None), ("c", 1.2, 2)]
     assert labels(takes) == expected
@@ -62,16 +62,26 @@ def test_a_name_in_another_folder_is_unknown(takes, tmp_path):
     (tmp_path / "tue").mkdir()
     for name in ("tue/take.npz", "tue\\take", "last/mon/take.npz", str(tmp_path / "tue" / "take.npz")):
         assert takes.label({name: "wrong", "other": "x"}).unknown == [name]
-    assert takes.label({"D:\\mon\\take.npz": "a", "D:\\tue\\take.npz": "wrong"}).unknown == ["D:\\tue\\take.npz"]
+    assert takes.label({"D:\\mon\\take.npz": "a", "D:\\tue\\take.npz": "wrong"}).unknown == [
+        "D:\\tue\\take.npz"
+    ]
     assert labels(takes) == [("a", None, None)]
-    for name in ("mon/take.npz", "./take.npz", "Mon\\TAKE", str(tmp_path / "mon" / "take.npz"), "C:\\takes\\take.npz"):
+    for name in (
+        "mon/take.npz",
+        "./take.npz",
+        "Mon\\TAKE",
+        str(tmp_path / "mon" / "take.npz"),
+        "C:\\takes\\take.npz",
+    ):
         assert takes.label({name: "right"}) == (1, 1, [])
 
 
 def test_lists_data_frames_and_workbooks_and_the_count_replaced(takes, tmp_path):
     assert takes.label({"take": ["a", "b"], "other": None}).replaced == 0
     assert labels(takes) == [("a", None, None), ("b", None, None)] and not labels(takes, "other")
-    frame = pd.DataFrame({"name": ["take"] * 2, "label": [["b", "c"], 7], "start": [None, 0.5], "end": [None, 1.2]})
+    frame = pd.DataFrame(
+        {"name": ["take"] * 2, "label": [["b", "c"], 7], "start": [None, 0.5], "end": [None, 1.2]}
+    )
     count, recordings, unknown = done = takes.label(frame)
     assert (count, recordings, unknown, done.replaced) == (3, 1, [], 1)
     assert labels(takes) == [("b", None, None), ("c", None, None), ("7", 0.5, 1.2)]
@@ -80,7 +90,9 @@ def test_lists_data_frames_and_workbooks_and_the_count_replaced(takes, tmp_path)
         sheet.append(["Name", "Label"])
         sheet.append([name, 3])
     book.save(tmp_path / "a.xlsx")
-    assert "2 labels on 2 recordings, in place of 2 earlier" in run(takes, "label", tmp_path / "a.xlsx").stdout
+    assert (
+        "2 labels on 2 recordings, in place of 2 earlier" in run(takes, "label", tmp_path / "a.xlsx").stdout
+    )
     assert json.loads(run(takes, "label", tmp_path / "a.xlsx", "--json").stdout)["replaced"] == 0
     assert takes.label(pd.Series({"other": "x"}), append=True).replaced == 0
     assert labels(takes, "other") == [("3", None, None), ("x", None, None)]
