@@ -75,7 +75,7 @@ class _File:
             return _swap_words((np.asarray(values) * 4).astype("<f4").tobytes())
         if size == 4:
             return np.asarray(values, self._order + "f4").tobytes()
-        return np.minimum(values, 256**size - 1).astype(f"{self._order}u{size}").tobytes()
+        return np.asarray(np.minimum(values, 256**size - 1), f"{self._order}u{size}").tobytes()
 
     def field(self, at: int, size: int = 2) -> float:
         return float(self.decode(self.header[at : at + size], size)[0])

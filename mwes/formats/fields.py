@@ -88,8 +88,10 @@ def _as_table(table: Any) -> Any:
             return as_columns({**own, "name": name} for name, own in table.items())
         if all(hasattr(own, "__len__") and not isinstance(own, str) for own in table.values()):
             return table
-    elif isinstance(table, Iterable) and all(isinstance(row, Mapping) for row in (rows := list(table))):
-        return as_columns(rows)
+    elif isinstance(table, Iterable):
+        rows = list(table)
+        if all(isinstance(row, Mapping) for row in rows):
+            return as_columns(rows)
     raise UsageError("fields are a table, or a mapping such as {'walk': {'subject': 'S1'}}")
 
 

@@ -165,11 +165,13 @@ class _TimeColumns:
             and (cells := [cell for cell in sheet.column(column) if as_text(cell).casefold() not in NO_VALUE])
         }  # fmt: skip
         best: dict[str, int] = {}
-        for column in sorted(filled, key=lambda column: _doubt(meanings[column], filled[column][0])):
+        ranked = sorted(filled, key=lambda column: _doubt(meanings[column], filled[column][0]))
+        for column in [*ranked, *range(len(meanings))]:
             if meanings[column].is_clear:
                 best.setdefault(meanings[column].role, column)
-        last = best.get("end", best.get("duration"))
-        self.columns = [best["start"], last] if "start" in best and last is not None else []
+        ends = [best[role] for role in ("end", "duration") if role in best]
+        last = min(ends, key=lambda column: column not in filled, default=None)
+        self.columns = [best["start"], last] if best.get("start") in filled and last is not None else []
         if not self.columns:
             _refuse_unread_times(sheet, meanings, names, filled)
             return
@@ -178,7 +180,7 @@ class _TimeColumns:
             own._replace(unit=other.unit, rate=other.rate) if own.unit is None else own
             for own, other in ((first, second), (second, first))
         ]
-        cells = [cell for column in self.columns for cell in filled[column]]
+        cells = [cell for column in self.columns for cell in filled.get(column, ())]
         self._marks = [times.mark_of_times(cells, heading, sheet.separator) for heading in self._headings]
         self._units = column_of(sheet.headings, ("unit", "units", "timeunit"))
         self._rates = column_of(sheet.headings, ("fps", "framerate", "videofps"))

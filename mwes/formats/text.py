@@ -56,6 +56,7 @@ def sheets(content: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
     """A workbook's visible sheets: each one's title, and its rows from the first.
 
     A cell is text, a number, a truth value, a date, a time or a length of time. An empty one is "".
+    Cells that are merged down a column each have their value.
     """
     import python_calamine as calamine
 
@@ -68,7 +69,12 @@ def sheets(content: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
                     calamine.SheetTypeEnum.WorkSheet,
                     calamine.SheetVisibleEnum.Visible,
                 ):
-                    yield about.name, book.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
+                    sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
+                    rows = sheet.to_python(skip_empty_area=False)
+                    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+                        for row in rows[top + 1 : bottom + 1]:
+                            row[left : left + 1] = rows[top][left : left + 1]
+                    yield about.name, rows
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise ReadError(f"it is damaged or locked, or is not a workbook ({error})") from error
 

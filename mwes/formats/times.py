@@ -69,7 +69,7 @@ class Heading(NamedTuple):
 def understand(heading: str) -> Heading:
     """Such as start_ms, tStart, first frame, end (25 fps), or ELAN's Begin Time - ss.msec."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading[:200])).casefold()
-    words, is_clear = [], True
+    words, is_clear = [], "%" not in spaced
     for run in re.findall(r"[^\W\d_]+", spaced):  # starttime and endms are two words each.
         known = _WORD.findall(run)
         is_whole = "".join(known) == run and (len(known) == 1 or any(len(word) > 2 for word in known))

@@ -346,6 +346,7 @@ def test_events_in_a_c3d_header_count_from_the_cut(tmp_path):
 
 IN_BLENDER = """
 import json, sys
+sys.path.append(sys.argv[-2])  # for NumPy, which Debian does not install with Blender
 import bpy, numpy
 numpy.bool = bool  # Debian's glTF importer predates NumPy 1.24.
 found = {}
@@ -382,7 +383,12 @@ def check_in_blender(cases, folder):
     command = [blender, "-b", "--factory-startup", "--python-exit-code", "1", "--python-expr", IN_BLENDER]
     # Blender takes the first Python on the path for its own.
     environment = {"PATH": f"{Path(blender).parent}:/usr/bin:/bin", "HOME": str(folder)}
-    run = subprocess.run([*command, "--", json.dumps(jobs)], capture_output=True, text=True, env=environment)
+    run = subprocess.run(
+        [*command, "--", str(Path(np.__file__).parents[1]), json.dumps(jobs)],
+        capture_output=True,
+        text=True,
+        env=environment,
+    )
     assert run.returncode == 0, run.stdout + run.stderr
     found = json.loads(run.stdout.split("FOUND ")[1].splitlines()[0])
     for path, joints in expected.items():

@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 from mwes import Error
-from mwes.formats.labels import LabelRow, read_labels, rows_of
+from mwes.formats.labels import read_labels, rows_of
 from mwes.formats.spans import as_csv
 from mwes.formats.times import parse_seconds
 from tests.formats.files import saved
 
 ROWS = [
-    LabelRow("a/Tür", "jump, high", 1.5, 62.25, {"fold": "1"}),
-    LabelRow("007", "walk", None, None, {"fold": "2"}),
+    ("a/Tür", "jump, high", 1.5, 62.25, {"fold": "1"}),
+    ("007", "walk", None, None, {"fold": "2"}),
 ]
 
 
@@ -30,7 +30,7 @@ ROWS = [
     ids=["clean", "spreadsheet", "unicode text", "old windows"],
 )
 def test_tables_as_people_save_them(tmp_path, content):
-    assert read_labels(saved(tmp_path / "labels.csv", content)) == ROWS
+    assert [row[:5] for row in read_labels(saved(tmp_path / "labels.csv", content))] == ROWS
 
 
 @pytest.mark.parametrize(
@@ -166,6 +166,7 @@ def test_a_workbook_and_programs_tables_give_what_a_text_file_does(tmp_path):
         [7, "z"],
     ):
         book.active.append(row)
+    book.active.merge_cells("A2:A3")
     book.save(tmp_path / "a.xlsx")
     for table in (
         tmp_path / "a.csv",
