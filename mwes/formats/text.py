@@ -60,23 +60,21 @@ def sheets(content: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
     """
     import python_calamine as calamine
 
+    shown = (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
     try:
-        if content.startswith(b"PK"):
-            check_bytes(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+        members = zipfile.ZipFile(io.BytesIO(content)).infolist() if content.startswith(b"PK") else []
+        check_bytes(sum(member.file_size for member in members))
+        merges = all(member.filename != "content.xml" for member in members)  # It finds none in ODS.
         with calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            for about in book.sheets_metadata:
-                if (about.typ, about.visible) == (
-                    calamine.SheetTypeEnum.WorkSheet,
-                    calamine.SheetVisibleEnum.Visible,
-                ):
-                    sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
-                    rows = sheet.to_python(skip_empty_area=False)
-                    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-                        for row in rows[top + 1 : bottom + 1]:
-                            row[left : left + 1] = rows[top][left : left + 1]
-                    yield about.name, rows
+            for title in [own.name for own in book.sheets_metadata if (own.typ, own.visible) == shown]:
+                sheet = book.get_sheet_by_name(title, load_merged_cells=merges)
+                rows = sheet.to_python(skip_empty_area=False)
+                for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+                    for row in rows[top + 1 : bottom + 1]:
+                        row[left : left + 1] = rows[top][left : left + 1]
+                yield title, rows
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise ReadError(f"it is damaged or locked, or is not a workbook ({error})") from error
+        raise ReadError(f"it cannot be opened as a workbook ({error})") from error
 
 
 def cells(text: str, separator: str) -> Iterator[Row]:

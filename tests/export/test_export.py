@@ -348,23 +348,26 @@ IN_BLENDER = """
 import json, sys
 sys.path.append(sys.argv[-2])  # for NumPy, which Debian does not install with Blender
 import bpy, numpy
-numpy.bool = bool  # Debian's glTF importer predates NumPy 1.24.
+from io_anim_bvh import import_bvh
+# The importers of Debian 12 predate NumPy 1.24, and Python 3.11's end of the mode "rU".
+numpy.bool, import_bvh.open = bool, lambda path, mode: open(path)
 found = {}
 for path, fps, frames in json.loads(sys.argv[-1]):
     bpy.ops.wm.read_factory_settings(use_empty=True)
     scene = bpy.context.scene
     scene.render.fps = fps
     if path.endswith(".bvh"):
-        bpy.ops.import_anim.bvh(filepath=path, frame_start=0)
+        bpy.ops.import_anim.bvh(filepath=path)
     else:
         bpy.ops.import_scene.gltf(filepath=path)
     (rig,) = [thing for thing in scene.objects if thing.type == "ARMATURE"]
+    first, last = rig.animation_data.action.frame_range
     poses = []
     for frame in frames:
-        scene.frame_set(frame)
+        scene.frame_set(round(first) + frame)
         poses.append({bone.name: list(rig.matrix_world @ bone.head) for bone in rig.pose.bones})
     skinned = [thing.name for thing in scene.objects if thing.type == "MESH" and thing.find_armature()]
-    found[path] = {"poses": poses, "skinned": skinned, "keys": list(rig.animation_data.action.frame_range)}
+    found[path] = {"poses": poses, "skinned": skinned, "frames": last - first + 1}
 print("FOUND", json.dumps(found))
 """
 
@@ -393,7 +396,7 @@ def check_in_blender(cases, folder):
     found = json.loads(run.stdout.split("FOUND ")[1].splitlines()[0])
     for path, joints in expected.items():
         bones = [name for name in found[path]["poses"][0] if name in joints]
-        assert len(bones) >= 15 and found[path]["keys"] == pytest.approx([0, 14], abs=0.01), path
+        assert len(bones) >= 15 and found[path]["frames"] == pytest.approx(15, abs=0.01), path
         actual, wanted = (
             [[pose[bone] for pose in found[path]["poses"]] for bone in bones],
             [joints[bone] for bone in bones],
@@ -415,8 +418,10 @@ def test_blender_places_the_joints_of_exported_bvh_and_gltf(tmp_path):
 
 def test_blender_places_the_joints_of_real_exports(data, tmp_path):
     fbx = [data / "formats" / "fbx" / name for name in ("mixamo_walking.fbx", "kenney_character.fbx")]
+    scene = gltf.Scene(data / "formats/gltf/ninja.glb")
+    untextured = scene.document | {"extensionsRequired": [], "materials": [{}]}  # This Blender has no WebP.
     cases = [
-        (data / "formats/gltf/ninja.glb", "Wave", ".glb", 1),
+        (saved(tmp_path / "ninja.glb", files.glb(untextured, scene.buffer(0))), "Wave", ".glb", 1),
         (data / "formats/bvh/rokoko_dance.bvh", "", ".bvh", 1),
     ]
     cases += [(path, "", suffix, scale) for path in fbx for suffix, scale in ((".bvh", 1), (".glb", 0.01))]

@@ -181,7 +181,7 @@ def test_a_workbook_and_programs_tables_give_what_a_text_file_does(tmp_path):
             ("a", "y", 1.2, 62.25),
             ("7", "z", None, None),
         ]
-    with pytest.raises(Error, match="damaged"):
+    with pytest.raises(Error, match="cannot be opened"):
         read_labels(saved(tmp_path / "b.xlsx", (tmp_path / "a.xlsx").read_bytes()[:900]))
 
 
