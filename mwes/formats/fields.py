@@ -35,6 +35,8 @@ _MEASURE = re.compile(
 _TIME_OF_DAY = r"(?:(?:t|,? )(\d\d?):(\d\d)(?::(\d\d)([.,]\d+)?)? ?([ap]m)? ?(?:z|utc|[-+]\d\d:?\d\d)?)?"
 _DIGIT_DATE = re.compile(r"(\d{1,4})([-/.年년]) ?(\d\d?)(?:\2|[月월]) ?(\d{1,4})[.日일]?" + _TIME_OF_DAY)
 _WORDED_DATE = re.compile(r"(?=.*[^\W\d_]{3})(?:\D*\d\d?\D+\d\d(?:\d\d)?|\d{4}\D+\d\d?)(?:\D.*)?")
+_DATE_HEADING = re.compile(r"(?<![a-z])(?:date|datum|fecha|dob|birthdate|birthday|datetime)(?![a-z])")
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!
 _LANGUAGES = [
     "en",
     "de",
@@ -126,6 +128,8 @@ def _rows(sheet: Sheet) -> Iterator[FieldRow]:
         )
         order = _order_of(texts[column]) or usual_order
         values[field] = list(_values(sheet, column, numbers[column], mark, order))
+        if _DATE_HEADING.search(field):
+            values[field] = [_numbered_date(value) or value for value in values[field]]
     for place, (_, row) in enumerate(sheet.rows):
         yield FieldRow(from_cell(as_text(row[names])), {field: own[place] for field, own in values.items()})
 
@@ -165,7 +169,8 @@ def _values(
         measured |= isinstance(cell, int | float)
     for cell in cells:
         if isinstance(cell, str):
-            yield None if not cell or (measured and cell.casefold() in NO_VALUE) else _tidy(values[cell])
+            is_empty = not cell or _SHEET_ERROR.fullmatch(cell) or (measured and cell.casefold() in NO_VALUE)
+            yield None if is_empty else _tidy(values[cell])
         else:
             yield _tidy(cell)
 
@@ -219,6 +224,17 @@ def _digit_date(found: re.Match[str], order: str | None) -> datetime.datetime | 
         return datetime.datetime(year, month, day, hour, minute, second, fraction)
     except ValueError:
         return None
+
+
+def _numbered_date(value: Value | None) -> str | None:
+    """From 20240305, or from a spreadsheet's count of days, which shows when a date loses its format."""
+    if not isinstance(value, int | float):
+        return None
+    if 10_000 < value < 80_000:
+        moment = datetime.datetime(1899, 12, 30) + datetime.timedelta(seconds=round(value * 86400))
+        return _date(moment.isoformat(), None)
+    digits = re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)", str(value))
+    return _date("-".join(digits.groups()), None) if digits else None
 
 
 def _worded_date(text: str) -> datetime.datetime | None:

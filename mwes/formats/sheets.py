@@ -23,8 +23,8 @@ NO_VALUE = ("", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "no
 
 # What the column of names may be called, likeliest first.
 _NAMES = (
-    "name", "recording", "recordingname", "filename", "file", "path", "filepath", "clip", "clipname", "take",
-    "takename", "video", "videoname", "key", "id",
+    "name", "recording", "recordingname", "filename", "file", "path", "filepath", "clip", "key", "id",
+    "clipname", "take", "takename", "trial", "trialname", "video", "videoname",
 )  # fmt: skip
 _SWALLOWED_ROW = re.compile(rf"\n.*[{SEPARATORS}]")
 # With a point as the decimal mark: 1234.5, 1,234.5, 1 234.5, 1'234.5, and India's 1,23,456.5.
@@ -138,7 +138,7 @@ def _sheet(
         return None
     sheet, names = Sheet(title, headings, [], separator), column_of(headings) or 0
     for line, row in filled:
-        if row == headings or (as_text(row[0]).startswith("#") and not any(row[1:])):
+        if row == headings or (as_text(row[0]).startswith(("#", "```")) and not any(row[1:])):
             continue
         if any(row[len(headings) :]):
             raise ReadError(

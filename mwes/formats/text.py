@@ -82,7 +82,7 @@ def cells(text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
-            stripped = [cell.strip() for cell in row]
+            stripped = [cell.strip().rstrip("\0") for cell in row]
             if any(stripped):
                 yield reader.line_num, stripped
     except csv.Error as error:

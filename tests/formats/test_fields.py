@@ -86,6 +86,13 @@ def test_values(tmp_path, cells, values):
     assert column(tmp_path, cells) == values
 
 
+def test_numbers_are_dates_under_a_heading_that_says_so():
+    (row,) = read_fields(
+        {"a": {"Test date": 45356.5, "dob": "19990305", "updates": 45356, "mean": "#DIV/0!"}}
+    )
+    assert [*row.fields.values()] == ["2024-03-05T12:00:00", "1999-03-05", 45356, None]
+
+
 @pytest.mark.parametrize(
     ("cells", "separator", "cause"),
     [
