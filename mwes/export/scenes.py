@@ -13,7 +13,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from mwes.body.geometry import TO_Y_UP
+from mwes.body.axes import TO_Y_UP
 from mwes.errors import ReadError, UsageError
 from mwes.export import USE_CLIP, Cut
 from mwes.formats import fbx
