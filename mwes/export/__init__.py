@@ -5,7 +5,6 @@ import importlib
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +14,10 @@ from mwes.body.fitting import Fit, ReadOptions, find_timing
 from mwes.body.joints import split
 from mwes.body.reading import fits
 from mwes.errors import Error, NotFoundError, OutdatedError, ReadError, UsageError
+from mwes.formats import archives
 from mwes.formats.capture import Capture
 from mwes.formats.sources import FORMATS, Source, captures, skeleton_for
+from mwes.formats.text import as_utf8
 from mwes.index.files import source_of
 from mwes.index.snapshot import Index, Snapshot
 from mwes.index.validation import frames_between
@@ -29,6 +30,8 @@ _CUTTERS: dict[str, tuple[str, tuple[str, ...]]] = {
     "trc": ("rows", ()),
     "ntu": ("rows", ()),
     "table": ("rows", (".csv", ".tsv", ".txt", ".dat")),
+    "parquet": ("rows", ()),
+    "mvnx": ("rows", ()),
     "json": ("rows", ()),
     "numpy": ("rows", ()),
     "c3d": ("c3d", ()),
@@ -42,13 +45,28 @@ _log = logging.getLogger("mwes")
 class Cut(NamedTuple):
     """What a cutter is asked for. It yields the new file's content; several, if it has to guess."""
 
-    path: Path
+    source: Source
+    options: ReadOptions
     target: Path
     capture: Capture  # the recording's points as the file has them, a row for each frame that it holds
     rows: range  # those to keep
     fps: float
-    retimed: bool  # the user overruled the file's rate, so the new file should state `fps`
     crowded: bool  # the file has other people in this take
+
+    @property
+    def path(self) -> Path:
+        return self.source.path
+
+    @property
+    def retimed(self) -> bool:
+        """The user overruled the file's rate, so the new file should state `fps`."""
+        return self.options.fps is not None
+
+    def content(self) -> bytes:
+        return archives.read_bytes(self.path)
+
+    def text(self) -> bytes:
+        return as_utf8(self.content(), self.options.encoding)
 
 
 def export_stored(
@@ -98,14 +116,14 @@ def export(
             raise NotFoundError(f"{source.path} no longer holds the recording {name}")
         frames, fps = frames_between(fit.motion, start, end), fit.motion.fps
         rows = frames
-        if fit.places is not None:
-            rows = range(*np.searchsorted(fit.places, [frames.start - 0.5, frames.stop - 0.5]).tolist())
-        if not np.isfinite(fit.capture.points[rows.start : rows.stop]).any():
-            raise UsageError(f"{fit.motion.name} is not tracked in any frame of that stretch")
-        crowded = sum(other.capture.take == fit.capture.take for other in found) > 1
-        cut = Cut(source.path, target, fit.capture, rows, fps, options.fps is not None, crowded)
+        if (places := fit.timing.places) is not None:
+            rows = range(*np.searchsorted(places, [frames.start - 0.5, frames.stop - 0.5]).tolist())
+        crowded = sum(other.take == fit.take for other in found) > 1
+        cut = Cut(source, options, target, _capture_of(fit, source, options), rows, fps, crowded)
+        if not np.isfinite(cut.capture.points[rows.start : rows.stop]).any():
+            raise UsageError(f"{name} is not tracked in any frame of that stretch")
         with tempfile.TemporaryDirectory(prefix=".mwes-", dir=target.parent) as folder:
-            _write(cut, source.format, Path(folder), force)
+            _write(cut, Path(folder), force)
     except OSError as error:
         raise Error(f"{target} cannot be written: {error.strerror or error}") from error
     return Exported(str(target), frames.start / fps, frames.stop / fps, len(rows), fps)
@@ -116,15 +134,19 @@ def _check_target(source: Source, target: Path, force: bool) -> None:
         if source.format == "messif":
             raise UsageError(f"{source.path} holds motion words alone, so there are no poses to export")
         raise UsageError(f"{source.path} is of a kind that cannot be cut; {USE_CLIP}")
-    suffixes = _CUTTERS[source.format][1] or FORMATS[source.format].own_suffixes or (source.path.suffix,)
-    if target.suffix.lower() not in map(str.lower, suffixes):
+    suffixes = (
+        _CUTTERS[source.format][1]
+        or FORMATS[source.format].own_suffixes
+        or (archives.suffix_of(source.path),)
+    )
+    if target.suffix.lower() not in suffixes:
         raise UsageError(
             f"{source.path.name} is exported as {' or '.join(suffixes)}, so {target.name} does not fit; "
             f"{USE_CLIP}, as .bvh or .npz"
         )
     if not target.parent.is_dir():
         raise NotFoundError(f"{target.parent}: no such folder")
-    if target.exists() and target.samefile(source.path):
+    if target.exists() and source.path.exists() and target.samefile(source.path):
         raise UsageError(f"{target} is the recording's own file: choose another name")
     _check_free(target, force)
 
@@ -134,20 +156,22 @@ def _check_free(path: Path, force: bool) -> None:
         raise Error(f"{path} exists: choose another name" + ", or give --force" * (not path.is_dir()))
 
 
-def _write(cut: Cut, format: str, folder: Path, force: bool) -> None:
+def _write(cut: Cut, folder: Path, force: bool) -> None:
     """The file is made in a scratch `folder` and read back, so that only a whole and true one appears."""
+    format = cut.source.format
     module = _CUTTERS[format][0]
     made, companions = folder / cut.target.name, []
     if format == "amc":
-        made.with_suffix(".asf").write_bytes(skeleton_for(cut.path).read_bytes())
+        made.with_suffix(".asf").write_bytes(archives.read_bytes(skeleton_for(cut.path)))
         companions = [made.with_suffix(".asf")] if _needs_skeleton(cut, force) else []
-    contents: Iterator[bytes] = getattr(importlib.import_module(f"mwes.export.{module}"), f"cut_{format}")(
-        cut
-    )
-    for content in contents:
+    cutter = getattr(importlib.import_module(f"mwes.export.{module}"), f"cut_{format}")
+    for content in cutter(cut):
         made.write_bytes(content)
-        people = [] if module == "scenes" else _read_back(made, format)  # A scene is sampled, not copied.
-        own = next((person for person in people if _holds(person, cut)), None)
+        people = []
+        if module != "scenes":  # Those are sampled anew, and not copied.
+            with contextlib.suppress(ReadError):
+                people = _people(made, format, ReadOptions(layout=cut.options.layout))
+        own = next((each for person in people for each in _readings(person) if _holds(each, cut)), None)
         if own or module == "scenes":
             break
     else:
@@ -160,14 +184,23 @@ def _write(cut: Cut, format: str, folder: Path, force: bool) -> None:
         _log.warning("%s does not state its rate: read it with --fps %g", cut.target, cut.fps)
 
 
-def _read_back(path: Path, format: str) -> list[Capture]:
-    try:
-        with np.errstate(all="ignore"):
-            return [
-                part for item in captures(path, format) if isinstance(item, Capture) for part in split(item)
-            ]
-    except ReadError:
-        return []
+def _people(path: Path, format: str, options: ReadOptions) -> list[Capture]:
+    with np.errstate(all="ignore"):
+        found = (item for item in captures(path, format, options.encoding) if isinstance(item, Capture))
+        return [person for item in found for person in split(item, options.layout)]
+
+
+def _readings(person: Capture) -> tuple[Capture, ...]:
+    return person, *person.alternatives
+
+
+def _capture_of(fit: Fit, source: Source, options: ReadOptions) -> Capture:
+    count = len(fit.motion.positions if fit.timing.places is None else fit.timing.places)
+    for person in _people(source.path, source.format, options):
+        for each in _readings(person):
+            if (person.take, len(each.points)) == (fit.take, count) and fit.part in (person.part, each.part):
+                return each
+    raise UsageError(f"the frames of {source.path} cannot be told apart; {USE_CLIP}")
 
 
 def _holds(person: Capture, cut: Cut) -> bool:
@@ -179,17 +212,17 @@ def _holds(person: Capture, cut: Cut) -> bool:
 def _needs_skeleton(cut: Cut, force: bool) -> bool:
     """Whether an AMC gets a copy of its ASF under its own name. No other AMC may lose its skeleton by it."""
     skeleton, copy = skeleton_for(cut.path), cut.target.with_suffix(".asf")
-    content = skeleton.read_bytes()
+    content = archives.read_bytes(skeleton)
     if copy.is_file() and copy.read_bytes() == content:
         return False
     _check_free(copy, force)
-    if copy.parent.samefile(cut.path.parent) and not _is_named_for(cut.path, skeleton):
+    if copy.parent.resolve() == cut.path.parent.resolve() and not _is_named_for(cut.path, skeleton):
         return False  # It finds the skeleton as its source does, which a second one would spoil.
     for other in copy.parent.iterdir():
         if other.suffix.lower() == ".amc" and other.name != cut.target.name:
             with contextlib.suppress(ReadError):
                 paired = skeleton_for(other)
-                taken_over = _is_named_for(other, copy) and paired.read_bytes() != content
+                taken_over = _is_named_for(other, copy) and archives.read_bytes(paired) != content
                 if taken_over or not _is_named_for(other, paired):
                     raise UsageError(
                         f"{copy.name} would part {other.name} from its skeleton, {paired.name}: "
@@ -199,4 +232,4 @@ def _needs_skeleton(cut: Cut, force: bool) -> bool:
 
 
 def _is_named_for(amc: Path, asf: Path) -> bool:
-    return amc.parent.samefile(asf.parent) and amc.stem.casefold().startswith(asf.stem.casefold())
+    return amc.parent == asf.parent and amc.name.casefold().startswith(archives.name_of(asf)[:-4].casefold())

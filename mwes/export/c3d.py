@@ -107,7 +107,7 @@ class _File:
 
 def cut_c3d(cut: Cut) -> Iterator[bytes]:
     """Frames keep their numbers, so that the cut lines up with the trial's video and its events' times."""
-    content = cut.path.read_bytes()
+    content = cut.content()
     file = _File(content)
     rate = file.number("POINT:RATE") or file.field(_RATE, 4)
     segments = int(file.number("ROTATION:USED"))

@@ -1,7 +1,8 @@
-"""Cutting files that list their frames: BVH, AMC, TRC, NTU, tables, JSON and arrays. No pose is rewritten."""
+"""Cutting files that list their frames: BVH, AMC, TRC, MVNX, NTU, tables, JSON and arrays."""
 
 import csv
 import io
+import itertools
 import json
 import re
 import zipfile
@@ -13,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.export import Cut
-from mwes.formats.text import as_utf8
 
 _NUMBER_CELL = re.compile(rb'(?:^|[\s,;|"])[-+]?\.?\d[\d.,]*(?:[eE][-+]?\d+)?(?:$|[\s,;|"])')
 _FRAME_COUNT = re.compile(rb'(?i)((?:NO_OF_FRAMES|Total Exported Frames)[\t,;" ]+)\d+')
@@ -23,7 +23,7 @@ _NTU_BODY_LINES = 27
 
 
 def cut_bvh(cut: Cut) -> Iterator[bytes]:
-    head, frame_time, body = re.split(rb"(?i)(Frame\s*Time\s*:?[ \t]*\S*)", cut.path.read_bytes(), maxsplit=1)
+    head, frame_time, body = re.split(rb"(?i)(Frame\s*Time\s*:?[ \t]*\S*)", cut.content(), maxsplit=1)
     width = sum(map(int, re.findall(rb"(?i)\bCHANNELS\s+(\d+)", head)))
     lines = [line for line in body.splitlines() if line.strip()]
     if all(len(line.split()) != width for line in lines):  # Some exporters break rows anywhere.
@@ -38,7 +38,7 @@ def cut_bvh(cut: Cut) -> Iterator[bytes]:
 
 def cut_amc(cut: Cut) -> Iterator[bytes]:
     """Frames are numbered from 1, as many readers expect."""
-    text = b"\n".join(cut.path.read_bytes().splitlines()) + b"\n"
+    text = b"\n".join(cut.content().splitlines()) + b"\n"
     head, *pieces = re.split(rb"(?m)^[ \t]*(\d+)[ \t]*\n", text)
     if cut.retimed:
         head = re.sub(rb"(?im)^:SAMPLES-PER-SECOND.*\n", b"", head) + b":SAMPLES-PER-SECOND %g\n" % cut.fps
@@ -49,7 +49,7 @@ def cut_amc(cut: Cut) -> Iterator[bytes]:
 
 def cut_trc(cut: Cut) -> Iterator[bytes]:
     """Frame numbers and times stay, so that the cut lines up with the trial's force files."""
-    lines = as_utf8(cut.path.read_bytes()).splitlines()
+    lines = cut.text().splitlines()
     names = next(place for place, line in enumerate(lines) if re.match(rb'(?i)[\s"]*Frame', line))
     data = [place for place in range(names + 1, len(lines)) if _NUMBER_CELL.search(lines[place])]
     head, kept = lines[: data[0]], [lines[place] for place in data[cut.rows.start : cut.rows.stop]]
@@ -70,13 +70,25 @@ def cut_trc(cut: Cut) -> Iterator[bytes]:
 
 
 def _with_cells(line: bytes, cell: re.Pattern[bytes], changed: dict[int, bytes]) -> bytes:
-    columns = iter(range(len(line)))
+    columns = itertools.count()
     return cell.sub(lambda old: changed.get(next(columns), old[0]), line, count=max(changed) + 1)
+
+
+def cut_mvnx(cut: Cut) -> Iterator[bytes]:
+    """The poses for calibration stay."""
+    rows = itertools.count()
+
+    def keep(frame: re.Match[bytes]) -> bytes:
+        is_pose = re.search(rb"""\btype=["'](?!normal)""", frame[1])
+        return frame[0] if is_pose or next(rows) in cut.rows else b""
+
+    content = re.sub(rb"(?s)<frame\b([^>]*)>.*?</frame>\s*", keep, cut.content())
+    yield re.sub(rb'frameRate="[^"]*"', b'frameRate="%g"' % cut.fps, content) if cut.retimed else content
 
 
 def cut_ntu(cut: Cut) -> Iterator[bytes]:
     """Of each frame's bodies, the one stays whose joints the recording has."""
-    lines = [line for line in as_utf8(cut.path.read_bytes()).splitlines() if line.strip()]
+    lines = [line for line in cut.text().splitlines() if line.strip()]
     kept, at = [b"%d" % len(cut.rows)], 1
     for row in range(cut.rows.stop):
         bodies = range(at + 1, at + 1 + int(lines[at]) * _NTU_BODY_LINES, _NTU_BODY_LINES)
@@ -96,7 +108,7 @@ def _has_pose(joints: list[bytes], pose: NDArray[np.float32]) -> bool:
 
 def cut_table(cut: Cut) -> Iterator[bytes]:
     """Titles and headings stay. A table of several sections, such as forces and markers, has each one cut."""
-    lines = as_utf8(cut.path.read_bytes()).splitlines()
+    lines = cut.text().splitlines()
     count = len(cut.capture.points)
     filled = (place for place, line in enumerate(lines) if line.strip(b' \t,;|"'))
     groups = groupby(filled, lambda place: bool(_NUMBER_CELL.search(lines[place])))
@@ -115,6 +127,19 @@ def cut_table(cut: Cut) -> Iterator[bytes]:
         keep[data] = wanted
         text = b"\n".join([*compress(lines, keep), b""])
         yield _FRAME_COUNT.sub(rb"\g<1>%d" % len(cut.rows), text, count=1)
+
+
+def cut_parquet(cut: Cut) -> Iterator[bytes]:
+    from pyarrow import parquet, types
+
+    table = parquet.read_table(io.BytesIO(cut.content()))
+    columns = [column for column in table.columns if not types.is_nested(column.type)]
+    ends = columns[:_KEY_CELLS] + columns[_KEY_CELLS:][-_KEY_CELLS:]
+    keys = list(zip(*(map(str, column.to_pylist()) for column in ends), strict=True))
+    for wanted in _selections(cut, len(table), keys):
+        content = io.BytesIO()
+        parquet.write_table(table.filter(wanted), content)
+        yield content.getvalue()
 
 
 def _selections(cut: Cut, records: int, keys: Sequence[Sequence[str]]) -> Iterator[NDArray[np.bool_]]:
@@ -146,7 +171,7 @@ def _ranks(cells: Sequence[str]) -> NDArray[np.intp]:
 
 def cut_json(cut: Cut) -> Iterator[bytes]:
     """Every list or object is cut that has a member for each frame, or for each detection."""
-    text, in_lines = as_utf8(cut.path.read_bytes()), cut.path.suffix.lower() == ".jsonl"
+    text, in_lines = cut.text(), cut.target.suffix.lower() != ".json"
     document = (
         [json.loads(line) for line in text.splitlines() if line.strip()] if in_lines else json.loads(text)
     )
@@ -185,11 +210,14 @@ def _selected(node: Any, keep: NDArray[np.bool_]) -> Any:
 
 
 def cut_numpy(cut: Cut) -> Iterator[bytes]:
-    if cut.path.suffix.lower() == ".npy":
-        yield _cut_array(cut, "", cut.path.read_bytes())
+    if cut.target.suffix.lower() == ".npy":
+        yield _cut_array(cut, "", cut.content())
         return
     content = io.BytesIO()
-    with zipfile.ZipFile(cut.path) as old, zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as new:
+    with (
+        zipfile.ZipFile(io.BytesIO(cut.content())) as old,
+        zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as new,
+    ):
         for name in old.namelist():
             new.writestr(name, _cut_array(cut, name.lower().removesuffix(".npy"), old.read(name)))
     yield content.getvalue()

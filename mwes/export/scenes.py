@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from mwes.body.axes import TO_Y_UP
 from mwes.errors import ReadError, UsageError
 from mwes.export import USE_CLIP, Cut
-from mwes.formats import fbx
+from mwes.formats import archives, fbx
 from mwes.formats.gltf import Clip, Curve, Scene, clips_in, frame_times
 from mwes.formats.sources import buffer_path
 from mwes.formats.transforms import Transform, compose, rotations
@@ -196,7 +196,7 @@ def _embed_pictures(cut: Cut, writer: _Writer) -> None:
                 )
                 continue
             image.setdefault("mimeType", mimetypes.guess_type(path.name)[0] or f"image/{path.suffix[1:]}")
-            image["bufferView"] = writer.add_view(path.read_bytes())
+            image["bufferView"] = writer.add_view(archives.read_bytes(path))
             del image["uri"]
 
 

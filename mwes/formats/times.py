@@ -42,6 +42,7 @@ _FILLERS = (
 _WORD = re.compile("|".join(sorted({*_UNITS, *_ROLES, *_FILLERS.split()}, key=len, reverse=True)))
 _VIDEO_RATES = {"pal": 25.0, "ntsc": 30_000 / 1001}
 
+_PLAIN = re.compile(r"\d{1,9}(?:\.\d*)?")
 _CLOCK = re.compile(r"(?:0 days )?(?:(\d{1,9}):)?(\d{1,9}):(\d\d?(?:[.,]\d*)?)")
 _TIMECODE = re.compile(r"(\d\d?):(\d\d):(\d\d)([:;])(\d{1,3})")
 _AMOUNT = re.compile(r"(\+?[\d.,][\d.,' \u2019]*(?:e[-+]?\d+)?)\s*([^\W\d]*)")
@@ -114,6 +115,8 @@ def parse_seconds(text: str) -> float:
 
 def parse_time(cell: Cell, heading: Heading, mark: str | None) -> Time | None:
     """None for an empty cell. A cell's own unit overrules its column's. `mark` is the decimal mark."""
+    if heading.unit in (None, 1) and mark == "." and isinstance(cell, str) and _PLAIN.fullmatch(cell):
+        return Time(float(cell))  # as nearly all are
     text = unicodedata.normalize("NFKC", as_text(cell)[:100]).strip().casefold()
     if text in NO_VALUE:
         return None
@@ -151,7 +154,10 @@ def _timecode(code: re.Match[str], rate: float | None) -> Time:
 
 def mark_of_times(cells: Sequence[Cell], heading: Heading, separator: str) -> str | None:
     """The decimal mark of some columns of times, as far as 1,200 or 1.200 in them needs one."""
-    texts = [re.sub(r"^.*:|\s*[^\W\d]+$", "", cell[:100]) for cell in cells if isinstance(cell, str)]
+    distinct = {cell[:100] for cell in cells if isinstance(cell, str)}
+    if heading.unit in (None, 1) and all(map(_PLAIN.fullmatch, distinct)):
+        return "."
+    texts = [re.sub(r"^.*:|\s*[^\W\d]+$", "", cell) for cell in distinct]
     if mark := decimal_mark(texts):
         return mark
     has_comma = any("," in text for text in texts)

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +24,10 @@ def write(motion: Motion, path: str | os.PathLike[str]) -> None:
     """Write a motion on the common body; the suffix chooses the format."""
     path = Path(path)
     if path.suffix.lower() == ".npz":
+        feet: dict[str, Any] = {} if motion.feet is None else {"feet": motion.feet}
         with path.open("wb") as file:
             np.savez_compressed(
-                file, positions=motion.positions, joints=np.array(motion.joints), fps=motion.fps
+                file, positions=motion.positions, joints=np.array(motion.joints), fps=motion.fps, **feet
             )
     elif path.suffix.lower() == ".bvh":
         if motion.joints != JOINTS or motion.positions.shape[2] != 3:

@@ -1,14 +1,17 @@
 import csv
+import gzip
 import io
 import json
 import shutil
 import struct
 import subprocess
 import warnings
+import zipfile
 from pathlib import Path
 
 import c3d
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
@@ -191,6 +194,37 @@ def test_an_amc_takes_its_skeleton_along_and_takes_none_from_another(tmp_path):
     with pytest.raises(mwes.Error, match=r"ru\.asf exists"):
         cut(source, theirs.with_suffix(".amc"))
     assert len(list(theirs.parent.iterdir())) == 2
+
+
+def test_a_packed_file_is_cut_like_any_other(tmp_path):
+    with zipfile.ZipFile(tmp_path / "takes.zip", "w") as archive:
+        archive.writestr("walk.amc", files.amc(30))
+        archive.writestr("body.asf", files.asf())
+    packed = saved(tmp_path / "a.csv.gz", gzip.compress(files.long_table(walk()).encode()))
+    for source, target in ((tmp_path / "takes.zip" / "walk.amc", "cut.amc"), (packed, "cut.csv")):
+        done = cut(source, tmp_path / target, 0.2)
+        close(mwes.read(done.path).positions, stretch(mwes.read(source), done))
+
+
+def test_parquet_and_mvnx(tmp_path):
+    pytest.importorskip("pyarrow")
+    pd.read_csv(io.StringIO(files.long_table(walk()))).to_parquet(tmp_path / "a.parquet")
+    segments = "".join(f'<segment label="{joint}"/>' for joint in JOINTS)
+    frames = "".join(
+        f'<frame index="{index}" type="{"normal" if index else "tpose"}">'
+        f"<position>{files.numbers(pose)}</position></frame>"
+        for index, pose in enumerate(files.z_up_millimetres(walk()[[0, *range(30)]]) / 1000)
+    )
+    saved(
+        tmp_path / "a.mvnx",
+        f'<mvnx><subject frameRate="30">{segments}<frames>{frames}</frames></subject></mvnx>',
+    )
+    for suffix in (".parquet", ".mvnx"):
+        close(
+            mwes.read(cut(tmp_path / f"a{suffix}", tmp_path / f"cut{suffix}", 0.5).path).positions,
+            walk()[15:],
+        )
+    assert "tpose" in (tmp_path / "cut.mvnx").read_text()
 
 
 def test_a_trc_counts_its_frames_and_keeps_their_times(tmp_path):
