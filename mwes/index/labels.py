@@ -11,7 +11,6 @@ from pathlib import Path
 from mwes.errors import NotFoundError, UsageError
 from mwes.formats.fields import FieldRow, Value
 from mwes.formats.labels import LabelRow
-from mwes.index.files import path_of
 from mwes.index.snapshot import Snapshot
 from mwes.results import Described, Labelled
 from mwes.stores.protocol import MAX_FIELDS, UNKNOWN_FILE, Entry, Fields, Label
@@ -25,7 +24,7 @@ _log = logging.getLogger("mwes")
 
 def label(snapshot: Snapshot, rows: Sequence[LabelRow], append: bool) -> Labelled:
     """Rows replace a recording's labels of their own sort: on the whole, or on stretches."""
-    rows, unknown = resolved(snapshot, rows)
+    rows, unknown = resolved(snapshot, rows, strict=True)
     given: dict[str, list[Label]] = {}
     for row in rows:
         given.setdefault(row.name, []).append(Label(row.label, row.start, row.end))
@@ -81,30 +80,37 @@ def describe(snapshot: Snapshot, rows: Sequence[FieldRow]) -> Described:
     )
 
 
-def resolved(snapshot: Snapshot, rows: Sequence[LabelRow]) -> tuple[list[LabelRow], list[str]]:
-    """The rows under their stored names and in seconds, and the names that mean no single recording."""
+def resolved(
+    snapshot: Snapshot, rows: Sequence[LabelRow], strict: bool = False
+) -> tuple[list[LabelRow], list[str]]:
+    """The rows under their stored names and in seconds, and the names that mean no single recording.
+
+    Stretches past their recording's end are refused if they are the most, or if `strict`.
+    """
     entries, unknown = _entries_named(snapshot, [row.name for row in rows])
-    return [_placed(row, entries[row.name]) for row in rows if row.name in entries], unknown
-
-
-def _placed(row: LabelRow, entry: Entry) -> LabelRow:
-    column = f" in the column {row.column!r}" if row.column else ""
-    start, end = row.start, row.end
-    if any(row.frames) and start is not None and end is not None:
-        is_video = entry.fps < _FASTEST_TIMECODE and max(row.frames) < round(entry.fps)
-        if not entry.fps or (row.is_timecode and not is_video):
-            raise UsageError(
-                f"the frames{column} need a rate for {entry.name}: add it to the headings, "
-                "as in start (25 fps)" + ", or index the file again" * (entry.file == UNKNOWN_FILE)
-            )
-        start, end = start + row.frames[0] / entry.fps, end + row.frames[1] / entry.fps
-    last = max(start or 0.0, end or 0.0)
-    if last > entry.duration + _SLACK:
+    known = [(_in_seconds(row, entries[row.name]), entries[row.name]) for row in rows if row.name in entries]
+    late = [(row, entry) for row, entry in known if (row.end or 0) > entry.duration + _SLACK]
+    if late and (strict or 2 * len(late) > len(known)):
+        row, entry = late[0]
+        column = f" in the column {row.column!r}" if row.column else ""
         raise UsageError(
-            f"{row.label!r} reaches {last:g} s{column}, but {entry.name} lasts {entry.duration:.1f} s: "
+            f"{row.label!r} reaches {row.end:g} s{column}, but {entry.name} lasts {entry.duration:.1f} s: "
             "times are seconds, unless a heading such as end_ms or end_frame says otherwise"
         )
-    return row._replace(name=entry.name, start=start, end=end, frames=(0, 0))
+    return [row._replace(name=entry.name) for row, entry in known], unknown
+
+
+def _in_seconds(row: LabelRow, entry: Entry) -> LabelRow:
+    if not any(row.frames) or row.start is None or row.end is None:
+        return row
+    is_video = entry.fps < _FASTEST_TIMECODE and max(row.frames) < round(entry.fps)
+    if not entry.fps or (row.is_timecode and not is_video):
+        raise UsageError(
+            f"the frames in the column {row.column!r} need a rate for {entry.name}: add it to the headings, "
+            "as in start (25 fps)" + ", or index the file again" * (entry.file == UNKNOWN_FILE)
+        )
+    start, end = row.start + row.frames[0] / entry.fps, row.end + row.frames[1] / entry.fps
+    return row._replace(start=start, end=end, frames=(0, 0))
 
 
 def _relabelled(entry: Entry, labels: list[Label], append: bool) -> Entry:
@@ -203,6 +209,8 @@ def _may_be_in(name: str, extra: list[str], entry: Entry, is_alone: bool) -> boo
     folders = [folder for folder in extra if folder not in ("", ".", "..", "~")]
     if not folders or entry.file in ("", UNKNOWN_FILE) or entry.format == "messif":
         return is_alone or not folders
+    from mwes.index.files import path_of  # It loads the readers, which most tables do not need.
+
     file, beside = path_of(entry.file), Path(name).parent
     actual = _parts(file.as_posix())[: -len(_parts(entry.name))]
     if actual[-len(folders) :] == folders:
