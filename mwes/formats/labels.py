@@ -118,6 +118,9 @@ def _rows(sheet: Sheet, stem: str) -> Iterator[LabelRow]:
     """ELAN writes a column for each tier; and no names for a single file, whose table is named after it."""
     names, label = column_of(sheet.headings), column_of(sheet.headings, _LABELS)
     meanings = [times.understand(heading) for heading in sheet.headings]
+    is_tier = label is not None and plain(sheet.headings[label]) not in ("label", "labels", "annotation")
+    if is_tier and any(heading.startswith("Begin Time - ") for heading in sheet.headings):
+        label = None
     labels = [label] if label is not None else [
         column
         for column, heading in enumerate(sheet.headings)
@@ -177,7 +180,9 @@ class _TimeColumns:
             return
         first, second = (meanings[column] for column in self.columns)
         self._headings = [  # "start (ms), end" gives the unit once.
-            own._replace(unit=other.unit, rate=other.rate) if own.unit is None else own
+            own._replace(unit=other.unit, rate=other.rate)
+            if own.unit is None and other.role != "duration"
+            else own
             for own, other in ((first, second), (second, first))
         ]
         cells = [cell for column in self.columns for cell in filled.get(column, ())]

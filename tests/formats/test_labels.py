@@ -96,7 +96,8 @@ def test_a_time_may_have_wide_digits():
         ("tstart,tstop", '"1,200","90,0"'),
         ("onset,offset", "1200 ms,1.5 min"),
         ("onset,duration", "1.2,88.8"),
-        ("Start time in seconds,Length (ms)", "1.2,88800"),
+        ("Start time in seconds,end", "1.2,90"),
+        ("start,Length (ms)", "1.2,88800"),
         ("start (min),end (min)", "0.02,1.5"),
         ("start (min:sec),end (min:sec)", "0:01.2,1:30"),
         ("start_us,end_us", "1200000,90000000"),
@@ -140,7 +141,7 @@ def test_facts_about_a_whole_recording_are_no_times(tmp_path, headings, cells):
 
 def test_elans_tiers_are_labels_and_a_single_file_is_named_by_its_table(tmp_path):
     lines = [
-        "Begin Time - msec\tEnd Time - msec\tDuration - msec\tArms\tLegs",
+        "Begin Time - msec\tEnd Time - msec\tDuration - msec\tAction\tLegs",
         "0\t500\t500\twave\tstep",
         "500\t900\t400\t\thop",
     ]
