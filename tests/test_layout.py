@@ -12,7 +12,7 @@ PACKAGE = ROOT / "mwes"
 # Each may import those before it.
 LAYERS = [
     "errors", "_util", "motion", "results", "methods", "_simd",
-    "formats", "body", "encoding", "stores", "index",
+    "formats", "body", "encoding", "stores", "index", "export",
     "search", "find", "mining", "recognition", "measuring", "baselines", "neural", "dispatch", "evaluation",
     "demo", "collection", "tools", "__init__", "viewer", "cli", "__main__",
 ]  # fmt: skip

@@ -21,7 +21,7 @@ _PURPOSES = (
         "keeping",
         ("index", "list", "info", "source", "unplaced", "remove", "rebuild", "check", "copy"),
     ),
-    ("Labels and files", "labels", ("label", "clip", "demo")),
+    ("Labels and files", "labels", ("label", "describe", "export", "clip", "demo")),
     ("See how a file is read", "inspecting", ("inspect",)),
     ("Search by example", "searching", ("search", "find")),
     ("Mine a collection", "mining", ("pairs", "clusters", "outliers", "patterns")),
