@@ -58,12 +58,13 @@ def trainer(method: Method, job: str) -> "Callable[[Examples], Any]":
     if method.name == "default":
         from mwes.recognition import annotator, classifier, descriptors
 
-        return {
-            "classify": classifier.fit,
+        fits: dict[str, Callable[[Examples], Any]] = {
+            "classify": functools.partial(classifier.fit, strict=method.strict),
             "annotate": annotator.fit_annotator,
             "watch": annotator.fit_watcher,
             "describe": descriptors.fit,
-        }[job]
+        }
+        return fits[job]
     if method.name == "lstm":
         with _needing_torch(method):
             from mwes.neural import lstm

@@ -17,7 +17,7 @@ _TWO_PHASES = ("factor", "refine", "agreeing", "hard_share", "overlay_share", "r
 
 # method: {job: the fields of `Method` that are its options}. `dispatch.py` leads each to its code.
 METHODS: dict[str, dict[str, tuple[str, ...]]] = {
-    "default": {"search": ("candidates",), "find": (), **dict.fromkeys(MODEL_JOBS, ())},
+    "default": {"search": ("candidates",), "find": (), **dict.fromkeys(MODEL_JOBS, ("strict",))},
     # The paper's
     "paper": {"search": _TWO_PHASES},
     "bag": {"search": ("weights", "score", "hard_share")},
@@ -66,6 +66,7 @@ class Method:
     overlay_share: float = _option(1.0, least=0, most=1)  # of the multi-overlay words that the cosine sees
     reduce: str = _option("query", "query", "both")  # whose multi-overlay words are reduced
     downsample: int = _option(1)  # DTW sees every so-manyth word or pose
+    strict: bool = _option(False, least=0)  # reject unknown actions, also at the cost of most known ones
     elasticity: float = _option(0.2, least=0.05, most=0.9)  # how far a segment's length may be off
     features: str = _option("default", *methods_for("describe"))  # the method that describes clips
     k: int = _option(4, most=10_000)  # nearest neighbours

@@ -108,6 +108,11 @@ def centred(clips: Floats) -> Floats:
     return clips - clips[:, :, :1].mean(axis=1, keepdims=True)
 
 
+def in_place(poses: Floats) -> Floats:
+    """Without travel: the middle of the joints stays over the origin, and only its height is kept."""
+    return poses - poses.mean(axis=-2, keepdims=True) * _LEVEL[: poses.shape[-1]]
+
+
 def posture_and_velocity(poses: Floats, velocities: Floats) -> list[Floats]:
     """Positions from the pelvis, the bones' directions, and the `rooted` velocities."""
     return [poses - poses[..., :1, :], unit(bones(poses)), rooted(velocities)]

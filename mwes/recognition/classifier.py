@@ -1,80 +1,230 @@
-"""The default classifier: kernel ridge regression on the clip descriptor."""
+"""The default classifier: kernel ridge regression on the clip descriptor, which can also answer "none".
+
+Three things hold by construction. Clips are seen in place, so travel cannot matter. A short loop is also seen
+repeated, so one cycle is like a long take. A clip that lacks joints is judged by a model learnt without them.
+"""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from more_itertools import map_reduce
+from numpy.typing import NDArray
 
-from mwes.motion import Floats
+from mwes.body import measures
+from mwes.motion import JOINTS, MIRRORED, Floats
 from mwes.recognition import descriptors
 from mwes.recognition.examples import Examples, Indices
 from mwes.recognition.protocol import Saved
-from mwes.recognition.ridge import Ridge, balanced_choice, fit_ridge_checked
-from mwes.recognition.series import Series
+from mwes.recognition.ridge import CrossValidation, Ridge, balanced_choice, fit_ridge
+from mwes.recognition.series import FPS, STEP, Series
+
+Joints = frozenset[int]
 
 
 @dataclasses.dataclass(frozen=True)
 class ClassifierParameters:
+    """Stored models depend on `each_side`."""
+
     landmarks: int = 3000
     penalty: float = 0.03
     # That ignoring sides may do to any class's mean squared error, so that one left and right pair is kept.
     most_harm: float = 0.15
     each_side: float = 0.6  # Over a half, as the mean of both sides varies less than one side does.
     usual_sharpness: float = 8.0
+    unknown_accepted: float = 0.02  # At most this share of an unknown class counts as known,
+    known_accepted: float = 0.6  # unless less than this share of other people's examples would.
+    steepness: float = 8.0  # The odds of "none" rise with the strangeness to this power.
+    loop_misfit: float = 0.25  # How unlike a loop's ends may be, as a share of any two of its poses.
+    loop_speed: float = (
+        0.5  # A loop starts at this share of its mean speed or more; an action starts at rest.
+    )
 
 
 PARAMETERS = ClassifierParameters()
 
 _MOST_EXAMPLES = 30_000  # Beyond it the largest classes are thinned, which bounds the memory.
+_KEPT_EXAMPLES, _KEPT_A_CLASS = 600, 5  # to learn from again, while a query waits
+_KEPT_MODELS = 4
 _SHARPNESSES = np.geomspace(2, 60, 40, dtype=np.float32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class KernelClassifier(Saved, tags="KernelClassifier: descriptor ridge sharpness either_side"):
+class KernelClassifier(
+    Saved, tags="KernelClassifier: descriptor ridge sharpness either_side targets strangest in_place"
+):
+    """On one set of joints."""
+
     descriptor: descriptors.Descriptor
     ridge: Ridge
     sharpness: float  # turns scores into probabilities
     either_side: bool  # A clip and its mirror image get the same answer.
+    targets: Indices | None = None  # (landmarks,). Without them, it always chooses among its classes.
+    strangest: float = math.inf  # The `strangeness` at which a clip is as likely to be of no class.
+    in_place: bool = False  # It sees the `versions` of poses.
 
     def probabilities(self, clips: Sequence[Series]) -> Floats:
-        features = self.descriptor.describe(clips)
+        """Of a clip's versions, the least strange counts."""
+        seen, owners = _all_versions(clips) if self.in_place else (clips, np.arange(len(clips)))
+        features = self.descriptor.describe(seen)
         if self.either_side:
-            features = _without_side(features, clips, self.descriptor)
-        return _softmax(self.sharpness * self.ridge.predict(features))
+            features = _without_side(features, seen, self.descriptor)
+        kernel = self.ridge.landmarks.kernel(features)
+        scores = kernel @ self.ridge.weights
+        shares = _softmax(self.sharpness * scores)
+        if self.targets is None:
+            return shares
+        strange = strangeness(scores, kernel, self.targets)
+        best = np.lexsort((strange, owners))[np.searchsorted(owners, np.arange(len(clips)))]
+        return (shares / (1 + (strange[:, None] / self.strangest) ** PARAMETERS.steepness))[best]
 
 
-def fit(examples: Examples) -> KernelClassifier:
-    """Each example is predicted from the others. That decides whether left and right matter to these
-    classes, and how sure the model may be.
-    """
-    kept = balanced_choice(examples.targets, _MOST_EXAMPLES)
-    clips, targets = [examples.clips[place] for place in kept], examples.targets[kept]
-    wanted = np.eye(len(examples.classes), dtype=np.float32)[targets]
-    checkable = np.bincount(targets)[targets] > 1
-    landmarks = balanced_choice(targets, PARAMETERS.landmarks)
-    descriptor = descriptors.fit(examples)
+@dataclasses.dataclass(frozen=True, eq=False)
+class PoseClassifier(Saved, tags="PoseClassifier: whole poses durations targets present strict"):
+    """Compares a clip and a class on the joints that both have. It keeps examples, to learn from again."""
 
-    def trained(features: Floats, either_side: bool) -> tuple[KernelClassifier, np.ndarray]:
-        """The model, and each example's squared error when left out."""
-        ridge, scores = fit_ridge_checked(features, wanted, landmarks, PARAMETERS.penalty)
-        sharpness = _sharpness(scores[checkable], targets[checkable])
-        model = KernelClassifier(descriptor, ridge, sharpness, either_side)
-        return model, np.square(scores - wanted).sum(axis=1)
+    whole: KernelClassifier  # on all the joints that any example has
+    poses: list[NDArray[np.float16]]  # each (frames, 15, coordinates): in place, at about half of FPS
+    durations: list[float]  # seconds
+    targets: Indices  # (examples,)
+    present: NDArray[np.bool_]  # (classes, 15): the joints that any of a class's examples has
+    strict: bool
 
-    features = descriptor.describe(clips)
-    sided, errors = trained(features, False)
-    # One example of a class cannot show that its side is of no account.
-    if clips[0].words is not None or not checkable.all():
-        return sided
-    sideless, other_errors = trained(_without_side(features, clips, descriptor), True)
-    harm = np.bincount(targets, other_errors - errors)
-    return (
-        sideless if harm.sum() < 0 and (harm < PARAMETERS.most_harm * np.bincount(targets)).all() else sided
+    def probabilities(self, clips: Sequence[Series]) -> Floats:
+        result = np.zeros((len(clips), len(self.present)), np.float32)
+        for absent, rows in map_reduce(range(len(clips)), lambda row: clips[row].absent).items():
+            # The classes that lack most go first. Those with more joints share what they leave.
+            left, some = np.ones((len(rows), 1), np.float32), [clips[row] for row in rows]
+            lacking = map_reduce(range(len(self.present)), lambda at: absent | _lacking(self.present[at]))  # noqa: B023
+            for joints in sorted(lacking, key=len, reverse=True):
+                shares = self._model(joints).probabilities([clip.without(joints) for clip in some])
+                own = shares[:, lacking[joints]]
+                own /= np.maximum(own.sum(axis=1, keepdims=True) / left, 1)
+                result[np.ix_(rows, lacking[joints])] = own
+                left = np.maximum(left - own.sum(axis=1, keepdims=True), 1e-9)
+        return result
+
+    @functools.cached_property
+    def _model(self) -> Callable[[Joints], KernelClassifier]:
+        @functools.lru_cache(_KEPT_MODELS)
+        def without(joints: Joints) -> KernelClassifier:
+            if joints == _lacking(self.present.any(axis=0)):
+                return self.whole
+            kept = (Series.of_samples(*pair) for pair in zip(self.poses, self.durations, strict=True))
+            return _fit(list(kept), self.targets, joints, self.strict)
+
+        return without
+
+
+def fit(examples: Examples, strict: bool = False) -> KernelClassifier | PoseClassifier:
+    clips, targets = examples.clips, examples.targets
+    if clips[0].words is not None:
+        return _fit(clips, targets, frozenset(), strict)
+    present = np.zeros((len(examples.classes), len(JOINTS)), bool)
+    np.logical_or.at(
+        present, targets, [[at not in clip.absent for at in range(len(JOINTS))] for clip in clips]
     )
+    whole = _fit(clips, targets, _lacking(present.any(axis=0)), strict)
+    kept = balanced_choice(targets, max(_KEPT_EXAMPLES, _KEPT_A_CLASS * len(present)))
+    poses = [measures.centred(in_place(clips[at]).sample(_kept_frames(clips[at]))[None])[0] for at in kept]
+    durations = [clips[at].duration for at in kept]
+    return PoseClassifier(
+        whole, [one.astype(np.float16) for one in poses], durations, targets[kept], present, strict
+    )
+
+
+def _kept_frames(clip: Series) -> int:
+    return min(len(clip.values) // 2 + 1, 2 * descriptors.MOST_SAMPLES)
+
+
+def _lacking(present: NDArray[np.bool_]) -> Joints:
+    return frozenset(np.flatnonzero(~present).tolist())
+
+
+def _fit(clips: Sequence[Series], targets: Indices, absent: Joints, strict: bool) -> KernelClassifier:
+    """Examples are predicted from the others. That decides whether left and right matter to these classes,
+    how sure the model may be, and how strange a clip may be.
+    """
+    kept = balanced_choice(targets, _MOST_EXAMPLES)
+    clips, targets, poses = [clips[at].without(absent) for at in kept], targets[kept], clips[0].words is None
+    halves = _halves(clips, targets)
+    clips, owners = _all_versions(clips) if poses else (clips, np.arange(len(clips)))
+    all_targets = targets[owners]
+    all_wanted = np.eye(targets.max() + 1, dtype=np.float32)[all_targets]
+    landmarks = balanced_choice(all_targets, PARAMETERS.landmarks)
+    owners = owners[landmarks]
+    checkable = (np.bincount(targets)[targets] > 1)[owners]
+    targets, wanted = all_targets[landmarks], all_wanted[landmarks]
+
+    def validated(features: Floats) -> tuple[Floats, CrossValidation, Floats]:
+        validation = CrossValidation(features[landmarks], wanted, PARAMETERS.penalty)
+        return features, validation, validation.held_out(owners)
+
+    descriptor = descriptors.fit_to(clips, all_targets)
+    (features, validation, scores), either_side = validated(descriptor.describe(clips)), False
+    # One example of a class cannot show that its side is of no account.
+    if poses and checkable.all() and absent == {MIRRORED[joint] for joint in absent}:
+        sideless = validated(_without_side(features, clips, descriptor))
+        harm = np.bincount(
+            targets, (np.square(sideless[2] - wanted) - np.square(scores - wanted)).sum(axis=1)
+        )
+        if harm.sum() < 0 and (harm < PARAMETERS.most_harm * np.bincount(targets)).all():
+            (features, validation, scores), either_side = sideless, True
+    ridge = validation.ridge
+    if len(landmarks) < len(features):
+        ridge = fit_ridge(features, all_wanted, landmarks, PARAMETERS.penalty)
+    sharpness = _sharpness(scores[checkable], targets[checkable])
+    strangest = _strangest(validation, targets, halves[owners], strict)
+    return KernelClassifier(descriptor, ridge, sharpness, either_side, targets, strangest, poses)
 
 
 def _without_side(features: Floats, clips: Sequence[Series], descriptor: descriptors.Descriptor) -> Floats:
     return (features + descriptor.describe([clip.mirrored() for clip in clips])) * PARAMETERS.each_side
+
+
+# How sure to be
+
+
+def strangeness(scores: Floats, kernel: Floats, targets: Indices) -> Floats:
+    """(clips,), given their scores and their kernel with landmarks of these `targets`.
+
+    It is the greater of two distances: of the scores from a sure answer, and of the clip from the nearest
+    example of that answer. The first is large between classes, and the second far from all.
+    """
+    best = scores.argmax(axis=1)
+    doubt = np.square(scores - (best[:, None] == np.arange(scores.shape[1]))).sum(axis=1)
+    nearest = kernel.max(axis=1, where=targets == best[:, None], initial=1e-13)
+    return np.sqrt(np.maximum(doubt, -np.log(nearest)))
+
+
+def _strangest(validation: CrossValidation, targets: Indices, halves: Indices, strict: bool) -> float:
+    """Each class plays an unknown action to the others, and each half of the examples a new person."""
+
+    def held_out(groups: Indices) -> tuple[Floats, NDArray[np.bool_]]:
+        scores, kernel = validation.held_out(groups), validation.kernel * (groups[:, None] != groups)
+        return strangeness(scores, kernel, targets), scores.argmax(axis=1) == targets
+
+    # Scores of 0 are 1 away from any sure answer, and no answer is stranger than none.
+    limit = min(np.quantile(held_out(targets)[0], PARAMETERS.unknown_accepted), 1)
+    strange, right = held_out(halves)
+    if len(known := strange[right & (np.bincount(targets, halves) > 0)[targets]]):
+        limit = min(limit, (limit + np.quantile(known, 0.9)) / 2)  # Where there is room, go halfway.
+        limit = max(limit, 0 if strict else np.quantile(known, PARAMETERS.known_accepted))
+    return max(float(limit), 1e-3)
+
+
+def _halves(clips: Sequence[Series], targets: Indices) -> Indices:
+    """(clips,): 0 for the smaller bodies of each class, 1 for the larger, so that a person stays in one half.
+
+    Bodies within a hundredth of one size are dealt at random.
+    """
+    sizes = np.random.default_rng(0).uniform(0, 0.01, len(clips))
+    if clips[0].words is None:
+        sizes += np.log([np.median(measures.sizes(clip.values[::4])) for clip in clips])
+    middles = np.array([np.median(sizes[targets == target]) for target in range(targets.max() + 1)])
+    return (sizes > middles[targets]).astype(np.intp)
 
 
 def _sharpness(scores: Floats, targets: Indices) -> float:
@@ -90,3 +240,53 @@ def _sharpness(scores: Floats, targets: Indices) -> float:
 def _softmax(scores: Floats) -> Floats:
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
     return powers / powers.sum(axis=1, keepdims=True)
+
+
+# How poses are seen
+
+
+def _all_versions(clips: Sequence[Series]) -> tuple[Sequence[Series], Indices]:
+    """And the place of each one's clip."""
+    each = list(map(versions, clips))
+    return [one for own in each for one in own], np.repeat(np.arange(len(each)), list(map(len, each)))
+
+
+def versions(clip: Series) -> list[Series]:
+    """The clip in place and, if it is a short loop, also repeated to the length that a descriptor spans."""
+    clip, frames = in_place(clip), round(descriptors.PARAMETERS.samples * STEP * FPS)
+    period = loop_period(clip.values, frames)
+    if not period:
+        return [clip]
+    cycles = [_continued(clip.values)[: period + 1]]
+    turn = np.eye(2, dtype=np.float32)
+    if clip.values.shape[2] == 3:  # Each cycle turns as far as the first does.
+        first, last = measures.facing(measures.leftward(cycles[0][[0, -1]]))
+        turn = first @ last.T
+    while len(cycles) * period < frames:
+        cycles.append(cycles[-1] @ turn)
+    poses = np.concatenate([cycle[:-1] for cycle in cycles])[:frames]
+    return [clip, Series(poses, None, np.ones(frames, bool), frames / FPS)]
+
+
+def in_place(clip: Series) -> Series:
+    return dataclasses.replace(clip, values=measures.in_place(clip.values))
+
+
+def loop_period(poses: Floats, longest: int) -> int:
+    """The frames, half of `poses` or more, after which they start again in mid-movement; or 0."""
+    if (frames := len(poses)) < 8:
+        return 0
+    poses = _continued(poses)
+    rows = ((poses - poses[:, :1]) @ measures.clip_axes(poses[None], 0, False)[0]).reshape(len(poses), -1)
+    speeds = np.linalg.norm(rows[3:] - rows[:-3], axis=1)
+    if speeds[0] <= PARAMETERS.loop_speed * speeds.mean():
+        return 0
+    periods = range((min(frames, longest) + 1) // 2, min(frames, longest) + 1)
+    stride = frames // longest + 1
+    misfits = [np.square(rows[period::stride] - rows[:-period:stride]).mean() for period in periods]
+    return periods[np.argmin(misfits)] * bool(min(misfits) < PARAMETERS.loop_misfit * np.mean(misfits))
+
+
+def _continued(poses: Floats) -> Floats:
+    """Two frames longer, since a single cycle stops just before it would start again."""
+    return np.concatenate([poses, poses[-1] + (poses[-1] - poses[-2]) * np.float32([[[1]], [[2]]])])

@@ -37,7 +37,7 @@ class DescriptorParameters:
 
 PARAMETERS = DescriptorParameters()
 
-_MOST_SAMPLES = 512
+MOST_SAMPLES = 512
 _SAMPLES_AT_ONCE = 2048
 _FITTED_CLIPS = 300
 _WORD_COLUMNS = 512
@@ -114,12 +114,12 @@ class Descriptor(Saved, tags="Descriptor: covariances centre scale"):
 
 
 def fit(examples: Examples) -> Descriptor:
+    return fit_to(examples.clips, examples.targets)
+
+
+def fit_to(clips: Sequence[Series], targets: Indices) -> Descriptor:
     """It learns only scales and axes, not the classes."""
-    return examples.memoize("descriptor", lambda: _fit(examples))
-
-
-def _fit(examples: Examples) -> Descriptor:
-    clips = [examples.clips[place] for place in balanced_choice(examples.targets, _FITTED_CLIPS)]
+    clips = [clips[place] for place in balanced_choice(targets, _FITTED_CLIPS)]
     batches = [[clips[place] for place in places] for places in _batches(clips)]
     covariances = []
     if clips[0].words is None:
@@ -134,7 +134,7 @@ def _fit(examples: Examples) -> Descriptor:
 
 def _sample_count(clip: Series) -> int:
     usual = PARAMETERS.samples
-    return min(max(round(clip.duration / STEP / usual), 1) * usual, _MOST_SAMPLES)
+    return min(max(round(clip.duration / STEP / usual), 1) * usual, MOST_SAMPLES)
 
 
 def _batches(clips: Sequence[Series]) -> list[Indices]:

@@ -42,6 +42,10 @@ class Points(Saved, tags="Points: stored"):
             # The cap keeps out numbers too small for the processor's fast path.
             yield rows, np.exp(-np.minimum(self.squared_distances(features[rows]), 30))
 
+    def kernel(self, features: Floats) -> Floats:
+        """(len(features), points): all of `likeness`."""
+        return np.concatenate([part for _, part in self.likeness(features)])
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Ridge(Saved, tags="Ridge: landmarks weights"):
@@ -61,55 +65,49 @@ def fit_ridge(features: Floats, targets: Floats, chosen: Indices, penalty: float
     The landmarks are the ascending rows `chosen`. With every row chosen this is exact. With fewer, the time
     grows only in line with the rows.
     """
-    landmarks = _landmarks(features, chosen)
-    return Ridge(landmarks, _solved(landmarks.likeness(features), targets, chosen, penalty)[0])
+    from scipy.linalg import cho_factor, cho_solve
 
-
-def fit_ridge_checked(
-    features: Floats, targets: Floats, chosen: Indices, penalty: float
-) -> tuple[Ridge, Floats]:
-    """The same, and (rows, outputs): what each row would be predicted as, had it not been learnt from."""
-    from scipy.linalg import solve_triangular
-
-    landmarks = _landmarks(features, chosen)
-    kernels, left_out = list(landmarks.likeness(features)), np.empty_like(targets)
-    weights, factor = _solved(kernels, targets, chosen, penalty)
-    for rows, kernel in kernels:
-        leverage = np.square(solve_triangular(factor, kernel.T, lower=True, check_finite=False)).sum(axis=0)
-        errors = targets[rows] - kernel @ weights
-        left_out[rows] = targets[rows] - errors / np.maximum(1 - leverage[:, None], 1e-4)
-    return Ridge(landmarks, weights), left_out
-
-
-def _landmarks(features: Floats, chosen: Indices) -> Points:
-    """The chosen rows are rounded in place, so that their kernel is the landmarks' own."""
+    # The chosen rows are rounded in place, so that their kernel is the landmarks' own.
     features[chosen] = rounded = features[chosen].astype(np.float16)
-    return Points(rounded)
-
-
-def _solved(
-    kernels: Iterable[tuple[slice, Floats]], targets: Floats, chosen: Indices, penalty: float
-) -> tuple[Floats, NDArray[np.float64]]:
-    """The weights, and the Cholesky factor of the equations."""
-    from scipy.linalg import cho_solve, cholesky
-
+    landmarks = Points(rounded)
     system, right = penalty * _JITTER * np.eye(len(chosen)), np.zeros((len(chosen), targets.shape[1]))
-    for rows, kernel in kernels:
+    for rows, kernel in landmarks.likeness(features):
         precise, own = kernel.astype(float), slice(*np.searchsorted(chosen, [rows.start, rows.stop]))
         system += precise.T @ precise
         system[own] += penalty * precise[chosen[own] - rows.start]
         right += precise.T @ targets[rows]
-    factor = cholesky(system, lower=True, overwrite_a=True, check_finite=False)
-    return cho_solve((factor, True), right, check_finite=False).astype(np.float32), factor
+    factor = cho_factor(system, lower=True, overwrite_a=True, check_finite=False)
+    return Ridge(landmarks, cho_solve(factor, right, check_finite=False).astype(np.float32))
+
+
+class CrossValidation:
+    """Exact ridge regression on some rows, which tells at little cost how it would do without any of them."""
+
+    def __init__(self, features: Floats, targets: Floats, penalty: float) -> None:
+        points = Points(features.astype(np.float16))
+        self.kernel = points.kernel(points.stored.astype(np.float32))
+        self._inverse = np.linalg.inv(self.kernel + penalty * np.eye(len(features)))
+        self._targets, self._weights = targets, self._inverse @ targets
+        self.ridge = Ridge(points, self._weights.astype(np.float32))
+
+    def held_out(self, groups: NDArray[np.integer]) -> Floats:
+        """(rows, outputs): what each row is predicted as by the rows outside its group."""
+        predicted = self._targets.copy()
+        for rows in _members(groups):
+            predicted[rows] -= np.linalg.solve(self._inverse[np.ix_(rows, rows)], self._weights[rows])
+        return predicted
+
+
+def _members(groups: NDArray[np.integer]) -> list[Indices]:
+    order = np.argsort(groups, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
 
 
 def balanced_choice(groups: NDArray[np.integer], count: int) -> Indices:
     """At most `count` rows, ascending: all of a small group, and an even spread of a large one."""
     if len(groups) <= count:
         return np.arange(len(groups))
-    order = np.argsort(groups, kind="stable")
-    members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-    chosen, left = [], count
+    members, chosen, left = _members(groups), [], count
     for done, rows in enumerate(sorted(members, key=len)):
         share = min(len(rows), left // (len(members) - done))
         chosen.append(rows[np.linspace(0, len(rows) - 1, share).astype(np.intp)])

@@ -1,5 +1,6 @@
 """A recording as models see it: at a steady rate, and without gaps."""
 
+from functools import cached_property
 import dataclasses
 import math
 
@@ -37,6 +38,14 @@ class Series:
     tracked: NDArray[np.bool_]  # (rows,): False where `values` only bridges a gap
     duration: float  # seconds
     first: float = 0.0  # the moment that row 0 stands for: a segment's is its middle
+    present: NDArray[np.bool_] | None = None  # (frames, 15): where each joint was seen; None if always
+
+    @classmethod
+    def of_samples(cls, samples: NDArray[np.floating], duration: float) -> "Series":
+        """Of poses: the reverse of `sample`."""
+        frames = max(1, round(duration * FPS))
+        poses = interpolate(samples.astype(np.float32), np.linspace(0, len(samples) - 1, frames))
+        return cls(poses, None, np.ones(frames, bool), duration)
 
     @property
     def rate(self) -> float:
@@ -63,7 +72,25 @@ class Series:
         rows = slice(math.floor(low), math.ceil(high) + 1)
         words = None if self.words is None else self.words[rows]
         first = self.first + rows.start / self.rate - start
-        return Series(self.values[rows], words, self.tracked[rows], end - start, first)
+        present = None if self.present is None else self.present[rows]
+        return Series(self.values[rows], words, self.tracked[rows], end - start, first, present)
+
+    @cached_property
+    def absent(self) -> frozenset[int]:
+        """The joints that are missing for most of the time that the person is seen."""
+        if self.present is None:
+            return frozenset()
+        seen = self.present[self.tracked]
+        return frozenset(np.flatnonzero(2 * seen.sum(axis=0) < len(seen)).tolist())
+
+    def without(self, joints: frozenset[int]) -> "Series":
+        """Of poses: as if these joints had never been seen."""
+        if not joints:
+            return self
+        poses, present = self.values.copy(), np.ones(self.values.shape[:2], bool)
+        present[:, list(joints)] = False
+        fill_body(poses, present)
+        return dataclasses.replace(self, values=poses)
 
     def mirrored(self) -> "Series":
         """Of poses: left and right exchanged."""
@@ -111,9 +138,10 @@ def pose_series(motion: Motion) -> Series:
 
     poses = np.array(resample(motion, FPS), np.float32)
     present = np.isfinite(np.einsum("fjc->fj", poses))
-    if not present.all():
-        fill_body(poses, present)
-    return Series(poses, None, is_tracked(present), motion.duration)
+    if present.all():
+        return Series(poses, None, is_tracked(present), motion.duration)
+    fill_body(poses, present)
+    return Series(poses, None, is_tracked(present), motion.duration, present=present)
 
 
 def is_tracked(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
