@@ -152,7 +152,12 @@ class Collection:
     def info(self) -> Info:
         from mwes.index.checking import describe
 
-        return self._index.read(describe)
+        info = self._index.read(describe)
+        if info.models:
+            from mwes.recognition.models import behind
+
+            info.behind = self._index.read(behind)
+        return info
 
     @property
     def settings(self) -> Settings:
@@ -349,7 +354,10 @@ class Collection:
         return train(self._index, dispatch.trainer, method, **options)
 
     def classify(self, query: Query, *, method: str | None = None) -> list[Guess]:
-        """Each class with its probability, best first. By default, with the model trained last."""
+        """Each class with its probability, best first. What is left to 1 is that of "none of these".
+
+        By default, with the model trained last.
+        """
         from mwes.recognition.answers import classify
 
         return Table(self._ask_model("classify", method, query, classify))

@@ -86,9 +86,9 @@ def trained(snapshot: Snapshot, job: str, method: str | None) -> "Trained":
     return load(snapshot, job, method, trainer)
 
 
-def _extractor(snapshot: Snapshot, network: str) -> Any:
+def _extractor(snapshot: Snapshot, network: str) -> "Trained":
     trainer(Method.parse(network, "describe"), "describe")  # Without PyTorch, say that first.
-    return trained(snapshot, "describe", network).model
+    return trained(snapshot, "describe", network)
 
 
 @contextlib.contextmanager

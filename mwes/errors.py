@@ -18,7 +18,7 @@ class MismatchError(Error):
 
 
 class OutdatedError(Error):
-    """A model was trained on labels or recordings that have changed since."""
+    """A model cannot be used any more, and must be trained again."""
 
 
 class UsageError(Error, ValueError):

@@ -156,9 +156,7 @@ class Copied(NamedTuple):
     recordings: int
 
 
-class Info(NamedTuple):
-    """A collection in a few figures."""
-
+class _Figures(NamedTuple):
     location: str
     recordings: int
     labelled: int  # recordings
@@ -169,6 +167,12 @@ class Info(NamedTuple):
     normalise: str
     models: list[str]
     bytes: int
+
+
+class Info(_Figures):
+    """A collection in a few figures. It unpacks into the fields above."""
+
+    behind: Sequence[str] = ()  # the models that were trained before labels or labelled recordings changed
 
 
 class Training(NamedTuple):

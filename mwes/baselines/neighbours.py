@@ -15,8 +15,9 @@ from mwes.body import measures
 from mwes.methods import Method
 from mwes.motion import Floats
 from mwes.recognition.examples import Examples, Indices
-from mwes.recognition.protocol import Extractor, Saved
+from mwes.recognition.protocol import Extractor
 from mwes.recognition.ridge import Points
+from mwes.recognition.saving import Saved
 from mwes.recognition.series import STEP, Series
 
 _CLIPS_AT_ONCE = 512

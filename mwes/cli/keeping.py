@@ -71,7 +71,8 @@ def _row(entry: "mwes.Entry", as_json: bool) -> dict[str, Any]:
 def info(location: str, as_json: bool) -> None:
     """Describe a collection."""
     with mwes.open(location, create=False) as collection:
-        info = collection.info()._asdict()
+        about = collection.info()
+    info = {**about._asdict(), "behind": list(about.behind)}
     if as_json:
         show([info], as_json)
         return

@@ -71,16 +71,22 @@ def classify(
 ) -> None:
     """Say which labelled action a recording shows.
 
-    Each QUERY is a file or a stored name.
+    Each QUERY is a file or a stored name. The probabilities add up to less than 1 where it may show none
+    of the actions. If that is the likeliest answer it is said, and --json gives it as none_of_these.
     """
-    rows = []
+    rows, remarks = [], []
     with mwes.open(location, create=False) as collection:
         for query in queries:
             guesses = collection.classify(collection.resolve(query, **reading), method=method)
-            rows += [
-                {**({"query": query} if len(queries) > 1 else {}), **guess._asdict()} for guess in guesses[:k]
-            ]
+            named = {"query": query} if len(queries) > 1 else {}
+            rest, verdict = 1 - sum(guess.probability for guess in guesses), {}
+            if rest > guesses[0].probability:
+                remarks.append(f"{query} probably shows none of these actions ({rest:.3f}).")
+                verdict = {"none_of_these": rest} if as_json else {}
+            rows += [{**named, **guess._asdict(), **verdict} for guess in guesses[:k]]
     show(rows, as_json)
+    for remark in () if as_json else remarks:
+        click.echo(printable(remark))
 
 
 @click.command()

@@ -27,6 +27,7 @@ from mwes.motion import Motion
 from mwes.recognition import answers
 from mwes.recognition.examples import Examples, LabelledSeries, load_series
 from mwes.recognition.models import Trained
+from mwes.recognition.series import WordVectors
 from mwes.results import Hit, Match, Span
 
 Figures = dict[str, Any]
@@ -191,7 +192,7 @@ class ModelMeasure:
             for side in rows
         )
         model, training_seconds = _timed(fit, examples)
-        trained = Trained(examples.classes, model)
+        trained = Trained(examples.classes, model, WordVectors.of(self._snapshot.vocabulary))
         if self._job == "classify":
             guesses, seconds = _timed(answers.guesses, trained, tests.clips)
             pairs = zip(guesses, tests.targets, strict=True)

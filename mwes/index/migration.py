@@ -12,7 +12,7 @@ from mwes.errors import ReadOnlyError
 from mwes.index import retraining
 from mwes.index.snapshot import Index, Snapshot
 from mwes.stores.copying import copy
-from mwes.stores.protocol import FORMAT, Store
+from mwes.stores.protocol import FORMAT, FORMAT_1_WORDS_ASSET, MODEL_ASSETS, Store
 from mwes.stores.sqlite.store import TemporaryStore
 
 _log = logging.getLogger("mwes")
@@ -53,4 +53,6 @@ def _rebuild(snapshot: Snapshot) -> None:
     if snapshot.state.size and snapshot.vocabulary.coordinates:
         retraining.rebuild(snapshot, None)
     elif snapshot.state.generation:
+        if any(key.startswith(MODEL_ASSETS) for key in snapshot.store.asset_keys()):
+            snapshot.store.put_asset(FORMAT_1_WORDS_ASSET, snapshot.store.vocabulary())
         snapshot.store.rebuild(snapshot.store.vocabulary(), lambda old: [each.document for each in old])

@@ -17,7 +17,8 @@ from mwes.neural import tasks
 from mwes.neural.inputs import clip_inputs, sampled, samples_a_step, step_inputs
 from mwes.neural.training import Task, Weights, array, restored, tensor, train, weights_of
 from mwes.recognition.examples import Examples
-from mwes.recognition.protocol import Saved, watched_times
+from mwes.recognition.protocol import watched_times
+from mwes.recognition.saving import Saved
 from mwes.recognition.series import STEP, Series
 
 LstmState = tuple[Tensor, Tensor]

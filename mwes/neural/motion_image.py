@@ -18,7 +18,7 @@ from mwes.neural.inputs import pictures, sampled
 from mwes.neural.resnet import ResNet, first_stages, pretrained
 from mwes.neural.training import Weights, array, restored, tensor, train, weights_of
 from mwes.recognition.examples import Examples
-from mwes.recognition.protocol import Saved
+from mwes.recognition.saving import Saved
 from mwes.recognition.series import Series
 
 

@@ -17,6 +17,7 @@ from mwes.find.matching import settled
 from mwes.index.queries import MAX_RESULTS, Query, Request, mirror_image, recording_for
 from mwes.index.snapshot import Snapshot
 from mwes.motion import Floats
+from mwes.recognition.models import Trained
 from mwes.recognition.protocol import Extractor
 from mwes.recognition.series import STEP, Series, series_of
 from mwes.results import Hit, Match
@@ -26,21 +27,21 @@ MAX_SEGMENTS = 200_000  # Each passes through the network, and its features stay
 _RECORDINGS_AT_ONCE = 64
 
 
-def search(snapshot: Snapshot, query: Query, request: Request, extractor: Extractor) -> list[Hit]:
+def search(snapshot: Snapshot, query: Query, request: Request, trained: Trained) -> list[Hit]:
     """The first search describes every recording. Later ones reuse that until the collection changes."""
-    versions = extractor.describe(_query_series(snapshot, query, request.mirror))
-    names, features = snapshot.memoize("lstm features", lambda: _described(snapshot, extractor))
+    versions = trained.model.describe(_query_series(snapshot, trained, query, request.mirror))
+    names, features = snapshot.memoize("lstm features", lambda: _described(snapshot, trained))
     scores = _closeness(features, versions)
     allowed = None if request.where == EVERYTHING else set(snapshot.names(request.where))
     rows = [row for row, name in enumerate(names) if name != query and (allowed is None or name in allowed)]
     return request.best([names[row] for row in rows], scores[rows], snapshot.state.size)
 
 
-def _described(snapshot: Snapshot, extractor: Extractor) -> tuple[list[str], Floats]:
+def _described(snapshot: Snapshot, trained: Trained) -> tuple[list[str], Floats]:
     names, features = [], []
-    for batch in _stored_series(snapshot, snapshot.names()):
+    for batch in _stored_series(snapshot, trained, snapshot.names()):
         names += list(batch)
-        features.append(extractor.describe(list(batch.values())))
+        features.append(trained.model.describe(list(batch.values())))
     return names, np.concatenate(features)
 
 
@@ -57,15 +58,15 @@ def find(
     start: float | None,
     end: float | None,
     request: Request,
-    extractor: Extractor,
+    trained: Trained,
 ) -> list[Match]:
     """A level's segments are described when first needed, and reused until the collection changes."""
     elasticity, features = request.method.elasticity, request.method.features
-    series = _query_series(snapshot, query, request.mirror)
+    series = _query_series(snapshot, trained, query, request.mirror)
     start, end = stretch_of(query if isinstance(query, str) else query.name, series[0].duration, start, end)
     if not series[0].cut(start, end).tracked.any():
         raise UsageError(f"nobody is tracked in the query from {start:g} to {end:g} s")
-    versions = extractor.describe([version.cut(start, end) for version in series])
+    versions = trained.model.describe([version.cut(start, end) for version in series])
 
     length = levels(SHORTEST, end - start, elasticity)[-1]
     shift = max(STEP, length * elasticity)
@@ -76,8 +77,10 @@ def find(
             "short a move: narrow it with a filter, or use the default method"
         )
     known: dict[str, _Segments | None] = snapshot.memoize(("segments", features, length, shift), dict)
-    for batch in _stored_series(snapshot, [entry.name for entry in entries if entry.name not in known]):
-        known.update({name: _segments(extractor, one, length, shift) for name, one in batch.items()})
+    for batch in _stored_series(
+        snapshot, trained, [entry.name for entry in entries if entry.name not in known]
+    ):
+        known.update({name: _segments(trained.model, one, length, shift) for name, one in batch.items()})
 
     found = [
         Match(entry.name, *stretch, score)
@@ -101,20 +104,23 @@ def _segments(extractor: Extractor, series: Series, length: float, shift: float)
     return _Segments(list(clips), extractor.describe(list(clips.values())))
 
 
-def _query_series(snapshot: Snapshot, query: Query, mirror: bool) -> list[Series]:
+def _query_series(snapshot: Snapshot, trained: Trained, query: Query, mirror: bool) -> list[Series]:
     """The query and, if asked, its mirror image."""
     recording = recording_for(snapshot, query)
     return [
-        series_of(snapshot, version)
+        series_of(version, trained.word_vectors)
         for version in [recording, *([mirror_image(recording)] if mirror else [])]
     ]
 
 
-def _stored_series(snapshot: Snapshot, names: Sequence[str]) -> Iterator[dict[str, Series]]:
+def _stored_series(snapshot: Snapshot, trained: Trained, names: Sequence[str]) -> Iterator[dict[str, Series]]:
     """A batch at a time."""
     with counter("Describing", "recordings", len(names)) as advance:
         for some in chunked(names, _RECORDINGS_AT_ONCE):
-            yield {recording.name: series_of(snapshot, recording) for recording in snapshot.recordings(some)}
+            yield {
+                recording.name: series_of(recording, trained.word_vectors)
+                for recording in snapshot.recordings(some)
+            }
             advance(len(some))
 
 

@@ -12,8 +12,9 @@ from mwes._util.linalg import principal_axes
 from mwes.body import measures
 from mwes.motion import Floats, Motion
 from mwes.recognition.examples import Examples, LabelledSeries
-from mwes.recognition.protocol import UNDER_WAY, Saved, watched_times
+from mwes.recognition.protocol import UNDER_WAY, watched_times
 from mwes.recognition.ridge import Ridge, balanced_choice, equalising, fit_ridge, spread_of
+from mwes.recognition.saving import Saved
 from mwes.recognition.series import FPS, FRAMES_A_STEP, Series, Times, pose_series
 
 
@@ -42,11 +43,12 @@ _BLOCK = 32  # steps that one product averages
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class StepProjection(Saved, tags="StepProjection: centre axes"):
+class StepProjection(Saved, tags="StepProjection: centre axes in_place"):
     """From a step's measurements to a few dimensions."""
 
     centre: Floats  # (measurements,)
     axes: Floats  # (measurements, dimensions)
+    in_place: bool = False  # The body's travel is not measured.
 
     @classmethod
     def fit(cls, recordings: list[LabelledSeries]) -> "StepProjection":
@@ -54,20 +56,20 @@ class StepProjection(Saved, tags="StepProjection: centre axes"):
         pieces = (
             [block[::stride].copy() for block in blocks]
             for recording in recordings
-            for blocks in _measured(recording.series)
+            for blocks in _measured(recording.series, True)
         )
         blocks = list(map(np.concatenate, zip(*pieces, strict=True)))
         rows, scale = np.hstack(blocks), equalising(blocks)
         centre = rows.mean(axis=0)
         _, axes = principal_axes((rows - centre) * scale, PARAMETERS.dimensions)
-        return cls(centre, scale[:, None] * axes.astype(np.float32))
+        return cls(centre, scale[:, None] * axes.astype(np.float32), True)
 
     def apply(self, blocks: list[Floats]) -> Floats:
         return (np.concatenate(blocks, axis=1) - self.centre) @ self.axes
 
     def of_series(self, series: Series) -> Floats:
         """(steps, dimensions)."""
-        return np.concatenate([self.apply(blocks) for blocks in _measured(series)])
+        return np.concatenate([self.apply(blocks) for blocks in _measured(series, self.in_place)])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -91,7 +93,7 @@ class KernelWatcher(Saved, tags="KernelWatcher: projection scale ridge"):
     ridge: Ridge
 
     def start(self) -> Callable[[Series], Floats]:
-        features, averages = _StepFeatures(), MovingAverages()
+        features, averages = _StepFeatures(self.projection.in_place), MovingAverages()
 
         def advance(series: Series) -> Floats:
             steps = self.projection.apply(features.measure(series.values))
@@ -177,7 +179,8 @@ def _truth(examples: Examples, run: list[LabelledSeries], times_of: Callable[[Se
 class _StepFeatures:
     """Measures the steps of one recording as they come."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_place: bool) -> None:
+        self._in_place = in_place
         self._last: Floats | None = None
 
     def measure(self, values: Floats) -> list[Floats]:
@@ -187,6 +190,8 @@ class _StepFeatures:
         if short := -len(values) % FRAMES_A_STEP:
             values = np.concatenate([values, values[-1:].repeat(short, axis=0)])
         halves = (values[::2] + values[1::2]) / 2
+        if self._in_place:
+            halves = measures.in_place(halves)
         before = np.concatenate([halves[:1] if self._last is None else self._last, halves[:-1]])
         self._last = halves[-1:]
         axes = measures.body_axes(measures.sizes(halves), measures.leftward(halves))
@@ -194,8 +199,8 @@ class _StepFeatures:
         return [block.reshape(len(values) // FRAMES_A_STEP, -1) for block in blocks]
 
 
-def _measured(series: Series) -> Iterator[list[Floats]]:
-    features, rows = _StepFeatures(), _STEPS_AT_ONCE * FRAMES_A_STEP
+def _measured(series: Series, in_place: bool) -> Iterator[list[Floats]]:
+    features, rows = _StepFeatures(in_place), _STEPS_AT_ONCE * FRAMES_A_STEP
     return (
         features.measure(series.values[first : first + rows]) for first in range(0, len(series.values), rows)
     )

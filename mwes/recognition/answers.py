@@ -30,14 +30,14 @@ PARAMETERS = SpanParameters()
 
 def classify(snapshot: Snapshot, trained: Trained, query: Query) -> list[Guess]:
     recording = recording_for(snapshot, query)
-    clip = series_of(snapshot, recording)
+    clip = series_of(recording, trained.word_vectors)
     if not clip.tracked.any():
         raise ReadError(f"{recording.name or 'the query'}: nobody was tracked in it")
     return guesses(trained, [clip])[0]
 
 
 def guesses(trained: Trained, clips: Sequence[Series]) -> list[list[Guess]]:
-    """For each clip, every class with its probability, best first."""
+    """For each clip, every class with its probability, best first. What is left to 1 is "none of these"."""
     return [
         [Guess(trained.classes[place], float(row[place])) for place in np.argsort(-row, kind="stable")]
         for row in trained.model.probabilities(clips)
@@ -49,7 +49,7 @@ def annotate(snapshot: Snapshot, trained: Trained, query: Query) -> list[Span]:
 
     A span starts and ends where the line between two steps' scores crosses the threshold.
     """
-    series = series_of(snapshot, recording_for(snapshot, query))
+    series = series_of(recording_for(snapshot, query), trained.word_vectors)
     excess = trained.model.scores(series) * series.tracked_steps()[:, None] - UNDER_WAY
     middles = series.step_middles()
 
@@ -77,7 +77,7 @@ def watch(
     up: str | None = None,
 ) -> Iterator[Event]:
     """An event when each action starts, and one when it ends. Wrong arguments fail before the first frame."""
-    return _events(trained, stream_of(snapshot, frames, fps, joints, up))
+    return _events(trained, stream_of(snapshot.vocabulary, trained.word_vectors, frames, fps, joints, up))
 
 
 def _events(trained: Trained, stream: Stream) -> Iterator[Event]:

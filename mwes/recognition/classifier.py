@@ -1,7 +1,7 @@
 """The default classifier: kernel ridge regression on the clip descriptor, which can also answer "none".
 
-Three things hold by construction. Clips are seen in place, so travel cannot matter. A short loop is also seen
-repeated, so one cycle is like a long take. A clip that lacks joints is judged by a model learnt without them.
+Three things hold by construction. Poses are seen in place, so travel cannot matter. A loop is also seen at
+one fixed length, so one cycle is like many. A clip that lacks joints goes to a model learnt without them.
 """
 
 import dataclasses
@@ -17,9 +17,9 @@ from mwes.body import measures
 from mwes.motion import JOINTS, MIRRORED, Floats
 from mwes.recognition import descriptors
 from mwes.recognition.examples import Examples, Indices
-from mwes.recognition.protocol import Saved
 from mwes.recognition.ridge import CrossValidation, Ridge, balanced_choice, fit_ridge
-from mwes.recognition.series import FPS, STEP, Series
+from mwes.recognition.saving import Saved
+from mwes.recognition.series import FEWEST_JOINTS, FPS, STEP, Series
 
 Joints = frozenset[int]
 
@@ -37,7 +37,9 @@ class ClassifierParameters:
     unknown_accepted: float = 0.02  # At most this share of an unknown class counts as known,
     known_accepted: float = 0.6  # unless less than this share of other people's examples would.
     steepness: float = 8.0  # The odds of "none" rise with the strangeness to this power.
-    loop_misfit: float = 0.25  # How unlike a loop's ends may be, as a share of any two of its poses.
+    loop_misfit: float = (
+        0.25  # How unlike a loop's ends may be, as a share of how unlike its poses usually are.
+    )
     loop_speed: float = (
         0.5  # A loop starts at this share of its mean speed or more; an action starts at rest.
     )
@@ -86,7 +88,7 @@ class PoseClassifier(Saved, tags="PoseClassifier: whole poses durations targets 
     """Compares a clip and a class on the joints that both have. It keeps examples, to learn from again."""
 
     whole: KernelClassifier  # on all the joints that any example has
-    poses: list[NDArray[np.float16]]  # each (frames, 15, coordinates): in place, at about half of FPS
+    poses: list[NDArray[np.float16]]  # each (frames, 15, coordinates): at about half of FPS
     durations: list[float]  # seconds
     targets: Indices  # (examples,)
     present: NDArray[np.bool_]  # (classes, 15): the joints that any of a class's examples has
@@ -95,22 +97,27 @@ class PoseClassifier(Saved, tags="PoseClassifier: whole poses durations targets 
     def probabilities(self, clips: Sequence[Series]) -> Floats:
         result = np.zeros((len(clips), len(self.present)), np.float32)
         for absent, rows in map_reduce(range(len(clips)), lambda row: clips[row].absent).items():
-            # The classes that lack most go first. Those with more joints share what they leave.
-            left, some = np.ones((len(rows), 1), np.float32), [clips[row] for row in rows]
-            lacking = map_reduce(range(len(self.present)), lambda at: absent | _lacking(self.present[at]))  # noqa: B023
-            for joints in sorted(lacking, key=len, reverse=True):
-                shares = self._model(joints).probabilities([clip.without(joints) for clip in some])
-                own = shares[:, lacking[joints]]
-                own /= np.maximum(own.sum(axis=1, keepdims=True) / left, 1)
-                result[np.ix_(rows, lacking[joints])] = own
-                left = np.maximum(left - own.sum(axis=1, keepdims=True), 1e-9)
+            result[rows] = self._probabilities([clips[row] for row in rows], absent)
+        return result
+
+    def _probabilities(self, clips: Sequence[Series], absent: Joints) -> Floats:
+        """The classes that lack most joints are judged first. The others share what those leave."""
+        result = np.zeros((len(clips), len(self.present)), np.float32)
+        classes = map_reduce(range(len(self.present)), lambda at: absent | _lacking(self.present[[at]]))
+        for joints in sorted(classes, key=len, reverse=True):
+            if len(JOINTS) - len(joints) >= FEWEST_JOINTS:
+                shares = self._model(joints).probabilities([clip.without(joints) for clip in clips])
+                own, left = shares[:, classes[joints]], 1 - result.sum(axis=1, keepdims=True)
+                result[:, classes[joints]] = own / np.maximum(
+                    own.sum(axis=1, keepdims=True) / left.clip(1e-9), 1
+                )
         return result
 
     @functools.cached_property
     def _model(self) -> Callable[[Joints], KernelClassifier]:
         @functools.lru_cache(_KEPT_MODELS)
         def without(joints: Joints) -> KernelClassifier:
-            if joints == _lacking(self.present.any(axis=0)):
+            if joints == _lacking(self.present):
                 return self.whole
             kept = (Series.of_samples(*pair) for pair in zip(self.poses, self.durations, strict=True))
             return _fit(list(kept), self.targets, joints, self.strict)
@@ -126,9 +133,9 @@ def fit(examples: Examples, strict: bool = False) -> KernelClassifier | PoseClas
     np.logical_or.at(
         present, targets, [[at not in clip.absent for at in range(len(JOINTS))] for clip in clips]
     )
-    whole = _fit(clips, targets, _lacking(present.any(axis=0)), strict)
+    whole = _fit(clips, targets, _lacking(present), strict)
     kept = balanced_choice(targets, max(_KEPT_EXAMPLES, _KEPT_A_CLASS * len(present)))
-    poses = [measures.centred(in_place(clips[at]).sample(_kept_frames(clips[at]))[None])[0] for at in kept]
+    poses = [measures.centred(_placed(clips[at]).sample(_kept_frames(clips[at]))[None])[0] for at in kept]
     durations = [clips[at].duration for at in kept]
     return PoseClassifier(
         whole, [one.astype(np.float16) for one in poses], durations, targets[kept], present, strict
@@ -140,7 +147,8 @@ def _kept_frames(clip: Series) -> int:
 
 
 def _lacking(present: NDArray[np.bool_]) -> Joints:
-    return frozenset(np.flatnonzero(~present).tolist())
+    """The joints that no row of (rows, 15) has."""
+    return frozenset(np.flatnonzero(~present.any(axis=0)).tolist())
 
 
 def _fit(clips: Sequence[Series], targets: Indices, absent: Joints, strict: bool) -> KernelClassifier:
@@ -207,12 +215,13 @@ def _strangest(validation: CrossValidation, targets: Indices, halves: Indices, s
         return strangeness(scores, kernel, targets), scores.argmax(axis=1) == targets
 
     # Scores of 0 are 1 away from any sure answer, and no answer is stranger than none.
-    limit = min(np.quantile(held_out(targets)[0], PARAMETERS.unknown_accepted), 1)
+    limit = min(float(np.quantile(held_out(targets)[0], PARAMETERS.unknown_accepted)), 1.0)
     strange, right = held_out(halves)
     if len(known := strange[right & (np.bincount(targets, halves) > 0)[targets]]):
-        limit = min(limit, (limit + np.quantile(known, 0.9)) / 2)  # Where there is room, go halfway.
-        limit = max(limit, 0 if strict else np.quantile(known, PARAMETERS.known_accepted))
-    return max(float(limit), 1e-3)
+        usual, most = np.quantile(known, [PARAMETERS.known_accepted, 0.9]).tolist()
+        limit = min(limit, (limit + most) / 2)  # Where there is room, go halfway.
+        limit = max(limit, 0.0 if strict else usual)
+    return max(limit, 1e-3)
 
 
 def _halves(clips: Sequence[Series], targets: Indices) -> Indices:
@@ -252,28 +261,32 @@ def _all_versions(clips: Sequence[Series]) -> tuple[Sequence[Series], Indices]:
 
 
 def versions(clip: Series) -> list[Series]:
-    """The clip in place and, if it is a short loop, also repeated to the length that a descriptor spans."""
-    clip, frames = in_place(clip), round(descriptors.PARAMETERS.samples * STEP * FPS)
-    period = loop_period(clip.values, frames)
-    if not period:
-        return [clip]
-    cycles = [_continued(clip.values)[: period + 1]]
+    """The clip and, if it is a loop, also its cycle in place, repeated to the one length of all loops."""
+    poses, frames = measures.in_place(clip.values), round(descriptors.PARAMETERS.samples * STEP * FPS)
+    if not (period := loop_period(poses, frames)):
+        return [_placed(clip)]
+    cycles = [_continued(poses)[: period + 1]]
     turn = np.eye(2, dtype=np.float32)
-    if clip.values.shape[2] == 3:  # Each cycle turns as far as the first does.
+    if poses.shape[2] == 3:  # Each cycle turns as far as the first does.
         first, last = measures.facing(measures.leftward(cycles[0][[0, -1]]))
         turn = first @ last.T
     while len(cycles) * period < frames:
         cycles.append(cycles[-1] @ turn)
     poses = np.concatenate([cycle[:-1] for cycle in cycles])[:frames]
-    return [clip, Series(poses, None, np.ones(frames, bool), frames / FPS)]
+    return [_placed(clip), Series(poses, None, np.ones(frames, bool), frames / FPS)]
 
 
-def in_place(clip: Series) -> Series:
-    return dataclasses.replace(clip, values=measures.in_place(clip.values))
+def _placed(clip: Series) -> Series:
+    """An image cannot tell travel from sway, nor show it in depth, so there only loops are put in place."""
+    return (
+        clip
+        if clip.values.shape[2] == 2
+        else dataclasses.replace(clip, values=measures.in_place(clip.values))
+    )
 
 
 def loop_period(poses: Floats, longest: int) -> int:
-    """The frames, half of `poses` or more, after which they start again in mid-movement; or 0."""
+    """The frames after which the poses start again in mid-movement, or 0. It may be several cycles."""
     if (frames := len(poses)) < 8:
         return 0
     poses = _continued(poses)
@@ -289,4 +302,4 @@ def loop_period(poses: Floats, longest: int) -> int:
 
 def _continued(poses: Floats) -> Floats:
     """Two frames longer, since a single cycle stops just before it would start again."""
-    return np.concatenate([poses, poses[-1] + (poses[-1] - poses[-2]) * np.float32([[[1]], [[2]]])])
+    return np.concatenate([poses, [poses[-1] + ahead * (poses[-1] - poses[-2]) for ahead in (1, 2)]])

@@ -12,8 +12,8 @@ from mwes._util.threads import in_parallel_with_blas
 from mwes.body import measures
 from mwes.motion import JOINTS, Floats
 from mwes.recognition.examples import Examples, Indices
-from mwes.recognition.protocol import Saved
 from mwes.recognition.ridge import balanced_choice, equalising, spread_of
+from mwes.recognition.saving import Saved
 from mwes.recognition.series import STEP, Series, interpolate
 
 Channels = dict[str, Floats]  # each (clips, samples, values)

@@ -13,7 +13,7 @@ from mwes._util.progress import progress
 from mwes.errors import NotFoundError
 from mwes.index.snapshot import Snapshot
 from mwes.motion import Floats
-from mwes.recognition.series import Series, Times, series_of
+from mwes.recognition.series import Series, Times, WordVectors, series_of
 from mwes.results import Span
 from mwes.stores.protocol import Label
 
@@ -115,7 +115,7 @@ def load_series(snapshot: Snapshot, names: Sequence[str]) -> dict[str, Series]:
     recordings = (recording for some in chunked(names, 200) for recording in snapshot.recordings(some))
     loaded = {}
     for recording in progress(recordings, "Reading", "recordings", len(names)):
-        series = series_of(snapshot, recording)
+        series = series_of(recording, WordVectors.of(snapshot.vocabulary))
         if series.tracked.any():
             loaded[recording.name] = series
         else:

@@ -1,4 +1,4 @@
-"""Training models, keeping them in the collection, and knowing when they are outdated."""
+"""Training models, keeping them in the collection, and knowing when they are behind its labels."""
 
 import dataclasses
 import hashlib
@@ -11,27 +11,32 @@ from typing import Any, NamedTuple
 from safetensors import SafetensorError
 
 from mwes._util.progress import progress
+from mwes.encoding.vocabulary import Vocabulary
 from mwes.errors import NotFoundError, OutdatedError, UsageError
 from mwes.index.snapshot import Index, Snapshot
 from mwes.methods import METHODS, MODEL_JOBS, Method
 from mwes.recognition.examples import Examples, LabelledSeries, load_series
-from mwes.recognition.protocol import Saved, from_bytes, to_bytes
+from mwes.recognition.saving import Saved, fields_of, from_bytes, to_bytes
+from mwes.recognition.series import WordVectors
 from mwes.results import Training
-from mwes.stores.protocol import MODEL_ASSETS, Entry, Filter
+from mwes.stores.protocol import FORMAT_1_WORDS_ASSET, MODEL_ASSETS, Entry, Filter
 
-_HISTORY = "trained"  # The asset that lists each model's method and jobs, the oldest first.
+_HISTORY = "trained"  # The asset that lists each model's method, options, jobs and basis, the oldest first.
 _FORMAT = 1  # Raise it when stored models would be misread.
+_DAMAGE = (SafetensorError, LookupError, TypeError, ValueError)
+_log = logging.getLogger("mwes")
 
 # Gives the function that fits a method's model for a job, and imports the classes that it is made of.
 Trainer = Callable[[Method, str], Callable[[Examples], Any]]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Model(Saved, tags="Model: classes basis jobs format"):
+class Model(Saved, tags="Model: classes basis jobs format word_vectors"):
     classes: list[str]
     basis: dict[str, str]  # a digest of each thing that it was learnt from
     jobs: dict[str, Any]
     format: int = _FORMAT
+    word_vectors: WordVectors | None = None
 
 
 class Trained(NamedTuple):
@@ -39,6 +44,7 @@ class Trained(NamedTuple):
 
     classes: list[str]
     model: Any
+    word_vectors: WordVectors | None  # through which it reads imported words
 
 
 def train(index: Index, trainer: Trainer, text: str, jobs: Iterable[str] = (), **options: Any) -> Training:
@@ -56,29 +62,29 @@ def train(index: Index, trainer: Trainer, text: str, jobs: Iterable[str] = (), *
     jobs = jobs or able
     fits = {job: trainer(method, job) for job in jobs}
 
-    def read(snapshot: Snapshot) -> tuple[Examples, dict[str, str]]:
+    def read(snapshot: Snapshot) -> tuple[Examples, dict[str, str], WordVectors | None]:
         entries = _labelled(snapshot)
         series = load_series(snapshot, [entry.name for entry in entries])
         recordings = [
             LabelledSeries(series[entry.name], entry.labels) for entry in entries if entry.name in series
         ]
-        return Examples(recordings), _basis(snapshot, entries)
+        examples, vocabulary = Examples(recordings), snapshot.vocabulary
+        basis = {"examples": _digests(entries)["examples"], "kind": str(vocabulary.kind)}
+        return examples, basis, WordVectors.of(vocabulary)
 
-    examples, basis = index.read(read)
+    examples, basis, word_vectors = index.read(read)
     if len(examples.classes) == 1 and "classify" in jobs:
-        logging.getLogger("mwes").warning(
-            "all labels are %r, so classify can answer nothing else", *examples.classes
-        )
-    model = Model(
-        examples.classes, basis, {job: fits[job](examples) for job in progress(jobs, "Training", "jobs")}
-    )
-    content = to_bytes(model)
+        _log.warning("all labels are %r, so classify can name nothing else", *examples.classes)
+    fitted = {job: fits[job](examples) for job in progress(jobs, "Training", "jobs")}
+    content = to_bytes(Model(examples.classes, basis, fitted, word_vectors=word_vectors))
     store = index.store
     with store.writing():
         history = [
             line for line in json.loads(store.asset(_HISTORY) or "[]") if line["method"] != method.name
         ]
-        history.append({"method": method.name, "options": method.options(*jobs), "jobs": jobs})
+        history.append(
+            {"method": method.name, "options": method.options(*jobs), "jobs": jobs, "basis": basis}
+        )
         store.put_asset(MODEL_ASSETS + method.name, content)
         store.put_asset(_HISTORY, json.dumps(history).encode())
     seconds = time.perf_counter() - started
@@ -89,17 +95,16 @@ def train(index: Index, trainer: Trainer, text: str, jobs: Iterable[str] = (), *
 
 def load(snapshot: Snapshot, job: str, method: str | None, trainer: Trainer) -> Trained:
     """The named method's model, or the one trained last of those that do the job."""
-    history = snapshot.memoize(_HISTORY, lambda: json.loads(snapshot.store.asset(_HISTORY) or "[]"))
-    able = [line for line in history if job in line["jobs"]]
+    able = [line for line in _history(snapshot) if job in line["jobs"]]
     if method is not None:
         asked = Method.parse(method, job)
         able = [line for line in able if line["method"] == asked.name]
-        if able and ":" in method and able[-1]["options"] != asked.options(job):
+        if able and ":" in method and Method(asked.name, **able[-1]["options"]) != asked:
             able = []
     if not able:
         raise NotFoundError(f"{snapshot.store.location} has no model to {job} with: {_advice(method)}")
     model = snapshot.memoize(("model", able[-1]["method"]), lambda: _load(snapshot, able[-1], trainer))
-    return Trained(model.classes, model.jobs[job])
+    return Trained(model.classes, model.jobs[job], model.word_vectors)
 
 
 def _load(snapshot: Snapshot, line: dict[str, Any], trainer: Trainer) -> Model:
@@ -109,14 +114,57 @@ def _load(snapshot: Snapshot, line: dict[str, Any], trainer: Trainer) -> Model:
         model: Model = from_bytes(snapshot.store.asset(MODEL_ASSETS + name) or b"")
         # The two assets disagree if a training was cut short between writing them.
         usable = model.format == _FORMAT and list(model.jobs) == line["jobs"]
-    except (SafetensorError, LookupError, TypeError, ValueError):
+    except _DAMAGE:
         usable = False
     if not usable:
         raise OutdatedError(f"the {name} model is damaged or from another version of mwes: {_advice(name)}")
-    for subject, digest in _basis(snapshot, _labelled(snapshot)).items():
-        if model.basis.get(subject) != digest:
-            raise OutdatedError(f"the {subject} changed after the {name} model was trained: {_advice(name)}")
+    vocabulary = snapshot.vocabulary
+    if model.basis.get("kind", str(vocabulary.kind)) != str(vocabulary.kind):
+        raise OutdatedError(
+            f"the {name} model is of {model.basis['kind']}, not {vocabulary.kind}: {_advice(name)}"
+        )
+    if not vocabulary.coordinates and model.word_vectors is None:
+        # Format 1 kept no word vectors in a model, so the migration set them aside.
+        first = Vocabulary.from_bytes(
+            snapshot.store.asset(FORMAT_1_WORDS_ASSET) or snapshot.store.vocabulary()
+        )
+        if first.digest != model.basis["vocabulary"]:
+            raise OutdatedError(f"the vocabulary changed after the {name} model was trained: {_advice(name)}")
+        model = dataclasses.replace(model, word_vectors=WordVectors.of(first))
+    if _is_behind(snapshot, model.basis):
+        _log.warning(
+            "The %s model is behind: labels or labelled recordings have changed. To catch up, %s.",
+            name,
+            _advice(name),
+        )
     return model
+
+
+def behind(snapshot: Snapshot) -> list[str]:
+    """The methods whose models learnt from other labels or recordings than today's."""
+
+    def basis(line: dict[str, Any]) -> dict[str, str]:
+        try:  # Format 1 kept it in the model alone.
+            return (
+                line.get("basis")
+                or fields_of(snapshot.store.asset(MODEL_ASSETS + line["method"]) or b"")["basis"]["fields"]
+            )
+        except _DAMAGE:
+            return {"examples": ""}
+
+    return snapshot.memoize(
+        "models behind",
+        lambda: sorted(line["method"] for line in _history(snapshot) if _is_behind(snapshot, basis(line))),
+    )
+
+
+def _is_behind(snapshot: Snapshot, basis: dict[str, str]) -> bool:
+    today = snapshot.memoize("labelled digests", lambda: _digests(_labelled(snapshot)))
+    return any(basis[subject] != today[subject] for subject in basis.keys() & today.keys())
+
+
+def _history(snapshot: Snapshot) -> list[dict[str, Any]]:
+    return snapshot.memoize(_HISTORY, lambda: json.loads(snapshot.store.asset(_HISTORY) or "[]"))
 
 
 def _advice(method: str | None) -> str:
@@ -127,15 +175,15 @@ def _labelled(snapshot: Snapshot) -> list[Entry]:
     return list(snapshot.store.catalogue(Filter(labelled=True)))
 
 
-def _basis(snapshot: Snapshot, entries: list[Entry]) -> dict[str, str]:
-    """Models of poses use no words, so a rebuild leaves them valid."""
+def _digests(entries: list[Entry]) -> dict[str, str]:
+    """That of the examples ignores names, since a file may be renamed. Format 1 kept the other two."""
 
     def digest(lines: list[Any]) -> str:
         return hashlib.sha256(json.dumps(lines).encode()).hexdigest()
 
-    vocabulary = snapshot.vocabulary
+    labelled = [(entry, sorted(map(json.dumps, entry.labels))) for entry in entries]
     return {
-        "labels": digest([(entry.name, sorted(map(json.dumps, entry.labels))) for entry in entries]),
+        "examples": digest(sorted((entry.digest, labels) for entry, labels in labelled)),
+        "labels": digest([(entry.name, labels) for entry, labels in labelled]),
         "labelled recordings": digest([entry.digest for entry in entries]),
-        "vocabulary": "" if vocabulary.coordinates else vocabulary.digest,
     }

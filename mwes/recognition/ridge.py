@@ -1,7 +1,7 @@
 """Kernel ridge regression with a Gaussian kernel on a bounded number of landmarks, and scaling for it."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mwes.motion import Floats
 from mwes.recognition.examples import Indices
-from mwes.recognition.protocol import Saved
+from mwes.recognition.saving import Saved
 
 _ROWS = 1024  # At a time, which bounds the memory.
 _JITTER = 1e-3  # Keeps the equations solvable when landmarks coincide.

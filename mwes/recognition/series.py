@@ -1,16 +1,16 @@
 """A recording as models see it: at a steady rate, and without gaps."""
 
-from functools import cached_property
 import dataclasses
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mwes.body.gaps import fill_body
 from mwes.encoding.track import UNIT, Vectors
+from mwes.encoding.vocabulary import Vocabulary
 from mwes.index.queries import mirror_image
-from mwes.index.snapshot import Snapshot
 from mwes.motion import (
     JOINTS,
     SEGMENT_LENGTH,
@@ -21,10 +21,12 @@ from mwes.motion import (
     Words,
     seconds_of,
 )
+from mwes.recognition.saving import Saved
 
 FPS = 30.0
 STEP = SEGMENT_SHIFT  # Seconds between an annotator's decisions.
 FRAMES_A_STEP = round(STEP * FPS)
+FEWEST_JOINTS = len(JOINTS) // 3  # that tell what a body does
 
 Times = NDArray[np.float64]  # seconds
 
@@ -120,12 +122,26 @@ def interpolate(values: Floats, rows: Times) -> Floats:
     return values[below] * (1 - share) + values[above] * share
 
 
-def series_of(snapshot: Snapshot, recording: Recording) -> Series:
-    """Only words need the collection's vocabulary."""
-    snapshot.vocabulary.require(recording)
+@dataclasses.dataclass(frozen=True, eq=False)
+class WordVectors(Saved, tags="WordVectors: vectors centre"):
+    """What imported words meant when a model learnt from them. It keeps them, to outlast a rebuild."""
+
+    vectors: Floats  # (overlays, words, dimensions)
+    centre: Floats  # (dimensions,)
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> "WordVectors | None":
+        return None if vocabulary.coordinates else cls(vocabulary.word_vectors, vocabulary.centre)
+
+
+def series_of(recording: Recording, word_vectors: WordVectors | None) -> Series:
     if isinstance(recording, Motion):
         return pose_series(recording)
-    return word_series(recording.words, snapshot.encode(recording).vectors)
+    from mwes.encoding.imported import embed
+
+    assert word_vectors is not None
+    words = np.array(recording.words, order="C")
+    return word_series(words, embed(words, word_vectors.vectors, word_vectors.centre))
 
 
 def word_series(words: Words, vectors: Vectors) -> Series:
@@ -145,5 +161,5 @@ def pose_series(motion: Motion) -> Series:
 
 
 def is_tracked(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """(frames,) from (frames, joints): enough of the body to tell what it does."""
-    return present.sum(axis=-1) >= len(JOINTS) // 3
+    """(frames,) from (frames, joints): whether enough of the body is seen."""
+    return present.sum(axis=-1) >= FEWEST_JOINTS

@@ -4,7 +4,7 @@ import logging
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,20 @@ from mwes.body.fitting import ReadOptions
 from mwes.body.gaps import LONGEST_BRIDGE, blank_zeros, fill_body
 from mwes.body.geometry import TO_Y_UP, Shape, find_up
 from mwes.body.names import by_names, count_limbs
+from mwes.encoding.vocabulary import Vocabulary
 from mwes.errors import Error, ReadError, UsageError
 from mwes.formats.capture import MOST_FPS
-from mwes.index.snapshot import Snapshot
 from mwes.motion import JOINTS, SEGMENT_LENGTH, Floats, WordDocument
-from mwes.recognition.series import FPS, FRAMES_A_STEP, STEP, Series, interpolate, is_tracked, word_series
-
-if TYPE_CHECKING:
-    from mwes.encoding.encoder import Encoder
+from mwes.recognition.series import (
+    FPS,
+    FRAMES_A_STEP,
+    STEP,
+    Series,
+    WordVectors,
+    interpolate,
+    is_tracked,
+    series_of,
+)
 
 Frame = TypeVar("Frame")
 Stream = Iterator[tuple[Series, float]]  # some whole steps, and the stream's time when the first was complete
@@ -32,7 +38,12 @@ _log = logging.getLogger("mwes")
 
 
 def stream_of(
-    snapshot: Snapshot, frames: Iterable[Any], fps: float, joints: Sequence[str], up: str | None
+    vocabulary: Vocabulary,
+    word_vectors: WordVectors | None,
+    frames: Iterable[Any],
+    fps: float,
+    joints: Sequence[str],
+    up: str | None,
 ) -> Stream:
     """A frame is (joints, 3 or 2), or None where nobody was tracked; among words alone, one segment's words.
 
@@ -41,9 +52,9 @@ def stream_of(
     if not 1 <= fps <= MOST_FPS:
         raise UsageError(f"fps must lie between 1 and {MOST_FPS}, not {fps}")
     axis = ReadOptions(up=up).up
-    if coordinates := snapshot.vocabulary.coordinates:
+    if coordinates := vocabulary.coordinates:
         return pose_steps(frames, FrameConverter(joints, coordinates, fps, axis))
-    return word_steps(frames, snapshot.encoder)
+    return word_steps(frames, vocabulary, word_vectors)
 
 
 class FrameConverter:
@@ -155,7 +166,7 @@ def _points(frame: Any, shape: tuple[int, int]) -> Floats | None:
     return None
 
 
-def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Stream:
+def word_steps(frames: Iterable[Any], vocabulary: Vocabulary, word_vectors: WordVectors | None) -> Stream:
     """Each frame is one segment's words."""
     from mwes.index.validation import admit
 
@@ -164,8 +175,8 @@ def word_steps(frames: Iterable[Any], encoder: "Encoder") -> Stream:
             words = np.array([frame])
         except ValueError:
             raise ReadError("a frame must be one segment's words") from None
-        track = encoder.encode([admit(WordDocument(words))])
-        return word_series(track.words, track.vectors)
+        vocabulary.require(document := admit(WordDocument(words)))
+        return series_of(document, word_vectors)
 
     for number, step in enumerate(_checked(frames, segment)):
         if step is not None:

@@ -69,7 +69,8 @@ class Api:
     @_route("GET", "info", schemas.Info)
     def info(self) -> Json:
         """The collection in a few figures."""
-        about = self._collection.info()._asdict()
+        info = self._collection.info()
+        about = {**info._asdict(), "behind": info.behind}
         return {
             "name": PurePath(about.pop("location")).name,
             **about,

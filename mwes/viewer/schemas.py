@@ -1,7 +1,7 @@
 """What the API takes and answers. The parameters are checked against these, and OpenAPI describes both."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_type_hints
 
 from pydantic import (
     BaseModel,
@@ -151,7 +151,7 @@ class Answer(BaseModel):
 
 def _fields_of(result: type, without: str = "") -> Any:
     """An answer with the fields of one of the package's result tuples."""
-    fields: Any = {name: (kind, ...) for name, kind in result.__annotations__.items() if name != without}
+    fields: Any = {name: (kind, ...) for name, kind in get_type_hints(result).items() if name != without}
     return create_model(result.__name__, __base__=Answer, __doc__=result.__doc__, **fields)
 
 

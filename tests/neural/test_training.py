@@ -9,7 +9,8 @@ from hypothesis.extra.numpy import arrays
 from mwes import Method, dispatch
 from mwes.motion import JOINTS
 from mwes.recognition.examples import Examples, LabelledSeries
-from mwes.recognition.protocol import Saved, watched_times
+from mwes.recognition.protocol import watched_times
+from mwes.recognition.saving import Saved
 from mwes.recognition.series import STEP, pose_series, word_series
 from mwes.recognition.streams import FrameConverter, pose_steps
 from mwes.stores.protocol import Label

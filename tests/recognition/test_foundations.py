@@ -13,7 +13,7 @@ from mwes import Motion, demo
 from mwes.body import measures
 from mwes.body.gaps import fill_body
 from mwes.motion import JOINTS, PARENTS
-from mwes.recognition import descriptors, protocol
+from mwes.recognition import descriptors, saving
 from mwes.recognition.annotator import PARAMETERS, MovingAverages
 from mwes.recognition.examples import Examples, LabelledSeries
 from mwes.recognition.ridge import Points, Ridge, balanced_choice, fit_ridge, fit_ridge_checked
@@ -80,10 +80,10 @@ def test_a_balanced_choice_keeps_every_group(groups, count):
 
 def test_a_model_is_kept_as_safetensors():
     ridge = Ridge(Points(np.eye(3, dtype=np.float16)), np.arange(6, dtype=np.float32).reshape(2, 3).T)
-    content = protocol.to_bytes(ridge)
+    content = saving.to_bytes(ridge)
     assert len(load(content)) == 3
     features = np.ones((2, 3), np.float32)
-    assert np.array_equal(protocol.from_bytes(content).predict(features), ridge.predict(features))
+    assert np.array_equal(saving.from_bytes(content).predict(features), ridge.predict(features))
 
 
 @given(st.floats(-3, 3))
