@@ -15,6 +15,7 @@ import numpy as np
 
 from mwes import dispatch
 from mwes._util.progress import progress
+from mwes._util.sampling import sample
 from mwes.errors import UsageError
 from mwes.evaluation.metrics import Stretch, frame_scores, is_right, precision_curve
 from mwes.evaluation.splits import Round, by_recording, rounds_of
@@ -29,6 +30,7 @@ from mwes.recognition.examples import Examples, LabelledSeries, load_series
 from mwes.recognition.models import Trained
 from mwes.recognition.series import WordVectors
 from mwes.results import Hit, Match, Span
+from mwes.stores.protocol import EVERYTHING, Filter
 
 Figures = dict[str, Any]
 Measure = Callable[[Method], Figures]
@@ -36,6 +38,8 @@ Result = TypeVar("Result")
 
 JOBS = ("search", "find", "classify", "annotate", "watch")
 _DEPTH = 3  # times the classmates are searched for, to give the average precision
+_MOST_JUDGED = 10_000  # recordings that find is confined to
+_TIMED_QUERIES = 100
 
 
 class Searchable(Protocol):
@@ -43,7 +47,9 @@ class Searchable(Protocol):
 
     def search(self, query: str, k: int, order: str, *, method: Method) -> list[Hit]: ...
 
-    def find(self, query: str, start: float, end: float, k: int, *, method: Method) -> list[Match]: ...
+    def find(
+        self, query: str, start: float, end: float, k: int, *, method: Method, where: Filter
+    ) -> list[Match]: ...
 
 
 def evaluate(
@@ -126,40 +132,38 @@ def measure_search(
 def measure_find(collection: Searchable, rows: Sequence[LabelRow], k: int, method: Method) -> Figures:
     """Each labelled stretch is a query. A match is right if half of it lies in stretches with that label.
 
-    Only matches in the other recordings that have labelled stretches can be judged, so `find` is asked for
-    more until `k` of those are among them. The first call, for `k`, is the one that is timed.
+    Only the other recordings with labelled stretches can be judged, so `find` is confined to those.
+    It is timed on the whole collection.
     """
     marked: dict[tuple[str, str], list[Stretch]] = {}
     for row in rows:
         if row.start is not None and row.end is not None:
             marked.setdefault((row.name, row.label), []).append((row.start, row.end))
-    names = {name for name, _ in marked}
+    names = sample(sorted({name for name, _ in marked}), _MOST_JUDGED)
     if len(names) < 2:
         raise UsageError("find is measured by labelled stretches, with a start and an end, in two recordings")
     queries = [(name, label, stretch) for (name, label), own in marked.items() for stretch in own]
     shares: dict[str, list[float]] = {}
-    times = []
+    find, asked = functools.partial(collection.find, k=k, method=method), []
     for name, label, stretch in progress(queries, f"Evaluating {method.name}", "queries"):
-        find, count = functools.partial(collection.find, name, *stretch, method=method), k
         try:
-            matches, seconds = _timed(find, count)
+            matches = find(name, *stretch, where=Filter(names=tuple(one for one in names if one != name)))
         except UsageError as error:
             logging.getLogger("mwes").warning("A stretch of %s is no query: %s.", label, error)
             continue
-        while len(judged := [one for one in matches if one.name != name and one.name in names]) < k:
-            fewer, matches = matches, find(count := min(4 * count, MAX_RESULTS))
-            if len(matches) <= len(fewer):
-                break
-        right = sum(is_right(match, marked.get((match.name, label), ())) for match in judged[:k])
+        right = sum(is_right(match, marked.get((match.name, label), ())) for match in matches)
         shares.setdefault(label, []).append(100 * right / k)
-        times.append(seconds)
-    if not times:
+        asked.append((name, *stretch))
+    if not asked:
         raise UsageError("none of the labelled stretches can be a query")
+    times = [
+        _timed(find, *query, where=EVERYTHING)[1] for query in asked[:: len(asked) // _TIMED_QUERIES + 1]
+    ]
     return {
         "precision": fmean(share for each in shares.values() for share in each),
         "precision_by_label": fmean(map(fmean, shares.values())),
         "k": k,
-        "queries": len(times),
+        "queries": len(asked),
         "query_ms": 1000 * median(times),
     }
 

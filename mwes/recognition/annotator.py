@@ -48,7 +48,7 @@ class StepProjection(Saved, tags="StepProjection: centre axes in_place"):
 
     centre: Floats  # (measurements,)
     axes: Floats  # (measurements, dimensions)
-    in_place: bool = False  # The body's travel is not measured.
+    in_place: bool = False  # It measures the joints' speeds, and not the body's travel.
 
     @classmethod
     def fit(cls, recordings: list[LabelledSeries]) -> "StepProjection":
@@ -196,6 +196,8 @@ class _StepFeatures:
         self._last = halves[-1:]
         axes = measures.body_axes(measures.sizes(halves), measures.leftward(halves))
         blocks = measures.posture_and_velocity((halves - halves[:, :1]) @ axes, (halves - before) @ axes)
+        if self._in_place:  # Velocities average out over a stride, so only speeds tell walking from standing.
+            blocks.append(measures.lengths(blocks[-1]))
         return [block.reshape(len(values) // FRAMES_A_STEP, -1) for block in blocks]
 
 

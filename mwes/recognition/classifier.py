@@ -6,7 +6,6 @@ one fixed length, so one cycle is like many. A clip that lacks joints goes to a 
 
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -35,7 +34,7 @@ class ClassifierParameters:
     each_side: float = 0.6  # Over a half, as the mean of both sides varies less than one side does.
     usual_sharpness: float = 8.0
     unknown_accepted: float = 0.02  # At most this share of an unknown class counts as known,
-    known_accepted: float = 0.6  # unless less than this share of other people's examples would.
+    known_accepted: float = 0.6  # unless less than this share of a class's examples by new people would.
     steepness: float = 8.0  # The odds of "none" rise with the strangeness to this power.
     loop_misfit: float = (
         0.25  # How unlike a loop's ends may be, as a share of how unlike its poses usually are.
@@ -63,8 +62,9 @@ class KernelClassifier(
     ridge: Ridge
     sharpness: float  # turns scores into probabilities
     either_side: bool  # A clip and its mirror image get the same answer.
-    targets: Indices | None = None  # (landmarks,). Without them, it always chooses among its classes.
-    strangest: float = math.inf  # The `strangeness` at which a clip is as likely to be of no class.
+    targets: Indices | None = None  # (landmarks,)
+    # (classes,): the `strangeness` at which "none" is as likely. Without it, a class is always chosen.
+    strangest: Floats | None = None
     in_place: bool = False  # It sees the `versions` of poses.
 
     def probabilities(self, clips: Sequence[Series]) -> Floats:
@@ -76,11 +76,11 @@ class KernelClassifier(
         kernel = self.ridge.landmarks.kernel(features)
         scores = kernel @ self.ridge.weights
         shares = _softmax(self.sharpness * scores)
-        if self.targets is None:
+        if self.targets is None or self.strangest is None:
             return shares
         strange = strangeness(scores, kernel, self.targets)
-        best = np.lexsort((strange, owners))[np.searchsorted(owners, np.arange(len(clips)))]
-        return (shares / (1 + (strange[:, None] / self.strangest) ** PARAMETERS.steepness))[best]
+        odds_of_none = (strange / self.strangest[scores.argmax(axis=1)]) ** PARAMETERS.steepness
+        return (shares / (1 + odds_of_none[:, None]))[_least(strange, owners)]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -184,7 +184,7 @@ def _fit(clips: Sequence[Series], targets: Indices, absent: Joints, strict: bool
     if len(landmarks) < len(features):
         ridge = fit_ridge(features, all_wanted, landmarks, PARAMETERS.penalty)
     sharpness = _sharpness(scores[checkable], targets[checkable])
-    strangest = _strangest(validation, targets, halves[owners], strict)
+    strangest = _strangest(validation, targets, owners, halves[owners], strict)
     return KernelClassifier(descriptor, ridge, sharpness, either_side, targets, strangest, poses)
 
 
@@ -207,21 +207,36 @@ def strangeness(scores: Floats, kernel: Floats, targets: Indices) -> Floats:
     return np.sqrt(np.maximum(doubt, -np.log(nearest)))
 
 
-def _strangest(validation: CrossValidation, targets: Indices, halves: Indices, strict: bool) -> float:
-    """Each class plays an unknown action to the others, and each half of the examples a new person."""
+def _least(strange: Floats, owners: Indices) -> Indices:
+    """The place of each clip's least strange version. `owners` ascend."""
+    return np.lexsort((strange, owners))[np.unique(owners, return_index=True)[1]]
 
-    def held_out(groups: Indices) -> tuple[Floats, NDArray[np.bool_]]:
+
+def _strangest(
+    validation: CrossValidation, targets: Indices, owners: Indices, halves: Indices, strict: bool
+) -> Floats:
+    """(classes,). Each class plays an unknown action to the rest, and each half of it new people."""
+
+    def held_out(groups: Indices) -> tuple[Floats, Indices, Indices]:
+        """Each clip's strangeness, the answer to it, and its class."""
         scores, kernel = validation.held_out(groups), validation.kernel * (groups[:, None] != groups)
-        return strangeness(scores, kernel, targets), scores.argmax(axis=1) == targets
+        strange = strangeness(scores, kernel, targets)
+        best = _least(strange, owners)
+        return strange[best], scores[best].argmax(axis=1), targets[best]
 
+    known, answers, classes = held_out(halves)
+    right = (answers == classes) & (np.bincount(targets, halves) > 0)[classes]
+    floors = np.full(targets.max() + 1, 1e-3, np.float32)
+    for target in () if strict else np.unique(classes[right]):
+        floors[target] += np.quantile(known[right & (classes == target)], PARAMETERS.known_accepted)
+    # A class's twin gets under its floor whatever the limit, and must not tighten that of all the others.
+    unknown, answers, _ = held_out(targets)
+    unknown = unknown[unknown > floors[answers]]
     # Scores of 0 are 1 away from any sure answer, and no answer is stranger than none.
-    limit = min(float(np.quantile(held_out(targets)[0], PARAMETERS.unknown_accepted)), 1.0)
-    strange, right = held_out(halves)
-    if len(known := strange[right & (np.bincount(targets, halves) > 0)[targets]]):
-        usual, most = np.quantile(known, [PARAMETERS.known_accepted, 0.9]).tolist()
-        limit = min(limit, (limit + most) / 2)  # Where there is room, go halfway.
-        limit = max(limit, 0.0 if strict else usual)
-    return max(limit, 1e-3)
+    limit = min(float(np.quantile(unknown, PARAMETERS.unknown_accepted)), 1.0) if len(unknown) else 1.0
+    if right.any():  # Where there is room between the known and the unknown, go halfway.
+        limit = min(limit, (limit + float(np.quantile(known[right], 0.9))) / 2)
+    return np.maximum(floors, limit)
 
 
 def _halves(clips: Sequence[Series], targets: Indices) -> Indices:

@@ -44,8 +44,8 @@ def test_labels_that_nobody_shares_are_refused():
 def test_find_is_judged_by_its_matches_in_the_other_labelled_recordings():
     places = [*[("unlabelled", 0)] * 20, ("a", 0), ("b", 5), ("b", 0)]
 
-    def find(name, start, end, k, method):
-        return [mwes.Match(other, at, at + 1, 1) for other, at in places[:k]]
+    def find(name, start, end, k, method, where):
+        return [mwes.Match(other, at, at + 1, 1) for other, at in places if other in where.names][:k]
 
     rows = [LabelRow(name, "kick", 0, 1, {}) for name in "ab"]
     # Of two places each, a's query gets a wrong and a right one, and b's a right one and none.

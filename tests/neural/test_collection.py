@@ -8,7 +8,7 @@ import safetensors.numpy
 
 import mwes
 from mwes.demo import perform
-from mwes.errors import NotFoundError, OutdatedError, UsageError
+from mwes.errors import NotFoundError, UsageError
 from mwes.formats.labels import read_labels
 from mwes.stores.copying import copy
 from mwes.stores.protocol import Filter
@@ -118,14 +118,17 @@ def test_copy_carries_the_weights_as_safetensors(learned, location):
             assert sum(array.size for array in safetensors.numpy.load(content).values()) > 100_000
 
 
-def test_an_outdated_or_missing_model_is_not_searched_with(learned):
+def test_search_needs_a_model_of_features_even_one_that_is_behind(learned, caplog):
     learned.train("lstm", jobs=["classify"], steps=1)
     with pytest.raises(NotFoundError, match="train --method lstm"):
         learned.search("boxing_01", method="lstm")
     learned.train("lstm", jobs=["describe"], steps=1)
+    hits = learned.search("boxing_01", method="lstm")
     learned.label({"boxing_01": "boxing"})
-    with pytest.raises(OutdatedError, match="labels changed"):
-        learned.search("boxing_01", method="lstm")
+    assert learned.search("boxing_01", method="lstm") == hits
+    assert "lstm model is behind" in caplog.text
+    learned.train("lstm", jobs=["describe"], steps=1, seed=1)
+    assert learned.search("boxing_01", method="lstm") != hits
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -3,8 +3,7 @@
 import pytest
 
 import mwes
-from mwes.encoding.settings import Settings
-from mwes.errors import OutdatedError, UsageError
+from mwes.errors import UsageError
 from mwes.evaluation.metrics import frame_scores
 from mwes.evaluation.splits import rounds_of
 from mwes.formats.labels import LabelRow
@@ -82,7 +81,7 @@ def test_annotation_is_never_tested_on_a_recording_that_trained_it(data, words):
         words.evaluate(data / "hdm05-words" / "actions-130.csv", "annotate")
 
 
-def test_a_model_of_words_watches_words_until_a_rebuild(data, tmp_path):
+def test_a_model_of_words_watches_words(data, tmp_path):
     documents = mwes.read_all(data / "hdm05-words" / "original.data")
     documents = [document for document in documents if document.name < "3160"]
     with mwes.open(tmp_path / "words.mwes") as collection:
@@ -93,6 +92,3 @@ def test_a_model_of_words_watches_words_until_a_rebuild(data, tmp_path):
         assert [span.label for span in collection.annotate(document)[:2]] == ["tpose", "rotateArms"]
         stream = [*document.words[:50].tolist(), "text", [1], *document.words[52:].tolist()]
         assert [event.label for event in collection.watch(stream)][:3] == ["tpose", "tpose", "rotateArms"]
-        collection.rebuild(Settings(seed=1))
-        with pytest.raises(OutdatedError, match="vocabulary changed"):
-            collection.annotate(document)

@@ -16,7 +16,7 @@ from mwes.motion import JOINTS, PARENTS
 from mwes.recognition import descriptors, saving
 from mwes.recognition.annotator import PARAMETERS, MovingAverages
 from mwes.recognition.examples import Examples, LabelledSeries
-from mwes.recognition.ridge import Points, Ridge, balanced_choice, fit_ridge, fit_ridge_checked
+from mwes.recognition.ridge import CrossValidation, Points, Ridge, balanced_choice, fit_ridge
 from mwes.recognition.series import pose_series
 from mwes.stores.protocol import Label
 
@@ -34,22 +34,15 @@ def test_ridge_is_scikit_learns_when_every_row_is_a_landmark():
     assert ridge.predict(features[40:]) == pytest.approx(peer.predict(features[40:]), abs=5e-3)
 
 
-def test_left_out_predictions_are_those_of_training_without_the_row():
-    features, targets = regression(30)
-    left_out = fit_ridge_checked(features, targets, np.arange(12), 0.1)[1]
-    for row in (12, 29):
-        others = np.arange(30) != row
-        ridge = fit_ridge(features[others], targets[others], np.arange(12), 0.1)
-        assert left_out[row] == pytest.approx(ridge.predict(features[[row]])[0], abs=1e-3)
-
-
-def test_a_landmarks_own_row_is_left_out_too():
-    features, targets = regression(30)
-    left_out = fit_ridge_checked(features, targets, np.arange(12), 0.1)[1]
-    kernel = np.exp(-np.square(features[:, None] - features[:12].astype(float)).sum(axis=2))
-    system = kernel[1:].T @ kernel[1:] + 0.1 * (kernel[:12] + 1e-3 * np.eye(12))
-    weights = np.linalg.solve(system, kernel[1:].T @ targets[1:])
-    assert left_out[0] == pytest.approx(kernel[0] @ weights, abs=1e-3)
+@given(st.lists(st.integers(0, 5), min_size=10, max_size=30).filter(lambda groups: len(set(groups)) > 1))
+def test_held_out_predictions_are_those_of_training_without_the_group(groups):
+    (features, targets), groups = regression(len(groups)), np.array(groups)
+    held_out = CrossValidation(features, targets, 0.1).held_out(groups)
+    for group in set(groups):
+        peer = KernelRidge(0.1, kernel="rbf", gamma=1).fit(
+            features[groups != group], targets[groups != group]
+        )
+        assert held_out[groups == group] == pytest.approx(peer.predict(features[groups == group]), abs=1e-3)
 
 
 @given(st.integers(1, 12), st.integers(1, 12))

@@ -11,6 +11,7 @@ from mwes.body import measures
 from mwes.encoding.settings import Settings
 from mwes.errors import MismatchError, NotFoundError, OutdatedError, ReadError, UsageError
 from mwes.index.queries import mirror_image
+from tests.samples import document, flat
 
 ROUTINE = ["walk", "kick", "wave", "squat"]
 
@@ -27,7 +28,7 @@ def test_classify_gives_every_class_a_probability(trained):
     assert guesses[0].label == "kick"
     assert len(guesses) == len(demo.ACTIONS)
     assert probabilities == sorted(probabilities, reverse=True)
-    assert sum(probabilities) == pytest.approx(1)
+    assert sum(probabilities) <= 1
     assert probabilities[0] > 0.8
 
 
@@ -55,7 +56,7 @@ def test_standing_still_and_being_unseen_are_nothing(trained, routine):
 
 def test_a_single_frame_can_be_asked_about(trained, routine):
     frame = Motion(routine.positions[:1])
-    assert sum(guess.probability for guess in trained.classify(frame)) == pytest.approx(1)
+    assert 0 < sum(guess.probability for guess in trained.classify(frame)) < 0.5
     assert trained.annotate(frame) == []
 
 
@@ -104,30 +105,81 @@ def test_the_model_outlasts_a_rebuild_and_unlabelled_additions(trained, routine)
     assert trained.annotate(routine) == before
 
 
-@pytest.mark.parametrize("change", ["label", "remove"])
-def test_an_outdated_model_is_refused_until_trained_again(trained, routine, tmp_path, change):
-    trained.classify(routine)
-    if change == "label":
-        (tmp_path / "more.csv").write_text("name,label,start,end\nboxing_01,dance,1,2\n")
-        trained.label(tmp_path / "more.csv")
-    else:
-        trained.remove("boxing_01")
-    for ask in (trained.classify, trained.annotate, lambda motion: trained.watch(motion.positions)):
-        with pytest.raises(OutdatedError, match=r"labels changed.*mwes train"):
-            ask(routine)
-    trained.train("1nn")
-    assert trained.classify(routine)
+def warnings(caplog):
+    return [record.message for record in caplog.records if "is behind" in record.message]
 
 
-def test_a_replaced_recording_outdates_the_model(trained, routine):
-    trained.add(dataclasses.replace(routine, name="extra"))
-    trained.label({"extra": "dance"})
-    trained.train("1nn")
-    trained.remove("extra")
-    trained.add(dataclasses.replace(demo.perform(["bow"]), name="extra"))
-    trained.label({"extra": "dance"})
-    with pytest.raises(OutdatedError, match="labelled recordings changed"):
-        trained.classify(routine)
+@pytest.mark.parametrize("change", ["label", "unlabel", "remove", "replace"])
+def test_a_model_that_is_behind_answers_and_says_so(location, routine, caplog, change):
+    def answers():
+        events = list(collection.watch(routine.positions, fps=routine.fps))
+        return collection.classify(routine), collection.annotate(routine), events
+
+    with mwes.open(location) as collection:
+        labelled(collection, [(action, demo.perform([action])) for action in ("kick", "wave", "bow")])
+        collection.train()
+        before = answers()
+        assert (collection.info().behind, warnings(caplog)) == ([], [])
+        if change == "label":
+            collection.label({"clip0": "dance"})
+        elif change == "unlabel":
+            collection.unlabel("clip0")
+        else:
+            collection.remove("clip0")
+        if change == "replace":
+            labelled(collection, [("kick", demo.perform(["kick"], seed=5))])
+        assert answers() == before
+        (warning,) = warnings(caplog)
+        assert "mwes train" in warning
+        collection.train("1nn")
+        assert collection.info().behind == ["default"]
+        collection.train()
+        assert collection.info().behind == []
+
+
+def test_another_name_for_the_same_labelled_motion_puts_no_model_behind(empty):
+    kick, wave = demo.perform(["kick"]), demo.perform(["wave"])
+    labelled(empty, [("kick", kick), ("wave", wave)])
+    empty.train(jobs=["classify"])
+    empty.remove("clip0")
+    empty.add(dataclasses.replace(kick, name="renamed"))
+    empty.label({"renamed": "kick"})
+    assert empty.info().behind == []
+
+
+def test_a_model_is_refused_once_the_collection_holds_another_kind(empty):
+    kick = demo.perform(["kick"])
+    labelled(empty, [("kick", kick), ("wave", demo.perform(["wave"]))])
+    empty.train(jobs=["classify"])
+    empty.remove(empty.names())
+    empty.add(flat(kick))
+    with pytest.raises(OutdatedError, match="of 3D poses, not 2D"):
+        empty.classify(flat(kick))
+
+
+def test_a_model_of_words_outlasts_a_new_vocabulary(location):
+    documents = [document(f"take{number}", number) for number in range(4)]
+    with mwes.open(location) as collection:
+        collection.add(documents)
+        collection.label(
+            [
+                (one.name, label, start, start + 2)
+                for one in documents
+                for label, start in (("a", 0), ("b", 3))
+            ]
+        )
+        collection.train()
+
+        def answers():
+            query = documents[0]
+            return collection.classify(query), collection.annotate(query), list(collection.watch(query.words))
+
+        before = answers()
+        collection.add([document(f"more{number}", 10 + number) for number in range(8)])
+        collection.rebuild(Settings(seed=1))
+        assert all(before)
+        assert answers() == before
+        assert collection.info().behind == []
 
 
 def test_a_damaged_model_is_refused(trained, routine):

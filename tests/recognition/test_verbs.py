@@ -1,15 +1,18 @@
 """train, classify, annotate and watch on the command line."""
 
 import csv
+import dataclasses
 import io
 import json
 import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from mwes import demo
 from mwes.cli.main import main
 from mwes.formats.labels import read_labels
 from mwes.formats.spans import as_csv, as_webvtt
@@ -37,6 +40,31 @@ def test_train_then_classify(run, demo_library):
     guesses = rows_of(run("classify", demo_library / "boxing_05.bvh", "-k", 2, "--json"))
     assert [list(guess) for guess in guesses] == [["label", "probability"]] * 2
     assert run("train", "--method", "knn", "--job", "watch").exit_code == 2
+
+
+def test_classify_says_none_of_these_in_words_and_in_json(run, tmp_path):
+    wave = demo.perform(["wave"], seed=99)
+    crawl = dataclasses.replace(
+        wave, positions=wave.positions[:, :, [0, 2, 1]] * [1, -1, 1] * np.linspace(1, 0.5, 15)[:, None]
+    )
+    for name, motion in ("known", wave), ("strange", crawl):
+        np.savez(tmp_path / f"{name}.npz", positions=motion.positions, joints=JOINTS, fps=motion.fps)
+    known, strange = (tmp_path / "known.npz",), (tmp_path / "strange.npz", "--up", "y")
+    assert "none of these" not in run("classify", *known).stdout
+    assert "probably shows none of these actions" in run("classify", *strange).stdout
+    assert list(rows_of(run("classify", *known, "--json"))[0]) == ["label", "probability"]
+    rows = rows_of(run("classify", *strange, "--json"))
+    assert rows[0]["none_of_these"] == pytest.approx(1 - sum(row["probability"] for row in rows))
+
+
+def test_info_and_the_verbs_say_that_a_model_is_behind(run, trained):
+    assert rows_of(run("info", "--json"))[0]["behind"] == []
+    trained.label({"boxing_01": "boxing"})
+    assert rows_of(run("info", "--json"))[0]["behind"] == ["default"]
+    assert re.search(r"behind +default", run("info").stdout)
+    result = run("annotate", "boxing_01", "--json")
+    assert [span["label"] for span in rows_of(result)] == BOXING
+    assert "model is behind" in result.stderr
 
 
 def test_annotate_prints_spans(run, demo_library):

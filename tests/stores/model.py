@@ -44,6 +44,7 @@ def passes(entry, where):
         and not labels & set(where.without_labels)
         and (where.min_duration is None or entry.duration >= where.min_duration)
         and (where.max_duration is None or entry.duration <= where.max_duration)
+        and (not where.names or entry.name in where.names)
         and where.name_contains.encode().lower() in entry.name.encode().lower()
         and (not where.labelled or bool(labels))
     )

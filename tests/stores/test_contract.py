@@ -371,6 +371,7 @@ def test_filters_hold_in_candidates_catalogue_and_count(store):
             Filter(min_duration=4): {"three", "a/no shared word"},
             Filter(min_duration=0, max_duration=float("inf")): everything,
             Filter(max_duration=0.0): set(),
+            Filter(names=["c/Two", "c/two", "c"]): {"c/Two"},
             Filter(name_contains="tW"): {"c/Two"},
             Filter(labelled=True): {"a/b/one", "a/bc", "c/Two"},
         }.items():

@@ -279,6 +279,7 @@ def filter_query(where: Filter) -> Json:
         if seconds is not None:
             finite = max(-1e300, min(float(seconds), 1e300))  # JSON has no infinity.
             required.append({"range": {"duration": {comparison: finite}}})
+    required += _any_of("name", where.names)
     if where.name_contains:
         script = {"source": _CONTAINS, "params": {"text": lower_ascii(where.name_contains)}}
         required.append({"script": {"script": script}})

@@ -198,6 +198,9 @@ def condition(where: Filter) -> tuple[str, list[bytes | float]]:
         if seconds is not None:
             tests.append(f"duration {comparison} ?")
             values.append(float(seconds))
+    if where.names:
+        tests.append(f"name IN ({','.join([TEXT] * len(where.names))})")
+        values += map(as_bytes, where.names)
     if where.name_contains:
         tests.append(f"instr(lower(name), lower({TEXT}))")
         values.append(as_bytes(where.name_contains))
