@@ -2,7 +2,8 @@
 
 Each is set to its neutral value in turn, and the table gives the change in points. Only training rows are
 used: a set's `train` split or first fold, halved by performer where it names them. A constant that costs no
-set 0.3 points when it is neutral is idle, unless a test holds what it is for.
+set 0.3 points when it is neutral is idle, unless a test holds what it is for or stored models need it.
+Those of "none of these" leave the best guess as it is; `benchmarks.recognition unknown` measures them.
 """
 
 import contextlib
@@ -27,7 +28,7 @@ CLASSIFYING: Neutral = {
         "turning": 0.0, "upright": False, "lag": 0, "floor": 1.0, "quantiles": (0.5,),
         "apart": 1.0, "word_phases": 2, "word_duration": 0.0,
     },
-    classifier: {"penalty": 0.001, "most_harm": 1e9, "each_side": 0.5},
+    classifier: {"penalty": 0.001, "most_harm": 1e9, "each_side": 0.5, "loop_misfit": 0.0, "loop_speed": 0.0},
 }  # fmt: skip
 ANNOTATING: Neutral = {
     annotator: {"time_constants": (0.01,), "penalty": 0.001, "smoothing": (1,), "threshold": 0.5},

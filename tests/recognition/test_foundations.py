@@ -1,5 +1,7 @@
 """Series, measures, ridge regression and the stored form of a model."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,9 +15,10 @@ from mwes import Motion, demo
 from mwes.body import measures
 from mwes.body.gaps import fill_body
 from mwes.motion import JOINTS, PARENTS
-from mwes.recognition import descriptors, saving
+from mwes.recognition import answers, descriptors, saving
 from mwes.recognition.annotator import PARAMETERS, MovingAverages
 from mwes.recognition.examples import Examples, LabelledSeries
+from mwes.recognition.models import Trained
 from mwes.recognition.ridge import CrossValidation, Points, Ridge, balanced_choice, fit_ridge
 from mwes.recognition.series import pose_series
 from mwes.stores.protocol import Label
@@ -153,3 +156,14 @@ def test_live_gaps_are_filled_from_the_past_alone(seed, missing):
         expected[frame, joint] = expected[frame, parent] + last[joint] - last[parent]
     fill_body(filled, present, live=True)
     np.testing.assert_allclose(filled, expected, atol=1e-5)
+
+
+def test_a_flicker_of_one_step_is_no_span(routines):
+    scores = np.zeros((15, 1), np.float32)
+    scores[3] = scores[8:11] = 1
+    trained, still = (
+        Trained(["kick"], SimpleNamespace(scores=lambda _: scores), None),
+        Motion(np.ones((60, 15, 3), np.float32)),
+    )
+    (span,) = routines._index.read(lambda snapshot: answers.annotate(snapshot, trained, still))
+    assert span[1:] == pytest.approx((8 * 2 / 15, 11 * 2 / 15), abs=1e-3)

@@ -1,6 +1,8 @@
 """Training, and asking the model, through a collection."""
 
 import dataclasses
+import gzip
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -245,3 +247,17 @@ def test_without_labels_or_a_model_the_next_step_is_named(tmp_path, routine):
             collection.train()
         with pytest.raises(NotFoundError, match="mwes train"):
             collection.classify(routine)
+
+
+def test_a_model_of_words_from_format_1_outlasts_a_new_vocabulary(tmp_path):
+    """The first release wrote the file, and gave these answers."""
+    kept = Path(__file__).with_name("format-1-words-model.mwes.gz")
+    (path := tmp_path / "words.mwes").write_bytes(gzip.decompress(kept.read_bytes()))
+    with mwes.open(path) as collection:
+        assert collection.info().behind == []
+        collection.add([document(f"more{number}", 10 + number) for number in range(8)])
+        collection.rebuild(Settings(seed=1))
+        collection.label({"more0": "c"})
+        assert collection.info().behind == ["default"]
+        assert dict(collection.classify("t0")) == pytest.approx({"a": 0.4823, "b": 0.5177}, abs=1e-3)
+        assert [span.end for span in collection.annotate("t0")] == pytest.approx([1.994, 4.881], abs=2e-3)
