@@ -205,7 +205,8 @@ def _unplaced_row(each: Unplaced, as_json: bool = True) -> dict[str, Any]:
 def info(location: str, as_json: bool) -> None:
     """Describe a collection."""
     with mwes.open(location, create=False) as collection:
-        info = collection.info()._asdict()
+        about = collection.info()
+    info = {**about._asdict(), "behind": list(about.behind)}
     if as_json:
         show([info], as_json)
         return
