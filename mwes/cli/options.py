@@ -30,6 +30,9 @@ collection_option = click.option(
 # Every verb takes the collection, so that a script may always give it.
 unused_collection_option = click.option("-c", "--collection", hidden=True, expose_value=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines instead of a table.")
+encoding_option = click.option(
+    "--encoding", help="The table's encoding, such as cp1251. By default it is worked out."
+)
 k_option = click.option("-k", "--k", "k", type=click.IntRange(min=1), default=10, help="How many results.")
 order_option = click.option(
     "--order",

@@ -3,39 +3,78 @@
 import contextlib
 import csv
 import io
+import logging
 import re
+import zipfile
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from mwes.errors import ReadError
+from mwes.errors import ReadError, UsageError
+from mwes.formats.capture import check_bytes
 
 SEPARATORS = ",;\t|"
-_HEADER_ROWS = 40
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+HEADER_ROWS = 40
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Row = tuple[int, list[str]]  # a line number, and the line's cells
 Header = TypeVar("Header")
 
 
-def decode(content: bytes) -> str:
-    import charset_normalizer  # Most commands read no table.
+def decode(content: bytes, encoding: str | None = None, path: object = None) -> str:
+    """With a `path`, a warning says which encoding was taken, unless that is one of Unicode's own."""
+    if encoding is None:
+        import chardet  # Most commands read no table.
 
-    text = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if text is None:
-        raise ReadError("it is not text; save it as CSV in UTF-8")
-    return str(text)
+        web = chardet.EncodingEra.MODERN_WEB
+        encoding = chardet.detect(content, encoding_era=web, max_bytes=len(content) + 1)["encoding"]
+        if encoding is None:
+            raise ReadError("it is not text; save it as CSV in UTF-8")
+        if path and not encoding.lower().startswith(("ascii", "utf")):
+            logging.getLogger("mwes").warning("%s was read as %s; --encoding overrules that", path, encoding)
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise UsageError(
+            f"no encoding of text is called {encoding!r}; try one like utf-8 or cp1251"
+        ) from None
+    except UnicodeError as error:
+        raise ReadError(f"it is not {encoding} text") from error
 
 
-def as_utf8(content: bytes) -> bytes:
+def as_utf8(content: bytes, encoding: str | None = None) -> bytes:
     """Text ready for the number scanner, which knows only the ASCII minus sign."""
     return (
         content
         if content.isascii() and b"\0" not in content[:4]
-        else decode(content).replace("\u2212", "-").encode()
+        else decode(content, encoding).replace("\u2212", "-").encode()
     )
+
+
+def sheets(content: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
+    """A workbook's visible sheets: each one's title, and its rows from the first.
+
+    A cell is text, a number, a truth value, a date, a time or a length of time. An empty one is "".
+    Cells that are merged down a column each have their value.
+    """
+    import python_calamine as calamine
+
+    shown = (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
+    try:
+        members = zipfile.ZipFile(io.BytesIO(content)).infolist() if content.startswith(b"PK") else []
+        check_bytes(sum(member.file_size for member in members))
+        merges = all(member.filename != "content.xml" for member in members)  # It finds none in ODS.
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            for title in [own.name for own in book.sheets_metadata if (own.typ, own.visible) == shown]:
+                sheet = book.get_sheet_by_name(title, load_merged_cells=merges)
+                rows = sheet.to_python(skip_empty_area=False)
+                for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+                    for row in rows[top + 1 : bottom + 1]:
+                        row[left : left + 1] = rows[top][left : left + 1]
+                yield title, rows
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise ReadError(f"it cannot be opened as a workbook ({error})") from error
 
 
 def cells(text: str, separator: str) -> Iterator[Row]:
@@ -43,7 +82,7 @@ def cells(text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
-            stripped = [cell.strip() for cell in row]
+            stripped = [cell.strip().rstrip("\0") for cell in row]
             if any(stripped):
                 yield reader.line_num, stripped
     except csv.Error as error:
@@ -57,7 +96,7 @@ def find_header(
     for separator in (mark for mark in separators if mark in text):
         top: list[Row] = []
         with contextlib.suppress(ReadError):  # Under a wrong separator, a quote may never close.
-            top.extend(islice(cells(text, separator), _HEADER_ROWS))
+            top.extend(islice(cells(text, separator), HEADER_ROWS))
         if (header := recognise(top)) is not None:
             return separator, header
     return None
