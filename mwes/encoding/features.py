@@ -52,7 +52,7 @@ class PoseParameters:
     above: float = 0.35
     effort: float = 1.3
     velocity: float = 0.7
-    turning: float = 3.0
+    turning: float = 2.0
     sideways: float = 1.2
     forward: float = 0.9
     posture_change: float = 3.3
@@ -66,8 +66,8 @@ class PoseParameters:
     compression: float = 0.4  # to the power of 1 less this
     above_sharpness: float = 6.0  # a metre
     # Turning counts while the body goes forward, so that turning on the spot bends no path.
-    turning_seconds: float = 1.0  # each way, over which it is averaged
-    turning_rate: float = 0.3  # radians a second, above which it is squashed
+    turning_seconds: float = 2.0  # each way, over which it is averaged
+    turning_rate: float = 0.25  # radians a second, above which it is squashed
     walking_speed: float = 0.5  # metres a second, at which it counts half
     # A segment weighs its speed and this, so that stillness weighs little, not nothing.
     resting_speed: float = 0.1

@@ -354,8 +354,9 @@ def test_one_cycle_is_like_a_long_take(whole, kind, number, first, extra, rate, 
 
 def test_a_stored_cycle_is_found_by_a_long_take_and_ends_where_it_does(opened):
     cycle = dataclasses.replace(cycle_of("run", 0, 30), name="cycle")
-    collection = opened([cycle, *(each for each in all_takes()[::2] if kind_of(each) != "run")])
-    assert collection.search(take("run", 1))[0].name == "cycle"
+    collection = opened([cycle, *(each for each in all_takes()[::2] if kind_of(each) not in GAITS)])
+    best = collection.search(cut(take("run", 3), 25, 100))[0]
+    assert best.name == "cycle" and best.score > 0.55
     assert collection.find(take("run", 1), 1, 3)[0][:3] == ("cycle", 0, pytest.approx(cycle.duration))
     assert max(each.end for each in collection.explain(take("run", 1), "cycle")) <= cycle.duration + 1e-3
     assert collection.check() == []
