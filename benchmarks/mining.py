@@ -103,7 +103,13 @@ def copies_of(originals: Sequence[Any]) -> list[Any]:
             rows = rows[np.arange(0, len(rows), 1.2).astype(int)]
         else:
             rows = noisy(rows, random)
-        copies.append(dataclasses.replace(original, **{field: rows.astype(getattr(original, field).dtype)}, name=f"{sort}/{original.name}"))
+        copies.append(
+            dataclasses.replace(
+                original,
+                **{field: rows.astype(getattr(original, field).dtype)},
+                name=f"{sort}/{original.name}",
+            )
+        )
     return copies
 
 
@@ -186,7 +192,11 @@ def stillness_rows() -> Iterator[list[object]]:
         ("and 1,000 standing, 2 mm of noise", [*demo, *standing(1000, 0.002)], None),
         ("and 1,000 standing, 1 cm of noise", [*demo, *standing(1000, 0.01)], None),
         ("and 1,000 copies of one standing", demo + thousand(lambda: lone), None),
-        ("and 1,000 noisy copies of one take", demo + thousand(lambda: changed(demo[0], "noisy", None, random)), None),
+        (
+            "and 1,000 noisy copies of one take",
+            demo + thousand(lambda: changed(demo[0], "noisy", None, random)),
+            None,
+        ),
         ("one take in six has legs alone", partial + [each for at, each in enumerate(demo) if at % 6], None),
         ("arms", demo, "arms"),
         ("legs", demo, "legs"),
@@ -197,8 +207,18 @@ def stillness_rows() -> Iterator[list[object]]:
             pairs = collection.pairs(parts=parts)
         homes = {name: each.representative for each in clusters for name in each.members if "/" not in name}
         index = adjusted_rand_score([name.split("_")[0] for name in homes], list(homes.values()))
-        tops = [each.occurrences[0].name for each in patterns], [each.name for each in outliers], [a + b for a, b, _ in pairs]
-        yield [title, len(set(homes.values())), index, *(sum("/" not in name for name in top) for top in tops), seconds]
+        tops = (
+            [each.occurrences[0].name for each in patterns],
+            [each.name for each in outliers],
+            [a + b for a, b, _ in pairs],
+        )
+        yield [
+            title,
+            len(set(homes.values())),
+            index,
+            *(sum("/" not in name for name in top) for top in tops),
+            seconds,
+        ]
 
 
 def main() -> None:
@@ -231,7 +251,9 @@ def main() -> None:
         print_table(headings, growth_rows(arguments.size))
     if "stillness" in arguments.parts:
         tops = [f"Of 10 {each}, the demo's" for each in ("patterns", "outliers", "pairs")]
-        print_table(["The demo", "Its clusters", "Adjusted Rand index", *tops, "Clusters, s"], stillness_rows())
+        print_table(
+            ["The demo", "Its clusters", "Adjusted Rand index", *tops, "Clusters, s"], stillness_rows()
+        )
 
 
 if __name__ == "__main__":

@@ -180,12 +180,35 @@ class SourceFile(NamedTuple):
     state: str  # "unchanged", "changed" or "missing"
 
 
-class Labelled(NamedTuple):
-    """What `label` did. `unknown` are the names that mean no single stored recording."""
-
+class _Labelled(NamedTuple):
     labels: int
     recordings: int
     unknown: list[str]
+
+
+class Labelled(_Labelled):
+    """What `label` did. `unknown` are the names that mean no single stored recording."""
+
+    replaced: int = 0  # earlier labels that are gone; no part of the tuple
+
+
+class Described(NamedTuple):
+    """What `describe` did. `replaced` counts the earlier values that changed or were emptied."""
+
+    fields: list[str]
+    recordings: int
+    replaced: int
+    unknown: list[str]
+
+
+class Exported(NamedTuple):
+    """What `export` wrote: the stretch to the nearest frames, and how many of the file's frames lie in it."""
+
+    path: str
+    start: float
+    end: float
+    frames: int
+    fps: float
 
 
 class Copied(NamedTuple):
@@ -196,9 +219,7 @@ class Copied(NamedTuple):
     recordings: int
 
 
-class Info(NamedTuple):
-    """A collection in a few figures."""
-
+class _Figures(NamedTuple):
     location: str
     recordings: int
     labelled: int  # recordings
@@ -209,6 +230,12 @@ class Info(NamedTuple):
     normalise: str
     models: list[str]
     bytes: int
+
+
+class Info(_Figures):
+    """A collection in a few figures. It unpacks into the fields above."""
+
+    behind: Sequence[str] = ()  # the models that were trained before labels or labelled recordings changed
 
 
 class Training(NamedTuple):

@@ -23,6 +23,9 @@ MAX_FIELDS = 200  # of one recording
 UNKNOWN_FILE = "?"  # as `Entry.file`: format 1 kept no path
 RETRAINING_ASSET = "growth"  # how much motion came since the vocabulary was trained
 MODEL_ASSETS = "model/"  # and then a method's name
+FORMAT_1_WORDS_ASSET = (
+    "format 1 words"  # the vocabulary that models of imported words had before the migration
+)
 
 FileKey = Literal["origin", "file", "file_digest"]
 
@@ -111,10 +114,11 @@ class Filter:
     labelled: bool = False  # only recordings that have a label
     # For each field a value, a list of values, or comparisons: {"side": "left", "age": {">=": 20, "<": 30}}
     fields: Mapping[str, Any] | Iterable[Condition] = ()
+    names: tuple[str, ...] = ()  # only these recordings
 
     def __post_init__(self) -> None:
         """Take one value or a list as well as a tuple, and a folder however it is typed."""
-        for field in ("within", "outside", "labels", "without_labels"):
+        for field in ("within", "outside", "labels", "without_labels", "names"):
             given = getattr(self, field)
             values = [given] if isinstance(given, str | os.PathLike) else given
             if field in ("within", "outside"):
