@@ -5,6 +5,7 @@ copies. Splices share stretches word for word with each other and with the real 
 """
 
 import argparse
+import contextlib
 import dataclasses
 import itertools
 import tempfile
@@ -36,7 +37,12 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
 
 
 def motions(name: str) -> list[Any]:
-    return [mwes.read(path) for path in sorted((DATA / name / "recordings").glob("*.npz"))]
+    """Less the few that cannot be read."""
+    found = []
+    for path in sorted((DATA / name / "recordings").glob("*.npz")):
+        with contextlib.suppress(mwes.Error):
+            found.append(mwes.read(path))
+    return found
 
 
 def cluster_rows() -> Iterator[list[object]]:

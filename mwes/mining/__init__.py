@@ -1,1 +1,1 @@
-"""What is in a collection: its closest pairs, clusters, outliers and motifs."""
+"""What is in a collection: its duplicates, closest pairs, clusters, outliers and motifs."""

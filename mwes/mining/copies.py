@@ -224,7 +224,7 @@ def _compare(first: Signal, second: Signal, times: TimeMap, bones: Mask) -> _Out
     shorter = min(first.last, second.last / scale)
     if inliers.sum() / first.fps < min(COPIES.least_share * shorter, COPIES.enough_seconds):
         return _Outcome(_Verdict.SMOOTH, times)
-    if posed and _Verdict.SMOOTH < verdict < _Verdict.TINY:
+    if posed and (verdict == _Verdict.NEAR or (verdict == _Verdict.WHITE and abs(line[1] - 1) > 0.01)):
         blurred = _blurred(placed, other, second.bones, line[0] + line[1] * stretch.start, line[1])
         if blurred is not None and _on_poses(placed, blurred, shifts, lag, first.fps) == _Verdict.TINY:
             return _Outcome(_Verdict.TINY, times)

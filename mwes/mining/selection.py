@@ -31,8 +31,9 @@ _SEGMENTS_AT_ONCE = 1 << 16
 
 @dataclass(frozen=True)
 class SelectionParameters:
-    # A tracker's noise passes for speed, so the poses decide whether something slower than this is still:
-    noise_speed: float = 4.0  # metres a second
+    # A tracker's noise passes for a steady speed. So the poses decide whether a recording is still,
+    noise_speed: float = 4.0  # if it stays below this, in metres a second,
+    steady: tuple[float, float] = (0.5, 1.5)  # and below this speed plus so many times its mean.
     reach: float = 0.06  # metres. It is, if no bone's end strays farther from where it usually is,
     fps: float = 7.5  # at this rate.
     # Copies that are not identical matter where they are many, and only there are they looked for:
@@ -98,11 +99,17 @@ class Selection:
         for documents in read_in_batches(self._snapshot, list(self._identical), self.parts != WHOLE):
             tracks = self._snapshot.encoder.decode(documents, None, self.parts)
             peaks = np.maximum.reduceat(tracks.weights, tracks.offsets[:-1])
+            usual = np.add.reduceat(tracks.weights, tracks.offsets[:-1]) / np.diff(tracks.offsets)
+            slow = peaks < np.minimum(
+                SELECTION.noise_speed, SELECTION.steady[0] + SELECTION.steady[1] * usual
+            )
             means = directions(SegmentRanges.of(tracks))
-            for name, held, peak, mean in zip(tracks.names, tracks.parts, peaks.tolist(), means, strict=True):
+            for name, held, is_slow, mean in zip(
+                tracks.names, tracks.parts, slow.tolist(), means, strict=True
+            ):
                 if held & (self.parts or held):
                     self._means[name] = mean
-                    self._slow += [name] * (peak < SELECTION.noise_speed)
+                    self._slow += [name] * is_slow
                     yield name, held
 
     def _crowded(self) -> list[str]:
