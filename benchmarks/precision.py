@@ -61,7 +61,7 @@ PUBLISHED = [
 
 
 def precision(
-    collection: mwes.Collection, labels: dict[str, str], order: str, method: str
+    collection: mwes.Collection, labels: dict[str, str], order: str, method: str, **options: Any
 ) -> tuple[float, float]:
     """At k* and at 1, in percent, from one search for k* results."""
     sizes = Counter(labels.values())
@@ -70,7 +70,7 @@ def precision(
         if classmates := sizes[label] - 1:
             right = [
                 labels.get(hit.name) == label
-                for hit in collection.search(name, classmates, order, method=method)
+                for hit in collection.search(name, classmates, order, method=method, **options)
             ]
             at_k.append(sum(right) / classmates)
             at_1.append(right[0])

@@ -21,7 +21,11 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     """`work` on each item, in order."""
     if CORES == 1 or len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(min(CORES, len(items))) as pool:
+    if len(items) <= CORES:  # Starting a thread takes as long as a brief item, so this one does its part.
+        with ThreadPoolExecutor(len(items) - 1) as pool:
+            others = pool.map(work, items[1:])
+            return [work(items[0]), *others]
+    with ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(work, items))
 
 

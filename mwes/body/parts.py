@@ -52,9 +52,10 @@ def mirrored(parts: int) -> int:
     return parts & ~(_LEFT | _LEFT << 1) | (parts & _LEFT) << 1 | parts >> 1 & _LEFT
 
 
-def bones_in(parts: int) -> list[int]:
+@functools.cache
+def bones_in(parts: int) -> tuple[int, ...]:
     """Bone i ends in joint i + 1."""
-    return [JOINTS.index(joint) - 1 for part in names_of(parts) for joint in PARTS[part]]
+    return tuple(JOINTS.index(joint) - 1 for part in names_of(parts) for joint in PARTS[part])
 
 
 @functools.cache

@@ -112,11 +112,12 @@ def _with_copies(
         least = min(least, 0.95 * float(places.cosines.max(initial=0)))
     if not len(close := (places.cosines >= least).nonzero()[0]):
         return matches
-    suspects = matches_of(corpus, places.only(close[np.argsort(-places.cosines[close], kind="stable")]))
-    probe = frames.Probe.of(variant, parts, move.start, move.end)
-    check = frames.CopyCheck(variant.snapshot, probe, [suspect.name for suspect in suspects])
+    close = close[np.argsort(-places.cosines[close], kind="stable")]
+    names = [corpus.tracks.names[track] for track in places.tracks[close].tolist()]
+    starts = (corpus.cuts[places.tracks[close]] + places.starts[close]) * SEGMENT_SHIFT
+    check = frames.CopyCheck(variant.snapshot, frames.Probe.of(variant, parts, move.start, move.end), names)
     by_name, seconds = dict(map_reduce(matches, lambda match: match.name)), move.end - move.start
-    for name, start, _, _ in suspects:
+    for name, start in zip(names, starts.tolist(), strict=True):
         if copy := check(name, start):
             same = [match for match in by_name.get(name, ()) if abs(match.start - copy.start) < seconds / 2]
             others = [match for match in by_name.get(name, ()) if match not in same]

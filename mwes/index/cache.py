@@ -1,9 +1,10 @@
 """The one cache of a collection: whatever is made of it and kept in memory shares one budget."""
 
 import dataclasses
+import functools
 import sys
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import cachetools
@@ -25,11 +26,26 @@ class Cache:
     def get(self, key: Hashable, make: Callable[[], Result]) -> Result:
         return self._get(key, make)
 
+    def get_many(
+        self, keys: Sequence[Hashable], make: Callable[[list[int]], Iterable[Result]]
+    ) -> list[Result]:
+        """`make` is given the positions of the keys that are absent, all at once."""
+        with self._lock:
+            values: list[Any] = list(map(self._kept.get, keys))
+        if absent := [at for at, value in enumerate(values) if value is None]:
+            for at, value in zip(absent, make(absent), strict=True):
+                values[at] = self.get(keys[at], functools.partial(_itself, value))
+        return values
+
     def drop(self, is_stale: Callable[[Any], bool]) -> None:
         """Those whose keys are stale."""
         with self._lock:
             for key in list(filter(is_stale, self._kept)):
                 del self._kept[key]
+
+
+def _itself(value: Result) -> Result:
+    return value
 
 
 def _size_of(value: Any) -> int:

@@ -1,6 +1,6 @@
 """A collection at one revision. All that is cached hangs from here, so a write drops what it outdates."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -77,6 +77,12 @@ class Snapshot:
     def memoize(self, key: Hashable, make: Callable[[], Result], of_motion: bool = False) -> Result:
         """What `make` returns, made once for this revision. What is `of_motion` alone outlasts new labels."""
         return self._cache.get((None if of_motion else self.state.revision, key), make)
+
+    def memoize_each(
+        self, kind: str, keys: Sequence[str], make: Callable[[list[int]], Iterable[Result]]
+    ) -> list[Result]:
+        """The same for many things of motion alone. `make` gets the positions of those that it must make."""
+        return self._cache.get_many([(None, kind, key) for key in keys], make)
 
     def in_parallel(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`work` on each item, on all cores, each thread reading this same generation."""

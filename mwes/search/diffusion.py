@@ -20,7 +20,7 @@ POOL = 64  # The best candidates take part. A multiple of WIDTH.
 @dataclass(frozen=True)
 class Diffusion:
     neighbours: int = 10
-    pull: float = 0.9  # how much of a value may come from the neighbours
+    pull: float = 0.93  # how much of a value may come from the neighbours
     one_way: float = 0.5  # the weight of a link that only one end counts among its nearest
     rounds: int = 12
     equal: float = 0.005  # Candidates within this of each other, and of each other's score, move as one.

@@ -9,7 +9,7 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from mwes._simd.vectors import WIDTH, load, minimum, spread, store
 from mwes.body.canonical import directions
 from mwes.body.parts import ALL_PARTS, PATH, bones_in
 from mwes.encoding.track import UNIT, Offsets, Track, offsets_of
-from mwes.errors import MismatchError, UsageError
+from mwes.errors import MismatchError, StaleError, UsageError
 from mwes.index.batches import in_chunks
 from mwes.index.queries import Variant
 from mwes.index.snapshot import Snapshot
@@ -81,14 +81,53 @@ class Probe(NamedTuple):
 
     @classmethod
     def of(cls, variant: Variant, parts: int, start: float = 0.0, end: float = math.inf) -> "Probe":
-        motion = variant.recording
-        if not isinstance(motion, Motion):
+        coordinates = variant.snapshot.vocabulary.coordinates
+        if not coordinates:
             raise MismatchError("motion words alone have no poses to compare")
-        first = min(round(start * motion.fps), len(motion.positions) - 1)
-        stop = max(first + 1, round(min(end, motion.duration) * motion.fps))
-        own = _directions(Motion(motion.positions[first:stop], fps=motion.fps))
-        own[:, [bone not in bones_in(parts or ALL_PARTS) for bone in _BONES]] = 0
-        return cls(own, motion.positions.shape[2] == 2, _variance(own))
+        if isinstance(variant.query, str) and (kept := _kept_poses(variant.snapshot, [variant.query])):
+            stored = kept[variant.query].directions[..., WIDTH:-WIDTH]
+            own = (
+                stored[..., _frames_of(start, end, stored.shape[2], FPS)]
+                .transpose(2, 0, 1)
+                .astype(np.float32, "C")
+            )
+        else:
+            motion = cast(Motion, variant.recording)
+            own = _directions(
+                Motion(
+                    motion.positions[_frames_of(start, end, len(motion.positions), motion.fps)],
+                    fps=motion.fps,
+                )
+            )
+        if parts:
+            own[:, [bone not in bones_in(parts) for bone in _BONES]] = 0
+        return cls(own, coordinates == 2, _variance(own))
+
+
+def _frames_of(start: float, end: float, frames: int, fps: float) -> slice:
+    """At least one."""
+    first = min(round(start * fps), frames - 1)
+    return slice(first, max(first + 1, round(min(end * fps, frames))))
+
+
+def _kept_poses(snapshot: Snapshot, names: Sequence[str]) -> dict[str, Poses]:
+    """Of the first of these recordings, up to a limit. Equal ones are read once, and count once."""
+    known, firsts, seconds = snapshot.summaries(names), dict[str, str](), 0.0
+    stored = [name for name in dict.fromkeys(names) if name in known]
+    for name in stored:
+        duration, digest = known[name]
+        if digest not in firsts and seconds < FRAME_MATCHING.most_seconds:
+            firsts[digest], seconds = name, seconds + duration
+
+    def read(absent: list[int]) -> list[Poses]:
+        wanted = list(map(list(firsts.values()).__getitem__, absent))
+        recordings = snapshot.recordings(wanted)
+        if len(recordings) < len(wanted):
+            raise StaleError(f"{snapshot.store.location} changed during this read")
+        return [Poses.of([recording]) for recording in recordings]
+
+    poses = dict(zip(firsts, snapshot.memoize_each("poses", list(firsts), read), strict=True))
+    return {name: own for name in stored if (own := poses.get(known[name].digest))}
 
 
 def _directions(motion: Motion) -> Floats:
@@ -143,34 +182,17 @@ def least_for_copy(track: Track, segments: slice, stride: float = 1.0) -> float:
 
 
 class CopyCheck:
-    """Looks at the poses of close matches. Equal recordings are read once, and so get equal answers."""
+    """Looks at the poses of close matches."""
 
     def __init__(self, snapshot: Snapshot, probe: Probe, names: Sequence[str]) -> None:
         """`names` are those that will be asked about, the likeliest first."""
-        self._probe, self._known = probe, snapshot.summaries(names)
-        self._poses: dict[str, Poses] = {}
-        wanted, seconds = dict[str, str](), 0.0
-        for name in filter(self._known.__contains__, names):
-            duration, digest = self._known[name]
-            if digest not in wanted and seconds < FRAME_MATCHING.most_seconds:
-                wanted[digest], seconds = name, seconds + duration
-        unread: dict[str, Recording] = {}
-
-        def read(digest: str) -> Poses:
-            if wanted[digest] not in unread:  # One request fetches this and all that follow.
-                rest = [name for each, name in wanted.items() if each not in self._poses]
-                unread.update((recording.name, recording) for recording in snapshot.recordings(rest))
-            return Poses.of([unread[wanted[digest]]] if wanted[digest] in unread else [])
-
-        for digest in wanted:
-            self._poses[digest] = snapshot.memoize(("copy", digest), functools.partial(read, digest), True)
+        self._probe, self._poses = probe, _kept_poses(snapshot, names)
         self._variance = probe.variance + math.radians(FRAME_MATCHING.still_degrees) ** 2
         self._farthest = self._variance * FRAME_MATCHING.copy_share * (1 / FRAME_MATCHING.least_copy - 1)
 
     def __call__(self, name: str, near: float | None = None) -> Copy | None:
         """If the recording holds a copy: starting `near` that second, or the shorter inside the longer."""
-        poses = self._poses.get(self._known[name].digest) if name in self._known else None
-        if not poses or not poses.names:
+        if not (poses := self._poses.get(name)):
             return None
         own, frames = len(self._probe.directions), poses.directions.shape[2] - 2 * WIDTH
         if near is None:

@@ -34,6 +34,7 @@ class Alignment:
     """How finely, and how freely, one kind of recording is aligned."""
 
     steps: int  # A query is pooled down to about so many,
+    steps_in_order: int  # or so many where the timing counts,
     longest_stride: int  # as far as this allows.
     jump: float  # A jump costs what so many perfect steps gain.
     leniency: float  # In order, a poor match still counts for this much: the timing is evidence too.
@@ -42,8 +43,8 @@ class Alignment:
     fewest_candidates: int  # The same move by another person often shares no hard word.
 
 
-POSES = Alignment(32, 4, 2.0, 0.2, 16, 24, 320)
-WORDS = Alignment(16, 8, 2.5, 1 / 3, 8, 8, 0)  # A segment of imported words says less.
+POSES = Alignment(20, 32, 6, 1.5, 0.2, 14, 18, 320)
+WORDS = Alignment(16, 16, 8, 2.5, 1 / 3, 8, 8, 0)  # A segment of imported words says less.
 _LINK_COARSENING = 4  # A link's stride is at most so many times the query's.
 
 
@@ -59,8 +60,9 @@ class Grading(NamedTuple):
     @classmethod
     def suiting(cls, segments: int, in_order: bool, poses: bool) -> "Grading":
         own = POSES if poses else WORDS
+        steps = own.steps_in_order if in_order else own.steps
         stride = float(
-            max(1, min(round(segments / own.steps), own.longest_stride), math.ceil(segments / MAX_STEPS))
+            max(1, min(round(segments / steps), own.longest_stride), math.ceil(segments / MAX_STEPS))
         )
         link_stride = max(stride, min(segments / own.link_steps, _LINK_COARSENING * stride))
         penalty, leniency = (IN_ORDER, own.leniency) if in_order else (own.jump * stride, 0.0)
