@@ -76,10 +76,14 @@ def _moves_in(
             if isinstance(query, str):
                 corpus.exclude(mask, query, *stretch)
             places = scan(corpus, move_of(parts), mask, count)
-            strict = places._replace(scores=places.scores.clip(0) ** np.float32(variant.strictness(parts)))
+            has_poses = snapshot.vocabulary.coordinates and parts != PATH
+            scale = np.float32(frames.FRAME_MATCHING.unconfirmed if has_poses else 1)
+            strict = places._replace(
+                scores=scale * places.scores.clip(0) ** np.float32(variant.strictness(parts))
+            )
             strict = strict.only((strict.scores >= np.float64(request.min_score)).nonzero()[0])
             matches = matches_of(corpus, strict.best(count) if scan is scoring.scan else strict)
-            if snapshot.vocabulary.coordinates and parts != PATH:
+            if has_poses:
                 matches = _with_copies(variant, parts, move_of(parts), corpus, places, matches)
             found += matches
     return found

@@ -4,7 +4,9 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 from more_itertools import constrained_batches, map_reduce
+from numpy.typing import NDArray
 
 from mwes.body.parts import WHOLE
 from mwes.encoding.track import Track, Tracks
@@ -71,6 +73,15 @@ class Batch:
             return tracks
 
         return group if parts == WHOLE else self.memoize(("tracks", held, parts), read)
+
+    def durations(self, held: int) -> NDArray[np.float64]:
+        """(recordings,) seconds, of the group that has the parts `held`."""
+
+        def read() -> NDArray[np.float64]:
+            known = self._snapshot.summaries(names := self.groups[held].names)
+            return np.array([known[name].duration if name in known else 0.0 for name in names])
+
+        return self.memoize(("durations", held), read)
 
     def place_of(self, name: str) -> tuple[int, int] | None:
         """Its group, and its number there."""

@@ -41,6 +41,7 @@ class FrameMatching:
     copy_share: float = 0.1  # So much would score a half,
     least_copy: float = 0.9  # and below this score it is another performance.
     still_degrees: float = 4.0  # The bones count as varying at least so much.
+    unconfirmed: float = 0.995  # Scores of poses are scaled by this, so that a confirmed copy comes first.
     # Only what scores about as well as the query would against itself, cut between segments, may be a copy.
     margin: float = 0.03
     most_seconds: float = 1800.0  # of poses that one query looks at
@@ -90,6 +91,7 @@ class Probe(NamedTuple):
                 stored[..., _frames_of(start, end, stored.shape[2], FPS)]
                 .transpose(2, 0, 1)
                 .astype(np.float32, "C")
+            own *= (np.float32(UNIT) / np.sqrt(np.vecdot(own, own)).clip(1))[..., None]
             )
         else:
             motion = cast(Motion, variant.recording)
@@ -288,7 +290,7 @@ def _distances(
             ) + 1
             shown = sums[4, lane] / max(1, asked)
             distances[block + lane] = (
-                (max(0.0, mean - _ROUNDING) + 1e-3 * mean) / shown if shown > 0.2 else _FAR
+                (max(0.0, mean - _ROUNDING) + 1e-3 * abs(mean)) / shown if shown > 0.2 else _FAR
             )
     for rest in range(whole, len(distances)):
         distances[rest] = _FAR

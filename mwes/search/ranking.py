@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mwes.body.loops import LOOPING
 from mwes.body.parts import PATH
 from mwes.encoding.track import SegmentRanges
 from mwes.index.batches import Batch, streamed
@@ -45,6 +46,7 @@ class Alignment:
 
 POSES = Alignment(20, 32, 6, 1.5, 0.2, 14, 18, 320)
 WORDS = Alignment(16, 16, 8, 2.5, 1 / 3, 8, 8, 0)  # A segment of imported words says less.
+_TRIMMED = 0.3  # seconds
 _LINK_COARSENING = 4  # A link's stride is at most so many times the query's.
 
 
@@ -163,9 +165,11 @@ def _aligned(batch: Batch, held: int, variants: Sequence[Variant], grading: Grad
         scores = compare(grading.steps(SegmentRanges.of(track)), bank, grading.penalty)[0]
         if place and place[0] == held:
             scores[place[1]] = -1
-        suspects = _suspects(variant, held, parts, scores, grading)
+        suspects = _suspects(batch, held, variant, parts, scores, grading)
         if (strictness := variant.strictness(parts)) > 1:
             scores = np.copysign(np.abs(scores) ** np.float32(strictness), scores)
+        if suspects is not None:
+            scores *= np.float32(frames.FRAME_MATCHING.unconfirmed)
         if suspects:
             check = frames.CopyCheck(
                 variant.snapshot, frames.Probe.of(variant, parts), [names[at] for at in suspects]
@@ -181,14 +185,23 @@ def _bank(batch: Batch, held: int, parts: int, grading: Grading) -> Bank:
     return Bank.of(grading.steps(SegmentRanges.of(batch.tracks(held, parts))))
 
 
-def _suspects(variant: Variant, held: int, parts: int, scores: Floats, grading: Grading) -> list[int]:
-    """Those that may be copies, the closest first. Poses do not tell whether a path is one."""
+def _suspects(
+    batch: Batch, held: int, variant: Variant, parts: int, scores: Floats, grading: Grading
+) -> list[int] | None:
+    """Those that may be copies, the closest first. None where poses cannot tell, as of a path."""
     if not variant.snapshot.vocabulary.coordinates or parts == PATH:
-        return []
-    least = max(0.0, frames.least_for_copy(variant.track(parts), slice(None), grading.stride)) ** 2
-    if held != variant.track().parts:  # Which way the body faces is then judged from other joints.
+        return None
+    track = variant.track(parts)
+    least = max(0.0, frames.least_for_copy(track, slice(None), grading.stride)) ** 2
+    if held != track.parts:  # Which way the body faces is then judged from other joints.
         least = min(least, 0.9 * float(scores.max()))
-    close = (scores >= max(least, 0.0)).nonzero()[0]
+    is_close = scores >= max(least, 0.0)
+    if variant.duration < LOOPING.longest + _TRIMMED:
+        # A trim may turn a loop into none, and so a track of some seconds into one of a single cycle.
+        durations, lengths = batch.durations(held), np.diff(batch.groups[held].offsets)
+        is_other = np.abs(np.log2(lengths / len(track.weights))) > 1
+        is_close |= is_other & (np.abs(durations - variant.duration) < _TRIMMED) & (scores > least / 5)
+    close = is_close.nonzero()[0]
     return close[np.argsort(-scores[close], kind="stable")].tolist()
 
 

@@ -117,7 +117,7 @@ def test_only_the_order_free_score_forgives_swapped_halves():
 
 
 def test_the_explanation_names_the_swapped_halves():
-    grading = Grading.suiting(60, False, True)
+    grading = Grading.suiting(60, False, True)._replace(stride=2.0)
     first, second = (
         run.stretch for run in matched_runs(grading, *singly(steps_of(halves_swapped(), 2.0)), (9, 9))
     )
