@@ -203,7 +203,7 @@ def _unnamed(headings: list[str], labels: dict[int, tuple[str, str]], row_width:
     own = [*channels.values(), *([roles["joint"]] if "joint" in roles else [])]
     if len(again) >= FEWEST_POINTS:
         columns.period = again[1] - again[0]
-    elif row_width >= len(headings) + 2 * FEWEST_POINTS:
+    elif row_width >= sum(map(bool, headings)) + 2 * FEWEST_POINTS:
         columns.period = max(column for column, cell in enumerate(headings) if cell) + 1 - min(own)
     if columns.period and max(own) - min(own) >= columns.period:
         roles.pop("joint", None)

@@ -23,6 +23,7 @@ _OTHER_NAMES = {
 }  # fmt: skip
 _MOST_LEADING = 3  # columns before the joints, such as a frame number and a time
 _TWO_PEOPLE = (15, 17, 18, 20, 25)  # counts of joints that data sets write twice in a row
+YOLO_STRIDES = {39: 2, 40: 2, 41: 2, 56: 3, 57: 3, 58: 3}  # columns a joint, by the width of a row
 _IN_PIXELS = 30  # A picture's coordinates spread at least this far.
 
 
@@ -146,7 +147,7 @@ def pose_length(rows: Reals) -> int:
 
 def _without_box(rows: Reals) -> Reals:
     """YOLO writes a class, a box around the person, 17 joints, and perhaps a score and a track's number."""
-    stride = {39: 2, 40: 2, 41: 2, 56: 3, 57: 3, 58: 3}.get(rows.shape[1])
+    stride = YOLO_STRIDES.get(rows.shape[1])
     if (
         not stride
         or not _are_whole(rows[:, 0])

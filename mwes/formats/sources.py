@@ -83,7 +83,7 @@ FORMATS = {
     "matlab": Format("arrays", (".mat",)),
     "hdf5": Format("arrays", (".h5", ".hdf5")),
     "json": Format("keypoints", (), (".json", ".jsonl", ".ndjson"), is_text=True),
-    "frames": Format("keypoints", is_text=True),  # a folder
+    "frames": Format("frames", is_text=True),  # a folder
     "messif": Format("messif", (".messif",), (".data", ".txt", ".dat")),
     "parquet": Format("tables", (".parquet",), is_text=True),
     "table": Format("tables", (), (".csv", ".tsv", ".txt", ".dat", ".mot", ".sto"), is_text=True),

@@ -163,7 +163,7 @@ def _headed(top: list[Row]) -> tuple[Columns | None, int, int] | None:
     """What the header says, the table's width, and the header's last line."""
     rows = [row for _, row in top]
     worded = [index for index, row in enumerate(rows) if 2 * _count_numbers(row) < len(row)]
-    widest = max(map(_count_numbers, rows), default=0)
+    widest = max((sum(map(bool, row)) for row in rows[-3:]), default=0)
     for has_axes, index in product((True, False), worded):
         if columns := understand(rows[: index + 1], widest) if has_axes else listed(rows[: index + 1]):
             return columns, columns.width, top[index][0]
