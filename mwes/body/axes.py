@@ -62,8 +62,8 @@ class Handedness:
     feet: float = 0.3
     travel: float = 0.1
     vote: float = 0.05  # evidence with which a clip has a say in its folder
-    clear: float = 0.25  # ... decides for itself where its folder does not
-    certain: float = 0.6  # ... overrules its folder
+    clear: float = 0.33  # with which it decides for itself, unless its folder says otherwise
+    certain: float = 0.6  # with which it overrules its folder
     majority: float = 0.75
     most_files: int = 16  # that are asked
 

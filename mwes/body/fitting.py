@@ -148,7 +148,7 @@ def fit(capture: Capture, options: ReadOptions, name: str, neighbours: Neighbour
         options.up == "-X" or (not options.up and found.layout == "coco" and axes.comes_y_first(frames))
     ):
         points, frames = points[:, :, ::-1], frames[:, :, ::-1]
-        notes.append("its joints come as y, x and score, as MoveNet writes them; if not, give --up -Y")
+        warnings += ("its numbers are taken as y, x and score, like MoveNet's; if not, give --up -Y",)
     shape = Shape(frames)
     if (fault := shape.fault()) and not (shape.flat and shape.height > 0 and options.layout):
         raise (NoMotionError if capture.doubtful else ReadError)(fault)

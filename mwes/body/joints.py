@@ -37,9 +37,10 @@ class LayoutChoice:
     """Limits on `Shape.disorder` for joints that have no names."""
 
     doubtful: float = 1.0  # where nothing else suggests that the numbers are motion
+    doubtful_in_an_image: float = 1.45  # which foreshortens the bones
     markers: float = 0.8  # A laboratory's markers can be numbered in any order.
     poor: float = 1.5  # Above this, a part of a layout is looked for, or a body after the face and hands.
-    most: float = 1.8
+    most: float = 2.2
     alike: float = 0.9  # The best must have less than this share of the second best's,
     alike_if_poor: float = 0.7
     margin: float = 0.15  # and for a part of a layout, this much less.
@@ -207,7 +208,8 @@ def _choose_layout(capture: Capture, given: str | None) -> _Trial:
         cause = f"too few for the {fixed} layout" if fixed else "no usual layout's number"
         raise no_body(f"it has {count} unnamed joints, and that is {cause}; see --layout and --joints")
     best, *others = sorted(trials, key=lambda trial: trial.disorder)
-    if capture.doubtful and not fixed and not best.disorder < _CHOICE.doubtful:
+    most = _CHOICE.doubtful_in_an_image if best.reading.points.shape[2] == 2 else _CHOICE.doubtful
+    if capture.doubtful and not fixed and not best.disorder < most:
         raise NoMotionError("its unnamed columns do not make a body in any usual layout; see --layout")
     if capture.unit and not fixed and not best.disorder < _CHOICE.markers:
         raise ReadError(

@@ -95,7 +95,8 @@ def groupings(width: int) -> tuple[Grouping, ...]:
 
 def from_rows(rows: Reals, is_flat: bool = False, **known: Any) -> Capture:
     """Bare numbers (frames, columns), in every grouping. A leading column that always grows is the time."""
-    rows = _without_box(rows)
+    if (joints := _after_a_box(rows)) is not None:
+        return replace(from_array(joints, is_flat=True, layout="coco", **known), may_be_yx=False)
     whole = np.count_nonzero(sample(rows[:, :, None])[:, :, 0] % 1 > 0, axis=0) == 0
     has_label = bool(whole[-1] and not whole[-8:-1].any())  # a class after the joints
     ways = groupings(len(whole)) + groupings(len(whole) - 1) * has_label
@@ -109,11 +110,13 @@ def from_rows(rows: Reals, is_flat: bool = False, **known: Any) -> Capture:
     )
     least = int(grows[0] and whole[0] and not whole[1:8].all())
     captures = []
-    for leading, joints, stride, slots in [way for way in ways if least <= way.leading <= most] or ways:
+    for leading, count, stride, slots in [way for way in ways if least <= way.leading <= most] or ways:
         clock = max((column for column in range(leading) if grows[column]), default=None)
-        array = rows[:, leading : leading + slots * joints * stride].reshape(len(rows), -1, stride)
+        array = rows[:, leading : leading + slots * count * stride].reshape(len(rows), -1, stride)
         facts = {"doubtful": True, "stamps": None if clock is None else firsts[clock].astype(np.float64)}
         captures.append(from_array(array, is_flat, slots=slots, **facts | known))
+        if stride == 3 and captures[-1].points.shape[2] == 2 and _spread(captures[-1].points) > _IN_PIXELS:
+            return replace(captures[-1], doubtful=False)  # Pixels and scores in turn are no accident.
     return replace(captures[0], alternatives=tuple(captures[1:]))
 
 
@@ -145,20 +148,16 @@ def pose_length(rows: Reals) -> int:
     return best if best and changes[best] < 0.5 * min(change(1), change(best - 1)) else 0
 
 
-def _without_box(rows: Reals) -> Reals:
+def _after_a_box(rows: Reals) -> Reals | None:
     """YOLO writes a class, a box around the person, 17 joints, and perhaps a score and a track's number."""
     stride = YOLO_STRIDES.get(rows.shape[1])
-    if (
-        not stride
-        or not _are_whole(rows[:, 0])
-        or np.ptp(rows[:, 0]) > 0
-        or not _within(rows[:, 1:5], 0, 1.01)
-    ):
-        return rows
-    joints = rows[:, 5 : 5 + 17 * stride]
-    places = joints.reshape(len(rows), 17, stride)[:, :, :2]
-    outside = (np.abs(places - rows[:, None, 1:3]) > 0.6 * rows[:, None, 3:5]) & (places != 0)
-    return joints if outside.mean() < 0.2 else rows
+    if not stride or not _are_whole(rows[:, 0]) or not _within(rows[:, 1:5], 0, 1.01):
+        return None
+    joints = rows[:, 5 : 5 + 17 * stride].reshape(len(rows), 17, stride)
+    outside = (np.abs(joints[:, :, :2] - rows[:, None, 1:3]) > 0.6 * rows[:, None, 3:5]) & (
+        joints[:, :, :2] != 0
+    )
+    return joints if outside.mean() < 0.2 else None
 
 
 def _third_is_a_score(array: Reals, is_stated: bool) -> bool:
@@ -179,7 +178,7 @@ def _third_is_a_score(array: Reals, is_stated: bool) -> bool:
     if len(few) < 3 or is_thin:
         return in_picture or bool(is_thin and most > 0.8)
     solid, flat = _unsteadiness(few), _unsteadiness(few[:, :, :2])
-    return solid > max(0.7 * flat, 0.001) if in_picture else solid > 1.5 * flat + 0.002
+    return solid > max(0.4 * flat, 0.001) if in_picture else solid > 1.5 * flat + 0.002
 
 
 def _unsteadiness(frames: Reals) -> float:

@@ -55,3 +55,65 @@ def test_a_takes_markers_and_its_skeleton_agree(data):
     turned = markers[:, :, ::-1] * [-1, 1, 1]  # The two files' floors differ by a quarter turn.
     errors = np.linalg.norm(turned - skeleton, axis=2).mean(axis=0)
     assert np.delete(errors, 2).max() < 0.07
+
+
+def laboratory():
+    """Markers on both sides of each joint, by name."""
+    body = walk()
+    left = (body[:, 9] - body[:, 12]) / np.linalg.norm(body[0, 9] - body[0, 12])
+    up, forward, markers = np.array([0, 1, 0]), np.cross(left, [0, 1, 0]), {}
+    for side, out, arm, leg in (("L", left, 3, 9), ("R", -left, 6, 12)):
+        places = {
+            "ACR": body[:, arm] + 0.04 * up,
+            "ASI": body[:, leg] + 0.07 * up + 0.03 * out + 0.05 * forward,
+            "PSI": body[:, leg] + 0.07 * up - 0.05 * out - 0.12 * forward,
+            "CAL": body[:, leg + 2] - 0.05 * forward,
+            "TOE": body[:, leg + 2] + 0.15 * forward,
+        }
+        for joint, outer, inner in (
+            (arm + 1, "LEL", "MEL"),
+            (arm + 2, "FAradius", "FAulna"),
+            (leg + 1, "LFC", "MFC"),
+            (leg + 2, "LMAL", "MMAL"),
+        ):
+            places |= {outer: body[:, joint] + 0.04 * out, inner: body[:, joint] - 0.04 * out}
+        for segment, name in (leg, "TH"), (leg + 1, "SK"):
+            middle = body[:, segment : segment + 2].mean(axis=1) + 0.07 * out + 0.02 * forward
+            places |= {f"{name}1": middle + 0.03 * up, f"{name}2": middle - 0.03 * up}
+        markers |= {side + part: place for part, place in places.items()}
+    return markers
+
+
+def through_a_file(tmp_path, markers):
+    return read(saved(tmp_path / "a.trc", trc(np.stack(list(markers.values()), axis=1), list(markers))))
+
+
+def test_a_side_letter_may_come_before_a_name_in_mixed_case(tmp_path, caplog):
+    markers = laboratory()
+    motion = through_a_file(tmp_path, markers)
+    close(motion.positions[:, 3:], walk()[:, 3:], 0.015)
+    close(motion.feet, np.stack([markers[name] for name in ("LCAL", "LTOE", "RCAL", "RTOE")], axis=1))
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("twin", ["{}v", "V_{}", "{}_virtual"])
+def test_virtual_twins_stand_in_for_empty_markers(tmp_path, twin):
+    markers = laboratory()
+    for name in [side + part for side in "LR" for part in ("LFC", "MFC", "LMAL", "MMAL")]:
+        markers[twin.format(name)] = markers[name].copy()
+        markers[name][5 * (name[0] == "L") :] = np.nan
+    close(through_a_file(tmp_path, markers).positions[:, 3:], walk()[:, 3:], 0.015)
+
+
+def test_clusters_stand_in_for_knees(tmp_path):
+    markers = {name: place for name, place in laboratory().items() if not name.endswith("FC")}
+    close(through_a_file(tmp_path, markers).positions[:, 3:], walk()[:, 3:], 0.06)
+
+
+def test_a_joint_that_the_file_seems_to_have_is_missed_aloud(tmp_path, caplog):
+    markers = laboratory()
+    markers["Lwristq"] = (markers.pop("LFAradius") + markers.pop("LFAulna")) / 2
+    markers["RLEL"] = markers["RMEL"] = np.full((30, 3), np.nan)
+    assert np.isnan(through_a_file(tmp_path, markers).positions[:, [5, 7]]).all()
+    assert "left_wrist is absent: Lwristq" in caplog.text
+    assert "right_elbow is absent: RLEL" in caplog.text

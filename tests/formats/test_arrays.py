@@ -1,4 +1,5 @@
 import io
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -101,3 +102,17 @@ def test_an_archive_whose_names_and_positions_disagree_is_refused(tmp_path):
     np.savez(tmp_path / "a.npz", positions=walk(), joints=JOINTS[:14], fps=30)
     with pytest.raises(Error, match="names 14 joints"):
         read(tmp_path / "a.npz")
+
+
+def test_too_many_frames_are_refused_before_any_is_read(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "<f2", "fortran_order": False, "shape": (5_000_001, 13, 2)}
+        )
+        file.truncate(file.tell() + 5_000_001 * 13 * 2 * 2)
+    tracemalloc.start()
+    with pytest.raises(Error, match="5,000,001 frames"):
+        read(tmp_path / "a.npy")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**24

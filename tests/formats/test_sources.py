@@ -1,11 +1,31 @@
+import gzip
+import json
+import zipfile
+
 import numpy as np
 import pytest
 
 from mwes import Error
 from mwes.body.reading import read, read_all
 from mwes.errors import NotFoundError
+from mwes.formats import archives
 from mwes.formats.sources import find_sources
-from tests.formats.files import bvh, saved, walk, wide_table
+from mwes.motion import JOINTS
+from tests.formats.files import (
+    alphapose,
+    amc,
+    asf,
+    bvh,
+    c3d,
+    close,
+    glb,
+    gltf,
+    saved,
+    trc,
+    walk,
+    wide_table,
+    z_up_millimetres,
+)
 
 
 def test_a_folder_yields_its_motion_and_passes_over_the_rest(tmp_path):
@@ -49,3 +69,73 @@ def test_what_cannot_be_read_says_why(tmp_path):
         read(tmp_path)
     with pytest.raises(Error, match=r"not a kind of motion file.*\.bvh"):
         read(saved(tmp_path / "film.mp4", b"\0"))
+
+
+def test_all_that_is_passed_over_is_told_with_its_cause(tmp_path):
+    for name in ("a.bvh", "a.asf", "a.mp4", "b.pkl", "c.csv", "d.zip", ".hidden"):
+        saved(tmp_path / name, bvh() if name == "a.bvh" else "words")
+    for name, target in {"dangling.bvh": "gone.bvh", "itself": "itself", "up": "."}.items():
+        (tmp_path / name).symlink_to(target)
+    skipped = []
+    assert [source.name for source in find_sources(tmp_path, skipped.append)] == ["a"]
+    causes = {
+        "a.mp4": "not a kind", "b.pkl": "pickle", "c.csv": "no poses", "d.zip": "not a zip",
+        "dangling.bvh": "leads to no file", "itself": "leads to no file", "up": "read already",
+    }  # fmt: skip
+    assert sorted(own.path.name for own in skipped) == list(causes)
+    assert all(causes[own.path.name] in own.reason for own in skipped)
+    assert [own.path.name for own in skipped if not own.may_be_motion] == ["a.mp4"]
+
+
+def zipped(path, files, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return path
+
+
+def test_packed_files_read_as_plain_ones_do(tmp_path):
+    frames = {
+        f"cam/{n}.json": f'{{"people": [{own}]}}'
+        for n, own in enumerate(map(json.dumps, json.loads(alphapose(walk()))))
+    }
+    files = frames | {
+        "a.bvh": bvh(), "day/b.trc": trc(walk()), "day/c.csv": wide_table(walk()), "day/d.json": alphapose(walk()),
+        "day/e.c3d": c3d(z_up_millimetres(walk()), JOINTS), "f.glb": glb(*gltf()), "s.asf": asf(), "day/s_1.amc": amc(),
+    }  # fmt: skip
+    for name, content in files.items():
+        plain = saved(tmp_path / "plain" / name, content)
+        saved(tmp_path / "gz" / f"{name}.gz", gzip.compress(plain.read_bytes()))
+    expected = read_all(tmp_path / "plain")
+    assert len(expected) == 8
+    for packed in (tmp_path / "gz", zipped(tmp_path / "all.zip", files)):
+        for motion, plain in zip(read_all(packed), expected, strict=True):
+            assert motion.name == plain.name
+            np.testing.assert_array_equal(motion.positions, plain.positions)
+    assert "all/day/b" in [motion.name for motion in read_all(tmp_path)]
+    close(read(tmp_path / "all.zip/day/b.trc").positions, walk())
+
+
+def test_a_members_stamp_follows_its_own_bytes(tmp_path):
+    def stamps(files):
+        return {own.name: own.stamp() for own in find_sources(zipped(tmp_path / "a.zip", files))}
+
+    before, after = (
+        stamps({"a.bvh": bvh(), "b.bvh": bvh()}),
+        stamps({"b.bvh": bvh(scale=2), "../a.bvh": bvh()}),
+    )
+    assert (before["a"] == after["a"], before["b"] == after["b"]) == (True, False)
+    assert archives.exists(tmp_path / "a.zip/a.bvh")
+    assert not archives.exists(tmp_path / "a.zip/c.bvh")
+
+
+def test_what_unpacks_past_the_limit_or_is_cut_short_is_refused(tmp_path):
+    blanks = b" " * (2**26 + 1)
+    for path in (
+        saved(tmp_path / "a.bvh.gz", gzip.compress(blanks)),
+        zipped(tmp_path / "a.zip", {"a.bvh": blanks}),
+    ):
+        with pytest.raises(Error, match="times its size"):
+            read(path)
+    with pytest.raises(Error, match="damaged"):
+        read(saved(tmp_path / "b.bvh.gz", gzip.compress(bvh().encode())[:-500]))
