@@ -1,5 +1,6 @@
-"""Which way is up, which hand the axes have, and how large a unit is, as the moving body shows them."""
+"""What the moving body shows of a file's axes: their unit, which is up, their hand, and a false depth."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,7 +24,7 @@ from mwes.body.geometry import (
     knee_bends,
     length,
 )
-from mwes.formats.capture import METRES_IN, median
+from mwes.formats.capture import METRES_IN, extent, median
 from mwes.motion import Floats
 
 USUAL_HEIGHT = 1.7  # metres
@@ -87,7 +88,7 @@ def stance(frames: Floats) -> Reals:
     ups = np.concatenate(
         [frames[:, NECK, None] - frames[:, PELVIS, None], frames[:, HIPS] - frames[:, ANKLES]], axis=1
     )
-    if np.isnan(ups[:, :, 0]).all():  # a head and arms, or thighs
+    if math.isnan(ups[0, 0, 0]) and np.isnan(ups[:, :, 0]).all():  # a head and arms, or thighs
         pairs = ((slice(HEAD, HEAD + 1), slice(NECK, NECK + 1)), (SHOULDERS, ELBOWS), (HIPS, KNEES))
         ups = np.concatenate([frames[:, upper] - frames[:, lower] for upper, lower in pairs], axis=1)
     ups = direction(ups)
@@ -145,10 +146,10 @@ def is_mirrored(shape: Shape) -> bool:
     return bool(knees.mean() < -0.45 or forearm_reach(shape.frames) <= 0)
 
 
-# The joints from which and to which: across the shoulders and hips, up the trunk, then thighs, shins,
-# forearms and whole arms, left before right.
-_FROM = np.array([6, 12, 0, 9, 12, 10, 13, 4, 7, 3, 6])
-_TO = np.array([3, 9, 1, 10, 13, 11, 14, 5, 8, 5, 8])
+# Spans between joints: thighs, across the shoulders; shins, up the trunk; forearms, arms, across the hips.
+_FROM = np.array([9, 12, 6, 10, 13, 0, 4, 7, 3, 6, 12])
+_TO = np.array([10, 13, 3, 11, 14, 1, 5, 8, 5, 8, 9])
+_ARM = 0.31  # of a person's height
 
 
 def right_handedness(shape: Shape, toes: Floats | None) -> float:
@@ -157,28 +158,27 @@ def right_handedness(shape: Shape, toes: Floats | None) -> float:
     `toes` is (frames, 2, 3), for the frames of `shape`.
     """
     frames, rule = shape.frames, HANDEDNESS
-    spans = frames[:, _TO] - frames[:, _FROM]
-    units = direction(spans)
-    upward = units[:, 2:3] if spans[0, 2, 0] == spans[0, 2, 0] else stance(frames)[:, None]
-    normals = cross(
-        np.concatenate([units[:, 3:5], units[:, :1]], axis=1), np.concatenate([units[:, 5:7], upward], axis=1)
-    )
-    forward = direction(normals[:, 2:])
-    if np.isnan(forward).all():  # legs alone
-        forward = direction(cross(units[:, 1:2], upward))
-    spans[:, 7:9], spans[:, 9:] = units[:, 7:9], spans[:, 9:] / (0.31 * shape.height)
-    knees, arms = (normals[:, :2] * units[:, 1:2]).sum(axis=2), (spans[:, 7:] * forward).sum(axis=2)
-    travel = np.nansum(np.diff(frames[:, PELVIS], axis=0) * forward[1:, 0]) / shape.height
-    evidence = rule.knees * _beyond(knees, rule.slight_bend) + 2 * _beyond(arms, rule.slight_reach)
+    spans = frames.take(_TO, axis=1) - frames.take(_FROM, axis=1)
+    lengths = length(spans)
+    lengths[:, 8:10] = _ARM * shape.height
+    spans /= lengths[:, :, None]
+    if np.isnan(lengths[len(frames) // 2, 5]):  # half a body
+        spans[:, 2], spans[:, 5] = np.where(np.isnan(spans[:, 2]), spans[:, 10], spans[:, 2]), stance(frames)
+    normals = cross(spans[:, :3], spans[:, 3:6])  # the knees' axes, and forward
+    forward = direction(normals[:, 2])[:, :, None]
+    evidence = rule.knees * _beyond(normals[:, :2] @ spans[:, 10, :, None], rule.slight_bend)
+    evidence += 2 * _beyond(spans[:, 6:10] @ forward, rule.slight_reach)
     if toes is not None:
-        feet = (direction(toes - frames[:, ANKLES]) * forward).sum(axis=2)
-        evidence += rule.feet * _beyond(feet, rule.slight_reach)
-    return evidence + rule.travel * float(np.sign(travel)) * min(max(abs(travel) - 0.5, 0), 1)
+        evidence += rule.feet * _beyond(direction(toes - frames[:, ANKLES]) @ forward, rule.slight_reach)
+    travel = float(np.vdot(frames[1:, PELVIS] - frames[:-1, PELVIS], forward[1:])) / shape.height
+    return evidence + (
+        math.copysign(rule.travel * min(abs(travel) - 0.5, 1), travel) if abs(travel) > 0.5 else 0
+    )
 
 
 def _beyond(values: Reals, slight: float) -> float:
     """The mean of what lies beyond `slight`, with its sign."""
-    return float(np.fmax(values - slight, 0).sum() + np.fmin(values + slight, 0).sum()) / values.size
+    return float(np.copysign(np.fmax(np.abs(values) - slight, 0), values).sum()) / values.size
 
 
 def verdict(evidence: Sequence[float]) -> int:
@@ -197,3 +197,45 @@ def comes_y_first(frames: Floats) -> bool:
     below = median(np.concatenate([frames[:, WRISTS, 1], frames[:, ANKLES, 1]], axis=1) - lowest)
     trunk = median(length(frames[:, NECK] - frames[:, PELVIS]))
     return not (below[:2].min() > 0.3 * trunk and below[2:].min() > -0.1 * trunk)
+
+
+def depth_is_made_up(shape: Shape) -> bool:
+    """Sports2D gives each joint one depth for good."""
+    frames = shape.frames
+    if len(frames) < 3 or abs(frames[-1, NECK, 2] - frames[0, NECK, 2]) > 1e-5 * shape.height:
+        return False
+    usual = median(frames) / shape.height
+    moved = np.fmax.reduce(np.abs(frames / shape.height - usual), axis=(0, 1))
+    return bool(moved[2] < 1e-5 and moved[:2].max() > 1e-4 and extent(usual[None, :, 2:])[0] < 0.45)
+
+
+def why_depth_is_false(frames: Floats) -> str | None:
+    """Why a third coordinate is no depth in the units of the other two, if it is not."""
+    if frames.shape[2] == 2:
+        return None
+    spread = np.fmax.reduce(frames[:, :, 2], axis=None) - np.fmin.reduce(frames[:, :, 2], axis=None)
+    if spread == 0:
+        return "its Z never changes"
+    if spread < 0.02 * median(extent(frames)):
+        return "its Z is not in the unit of X and Y"
+    return (
+        "its Z is only a hint, as in MediaPipe's image landmarks"
+        if _are_image_landmarks(frames, spread)
+        else None
+    )
+
+
+def _are_image_landmarks(frames: Floats, spread: float) -> bool:
+    """X and Y are places in the picture, with Y down, and Z is 0 between the hips."""
+    between = frames[:, HIPS].mean(axis=1)
+    hips, neck, head = median(np.stack([between, frames[:, NECK], frames[:, HEAD]], axis=1))
+    if np.isnan(hips[0]):
+        return bool(0 < neck[0] < 1 and 0 < head[1] < neck[1] < 1.2 and neck[2] < 0.5)
+    astray = np.abs(between[:, 2]) / spread
+    if not min(hips[:2]) > 0.05 or (astray > 0.05).mean() > 0.1:
+        return False
+    if hips[1] > neck[1] and not (astray > 0.02).any():
+        return True
+    # A true body may stand or lie there too, but it has Y up, or lies outside the picture with rigid bones.
+    is_inside = min(hips[:2]) > 0.1 and max(hips[:2]) < 0.9
+    return not stance(frames).mean(axis=0)[1] > _UP.standing and (is_inside or not Shape(frames).is_rigid)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.body import axes, gaps
-from mwes.body.geometry import ELBOWS, HEAD, HIPS, NECK, SHOULDERS, WRISTS, Shape, direction, length
+from mwes.body.geometry import ELBOWS, HIPS, SHOULDERS, WRISTS, Shape, direction, length
 from mwes.body.joints import BY_MARKERS, Joints, find_joints, lost_joints
 from mwes.errors import ReadError, UsageError
 from mwes.formats.capture import (
@@ -25,19 +25,18 @@ from mwes.formats.capture import (
     Capture,
     NoMotionError,
     check_size,
-    extent,
     median,
     sample_frames,
 )
 from mwes.formats.layouts import layout_name, layouts
 from mwes.formats.text import SEPARATORS, Row, cells, decode, find_header, plain
-from mwes.motion import JOINTS, Floats, Motion
+from mwes.motion import FEET, JOINTS, Floats, Motion
 
 UP_AXES = ("+Y", "+Z", "-Y", "-Z", "+X", "-X")
 _BODY = {plain(joint): joint for joint in JOINTS}
 JointNames = str | os.PathLike[str] | Mapping[str, str]
 
-_JOINTS, _TOES = slice(len(JOINTS)), slice(len(JOINTS) + 1, None, 2)
+_JOINTS, _FEET = slice(len(JOINTS)), slice(len(JOINTS), None)
 _LEAST_PIXELS = 20  # that a person is tall
 _LARGEST = 1e12  # Some exporters write a missing coordinate as a huge number.
 
@@ -118,65 +117,67 @@ def fit(capture: Capture, options: ReadOptions, name: str, neighbours: Neighbour
         raise ReadError("it has no frames")
     check_size(*capture.points.shape[:2])
     found = find_joints(capture, options.layout, options.joint_names)
-    capture, notes = found.capture, list(found.capture.notes)
+    capture = found.capture
+    notes, warnings = list(capture.notes), [*capture.warnings, *lost_joints(found)]
     timing = find_timing(capture, options.fps, layouts()[found.layout].fps if found.layout else None)
-    warnings = (*capture.warnings, *lost_joints(found))
     if capture.fps is not None and timing.origin == ASSUMED:
-        warnings += (
-            f"its rate, {capture.fps:g} fps, cannot be right, so {timing.fps:g} is assumed; see --fps",
+        warnings.append(
+            f"its rate, {capture.fps:g} fps, cannot be right, so {timing.fps:g} is assumed; see --fps"
         )
-    check_size(0 if timing.places is None else timing.places[-1], len(JOINTS))
-    # The feet follow the body's joints from here on.
-    points = found.body if found.feet is None else np.concatenate([found.body, found.feet], axis=1)
-    sound = np.abs(points) < _LARGEST
-    if not sound.all():
-        points[~(sound[:, :, 0] & sound[:, :, 1] & sound[:, :, -1])] = np.nan
-    points = timing.apply(points)
-    missing = np.count_nonzero(np.isnan(points[:, _JOINTS, 0]))
-    if missing or found.feet is not None:
-        gaps.bridge(points, timing.fps)
-    bridged = int(missing and missing - np.count_nonzero(np.isnan(points[:, _JOINTS, 0])))
+    points, bridged = _on_timeline(found.body, timing)
     if capture.parents and _starts_in_t_pose(points[:, _JOINTS]):
         points[0] = points[1]
         notes.append("the first frame is a rest pose, not a movement, so the second stands in for it")
-    chosen = sample_frames(points[:, _JOINTS])
-    frames = points[chosen, _JOINTS]
-    if frames.shape[2] == 3 and not capture.parents and (why_flat := _depth_is_false(frames, capture)):
-        points, frames = points[:, :, :2], frames[:, :, :2]
-        notes.append(why_flat)
+    few = points[sample_frames(points[:, _JOINTS])]
+    if not capture.parents and not capture.up and (why_flat := axes.why_depth_is_false(few[:, _JOINTS])):
+        points, few = points[:, :, :2], few[:, :, :2]
+        notes.append(f"{why_flat}, so it is read as image poses")
     if capture.may_be_yx and (
-        options.up == "-X" or (not options.up and found.layout == "coco" and axes.comes_y_first(frames))
+        options.up == "-X" if options.up else found.layout == "coco" and axes.comes_y_first(few)
     ):
-        points, frames = points[:, :, ::-1], frames[:, :, ::-1]
-        warnings += ("its numbers are taken as y, x and score, like MoveNet's; if not, give --up -Y",)
-    shape = Shape(frames)
+        points, few = points[:, :, ::-1], few[:, :, ::-1]
+        warnings.append("its numbers are taken as y, x and score, like MoveNet's; if not, give --up -Y")
+    shape = Shape(few[:, _JOINTS])
     if (fault := shape.fault()) and not (shape.flat and shape.height > 0 and options.layout):
         raise (NoMotionError if capture.doubtful else ReadError)(fault)
     unit, why_unit = axes.find_unit(shape, capture.unit)
     is_given = options.up and (not shape.flat or "Y" in options.up)
     up, why_up = (options.up, "given") if options.up and is_given else _find_up(shape, found)
-    turn = np.array(axes.TO_Y_UP[up], np.float32)[: frames.shape[2], : frames.shape[2]]
-    evidence, why_mirrored = 0.0, "its knees bend backward" if axes.is_mirrored(shape) else None
-    if not (
-        shape.flat
-        or capture.parents
-        or capture.space != "world"
-        or found.basis == BY_MARKERS
-        or _depth_is_made_up(shape)
-    ):
-        evidence = axes.right_handedness(shape, None if found.feet is None else points[chosen, _TOES])
-        why_mirrored = why_mirrored or _why_left_handed(evidence, tuple(found.sources.items()), neighbours)
+    turn = np.array(axes.TO_Y_UP[up], np.float32)[: few.shape[2], : few.shape[2]]
+    evidence, why_mirrored = _find_handedness(shape, _feet(few, found), found, neighbours)
     if why_mirrored:
         turn[2] *= -1
         notes.append(f"{why_mirrored}, so its axes are taken as left-handed and Z is reversed")
-    if (up, unit) != ("+Y", 1) or turn[-1, -1] < 0:
+    if (up, unit) != ("+Y", 1) or why_mirrored:
         points = (points.reshape(-1, len(turn)) @ (turn.T * np.float32(unit))).reshape(points.shape)
-    feet = None if found.feet is None else np.ascontiguousarray(points[:, len(JOINTS) :])
-    motion = Motion(np.ascontiguousarray(points[:, _JOINTS]), JOINTS, timing.fps, name, feet)
+    motion = Motion(np.ascontiguousarray(points[:, _JOINTS]), JOINTS, timing.fps, name, _feet(points, found))
     return Fit(
         motion, found.sources, found.basis, up, why_up, unit, why_unit, timing,
-        shape.height * unit, bridged, tuple(notes), warnings, capture.part, evidence,
+        shape.height * unit, bridged, tuple(notes), tuple(warnings), capture.part, evidence,
     )  # fmt: skip
+
+
+def _on_timeline(points: Floats, timing: "Timing") -> tuple[Floats, int]:
+    """Rows to even frames with their short gaps bridged, and how many of the body's positions were."""
+    check_size(0 if timing.places is None else timing.places[-1], len(JOINTS))
+    sound = np.abs(points) < _LARGEST
+    is_whole = sound.all()
+    if not is_whole:
+        points[~(sound[:, :, 0] & sound[:, :, 1] & sound[:, :, -1])] = np.nan
+    points = timing.apply(points)
+    if is_whole and timing.places is None:
+        return points, 0
+    gaps.bridge(points[:, _FEET], timing.fps)
+    return points, gaps.bridge(points[:, _JOINTS], timing.fps)
+
+
+def _feet(points: Floats, found: Joints) -> Floats | None:
+    """The points after the body's, as (frames, 4, axes)."""
+    if points.shape[1] == len(JOINTS):
+        return None
+    feet = np.full((len(points), len(FEET), points.shape[2]), np.nan, np.float32)
+    feet[:, [name in found.sources for name in FEET]] = points[:, _FEET]
+    return feet
 
 
 def _find_up(shape: Shape, found: Joints) -> tuple[str, str]:
@@ -190,10 +191,10 @@ def _find_up(shape: Shape, found: Joints) -> tuple[str, str]:
             return axes.find_up(shape, "+Y")
         in_picture = not (median(frames[:, :, 1]) < -0.1 * shape.height).any()
         return axes.find_up(shape, "-Y" if in_picture else None, is_firm=shape.height > _LEAST_PIXELS)
-    if _depth_is_made_up(shape):
+    if axes.depth_is_made_up(shape):
         return axes.find_up(Shape(frames[:, :, :2]), "+Y")
-    is_nameless = "pelvis" not in found.sources and "neck" not in found.sources
-    if not capture.up and is_nameless and median(length(frames[:, HIPS].mean(axis=1))) < 0.01 * shape.height:
+    lacks_trunk = "pelvis" not in found.sources and "neck" not in found.sources
+    if not capture.up and lacks_trunk and median(length(frames[:, HIPS].mean(axis=1))) < 0.01 * shape.height:
         # MediaPipe's world landmarks lie around the hips with Y down, unless a script turned them upright.
         up, _ = axes.find_up(shape, None)
         if up in ("-Y", "+Y", "+Z") and axes.stance(frames).mean(axis=0) @ axes.TO_Y_UP[up][1] > 0.6:
@@ -202,21 +203,21 @@ def _find_up(shape: Shape, found: Joints) -> tuple[str, str]:
     return axes.find_up(shape, capture.up, is_firm=capture.space == "scene")
 
 
-def _why_left_handed(evidence: float, kind: Hashable, neighbours: Neighbours | None) -> str | None:
-    rule = axes.HANDEDNESS
-    verdict = neighbours(kind) if neighbours and -rule.certain < evidence < rule.clear else 0
+def _find_handedness(
+    shape: Shape, feet: Floats | None, found: Joints, neighbours: Neighbours | None
+) -> tuple[float, str | None]:
+    """A tracker's evidence of right-handed axes; and why the axes are left-handed, if they are."""
+    capture, rule = found.capture, axes.HANDEDNESS
+    why = "its knees bend backward" if axes.is_mirrored(shape) else None
+    is_tracked = not capture.parents and capture.space == "world" and found.basis != BY_MARKERS
+    if shape.flat or not is_tracked or axes.depth_is_made_up(shape):
+        return 0.0, why
+    evidence = axes.right_handedness(shape, None if feet is None else feet[:, 1::2])
+    is_open = not why and -rule.certain < evidence < rule.clear
+    verdict = neighbours(tuple(found.sources.items())) if neighbours and is_open else 0
     if evidence <= (-rule.certain if verdict > 0 else -rule.clear):
-        return "its limbs bend and move as in a mirror"
-    return "the files beside it bend and move as in a mirror" if verdict < 0 else None
-
-
-def _depth_is_made_up(shape: Shape) -> bool:
-    """Sports2D gives each joint one depth for good."""
-    frames = shape.frames
-    if len(frames) < 3 or abs(frames[-1, NECK, 2] - frames[0, NECK, 2]) > 1e-4 * shape.height:
-        return False
-    moved = np.fmax.reduce(np.abs(frames - median(frames)), axis=(0, 1)) / shape.height
-    return bool(moved[2] < 1e-4 and moved[:2].max() > 0.01)
+        return evidence, why or "its limbs bend and move as in a mirror"
+    return evidence, "the files beside it bend and move as in a mirror" if verdict < 0 else why
 
 
 def _starts_in_t_pose(body: Floats) -> bool:
@@ -227,36 +228,6 @@ def _starts_in_t_pose(body: Floats) -> bool:
     upper, lower = body[0, ELBOWS] - body[0, SHOULDERS], body[0, WRISTS] - body[0, ELBOWS]
     leaps = steps[0] > 6 * steps[1:].max() and steps[0] > 0.7 * length(upper[0])
     return bool(leaps and ((direction(upper) * direction(lower)).sum(axis=1) > 0.85).all())
-
-
-def _depth_is_false(frames: Floats, capture: Capture) -> str | None:
-    """Why the third coordinate is no depth in the units of the other two, if it is not."""
-    if capture.up:
-        return None
-    depths = frames[:, :, 2]
-    spread = np.fmax.reduce(depths, axis=None) - np.fmin.reduce(depths, axis=None)
-    if spread == 0:
-        return "its Z never changes, so it is read as image poses"
-    if spread < 0.02 * median(extent(frames)):
-        return "its Z is not in the unit of X and Y, so it is read as image poses"
-    # MediaPipe's image landmarks: X and Y are places in the picture, Y down, and Z is 0 between the hips.
-    between = frames[:, HIPS].mean(axis=1)
-    hips, neck, head = median(between), median(frames[:, NECK]), median(frames[:, HEAD])
-    if np.isnan(hips[0]):
-        is_hint = 0 < neck[0] < 1 and 0 < head[1] < neck[1] < 1.2 and neck[2] < 0.5
-    else:
-        is_level = 10 * (np.abs(between[:, 2]) > 0.05 * spread).sum() <= len(frames)
-        is_hint = is_level and min(hips[:2]) > 0.05
-        if is_hint and not (hips[1] > neck[1] and not (np.abs(between[:, 2]) > 0.02 * spread).any()):
-            is_upright = axes.stance(frames).mean(axis=0)[1] > 0.6
-            is_hint = not is_upright and not (
-                Shape(frames).is_rigid and not 0.1 < min(hips[:2]) <= max(hips[:2]) < 0.9
-            )
-    return (
-        "its Z is only a hint, as in MediaPipe's image landmarks, so it is read as image poses"
-        if is_hint
-        else None
-    )
 
 
 class Timing(NamedTuple):

@@ -67,6 +67,8 @@ def _fill(points: Floats, missing: NDArray[np.bool_], longest: float = math.inf,
     point, start, stop = point[::2], edge[::2], edge[1::2]
     sizes, frames = stop - start, len(points)
     chosen = (sizes < frames) & (np.where((start > 0) & (stop < frames), sizes, math.inf) <= longest)
+    if not chosen.any():
+        return 0
     sizes = sizes[chosen]
     point, start, stop = (np.repeat(column[chosen], sizes) for column in (point, start, stop))
     step = np.arange(len(point)) - np.repeat(np.cumsum(sizes) - sizes, sizes)

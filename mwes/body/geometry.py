@@ -37,12 +37,14 @@ def direction(vectors: Reals) -> Reals:
 
 def cross(first: Reals, second: Reals) -> Reals:
     """`np.cross` spends most of its time arranging axes."""
-    return first[..., _NEXT] * second[..., _AFTER_NEXT] - first[..., _AFTER_NEXT] * second[..., _NEXT]
+    return first.take(_NEXT, -1) * second.take(_AFTER_NEXT, -1) - first.take(_AFTER_NEXT, -1) * second.take(
+        _NEXT, -1
+    )
 
 
 def bones(frames: Floats, starts: np.ndarray, ends: np.ndarray) -> tuple[Reals, Reals]:
     """The usual distance between each pair of points, and by what share of it a frame usually differs."""
-    spans = length(frames[:, starts] - frames[:, ends])
+    spans = length(frames.take(starts, axis=1) - frames.take(ends, axis=1))
     lengths = median(spans)
     return lengths, median(np.abs(spans - lengths)) / lengths
 
@@ -62,7 +64,7 @@ class Shape:
         """Near 0 for a steady body of the usual proportions; about 1 for points in a wrong order."""
         return float(_misfit(self._lengths, self._variation, self.height))
 
-    @property
+    @cached_property
     def is_rigid(self) -> bool:
         """Whether the limbs keep their lengths, as with rigs and markers but not with trackers."""
         return len(self.frames) > 2 and bool(median(self._variation[:_LIMBS]) < 0.012)

@@ -36,8 +36,10 @@ _HINTS = {
 class LayoutChoice:
     """Limits on `Shape.disorder` for joints that have no names."""
 
+    surely: float = 0.45  # No other grouping of the same numbers need be tried.
     doubtful: float = 1.0  # where nothing else suggests that the numbers are motion
     doubtful_in_an_image: float = 1.45  # which foreshortens the bones
+    doubtful_in_a_still: float = 0.7  # where no bone can be seen to vary
     markers: float = 0.8  # A laboratory's markers can be numbered in any order.
     poor: float = 1.5  # Above this, a part of a layout is looked for, or a body after the face and hands.
     most: float = 2.2
@@ -53,8 +55,7 @@ _KNEES = (("names", "knee"), ("names", "shin"), ("names", "leg"), ("markers", "k
 
 class Joints(NamedTuple):
     capture: Capture  # the one read, among its alternatives
-    body: Floats  # (rows, 15, axes) in the capture's axes and units
-    feet: Floats | None  # (rows, 4, axes)
+    body: Floats  # (rows, 15, axes) in the capture's axes and units, then those of `FEET` in `sources`
     sources: dict[str, str]  # what each joint that was found came from
     basis: str
     layout: str | None = None
@@ -95,8 +96,8 @@ def _unaided(capture: Capture, layout: str | None, checked: bool) -> Joints:
         return _mapped(capture, mapping)
     points = gaps.blank_zeros(capture.points.copy(), ())
     gaps.bridge(points, capture.fps or USUAL_FPS)
-    body, feet, sources = markers.joint_centres(points, names)
-    return Joints(capture, fill_trunk(body), feet, sources, BY_MARKERS)
+    body, sources = markers.joint_centres(points, names)
+    return Joints(capture, fill_trunk(body), sources, BY_MARKERS)
 
 
 def _mapped(capture: Capture, mapping: JointMap, layout: str | None = None) -> Joints:
@@ -104,8 +105,8 @@ def _mapped(capture: Capture, mapping: JointMap, layout: str | None = None) -> J
     if not capture.parents:
         points = gaps.blank_zeros(points, mapping.points.get("pelvis", ()) + mapping.points.get("neck", ()))
     sources = {joint: " + ".join(names[point] for point in own) for joint, own in mapping.points.items()}
-    body = mapping.apply(points)
-    frames = sample(body)
+    body = mapping.apply(points, feet=True)
+    frames = sample(body[:, : len(JOINTS)])
     if not np.isnan(frames[0]).any() and frames.shape[2] == 3:
         # A joint called root or waist may stand on the floor, or stay behind while the body walks away.
         shoulders, hips = (
@@ -115,7 +116,7 @@ def _mapped(capture: Capture, mapping: JointMap, layout: str | None = None) -> J
         if astray > 0.7 * trunk:
             body[:, PELVIS] = body[:, HIPS].mean(axis=1)
             sources.pop("pelvis", None)
-    return Joints(capture, body, mapping.feet(points), sources, mapping.basis, layout)
+    return Joints(capture, body, sources, mapping.basis, layout)
 
 
 def _given_points(capture: Capture, given: abc.Mapping[str, str]) -> dict[str, tuple[int, ...]]:
@@ -136,9 +137,7 @@ def _overruled(found: Joints, given: Joints) -> Joints:
     for joint, name in enumerate(JOINTS):
         if name in given.sources or name not in found.sources:
             found.body[:, joint] = given.body[:, joint] if name in given.sources else np.nan
-    return Joints(
-        found.capture, fill_trunk(found.body), found.feet, found.sources | given.sources, "the given names"
-    )
+    return Joints(found.capture, fill_trunk(found.body), found.sources | given.sources, "the given names")
 
 
 def lost_joints(found: Joints) -> list[str]:
@@ -194,11 +193,10 @@ class _Trial(NamedTuple):
 def _choose_layout(capture: Capture, given: str | None) -> _Trial:
     """Of the usual orders for these joints, the one that makes the best body."""
     fixed = capture.layout or given
-    trials = [
-        trial
-        for reading in (capture, *capture.alternatives)
-        for trial in _whole_layouts(reading, fixed, capture)
-    ]
+    trials: list[_Trial] = []
+    for reading in (capture, *capture.alternatives):
+        if not any(trial.disorder < _CHOICE.surely for trial in trials):
+            trials += _whole_layouts(reading, fixed, capture)
     is_part = not min((trial.disorder for trial in trials), default=np.inf) < _CHOICE.poor
     if is_part:
         trials += _parts_of_layouts(capture, fixed)
@@ -209,6 +207,7 @@ def _choose_layout(capture: Capture, given: str | None) -> _Trial:
         raise no_body(f"it has {count} unnamed joints, and that is {cause}; see --layout and --joints")
     best, *others = sorted(trials, key=lambda trial: trial.disorder)
     most = _CHOICE.doubtful_in_an_image if best.reading.points.shape[2] == 2 else _CHOICE.doubtful
+    most = most if len(capture.points) >= 5 else _CHOICE.doubtful_in_a_still
     if capture.doubtful and not fixed and not best.disorder < most:
         raise NoMotionError("its unnamed columns do not make a body in any usual layout; see --layout")
     if capture.unit and not fixed and not best.disorder < _CHOICE.markers:
@@ -222,7 +221,7 @@ def _choose_layout(capture: Capture, given: str | None) -> _Trial:
         best.disorder > (_CHOICE.alike if best.disorder < 1.2 else _CHOICE.alike_if_poor) * second.disorder
         or (is_part and second.disorder - best.disorder < _CHOICE.margin)
     ):
-        raise ReadError(
+        raise no_body(
             f"its {count} joints fit the {best.layout} and {second.layout} layouts alike; see --layout"
         )
     if not fixed and _CHOICE.most < best.disorder < np.inf:
@@ -304,7 +303,7 @@ def _trials(reading: Capture, starts: list[tuple[str, int]]) -> list[_Trial]:
     trials = []
     for name, first in starts:
         mapping = _layout_map(name, tuple((number - first, place) for number, place in places.items()))
-        frames = _mapped(few, mapping).body
+        frames = _mapped(few, mapping).body[:, : len(JOINTS)]
         views = (frames, frames[:, :, :2]) if name == "mediapipe" else (frames,)  # Its Z may be no depth.
         disorder = min(Shape(view).disorder() for view in views)
         if len(places) > 2 * layouts()[name].whole > 0:  # A face or a hand may pass for a small body.

@@ -21,9 +21,9 @@ def is_marker_set(names: tuple[str, ...]) -> bool:
     return any(f"left_{part}" in parts and f"right_{part}" in parts for part in signs)
 
 
-def joint_centres(points: Floats, names: tuple[str, ...]) -> tuple[Floats, Floats | None, dict[str, str]]:
-    """(frames, markers, 3) to the body and any feet, and for each joint found, the markers that gave it."""
-    tracked = np.count_nonzero(~np.isnan(points[:, :, 0]), axis=0)
+def joint_centres(points: Floats, names: tuple[str, ...]) -> tuple[Floats, dict[str, str]]:
+    """(frames, markers, 3) to the joints and any feet, and for each one found, the markers that gave it."""
+    tracked = (points[:, :, 0] == points[:, :, 0]).any(axis=0).tolist()
     alive = {
         part: own
         for part, candidates in find_parts(names, "markers").items()
@@ -49,7 +49,10 @@ def joint_centres(points: Floats, names: tuple[str, ...]) -> tuple[Floats, Float
     sources: dict[str, str] = {}
     for joint, name in enumerate(JOINTS):
         for recipe in (recipe for recipe in recipes[name] if all(part in paths for part in recipe)):
-            missing = np.isnan(body[:, joint, 0])
+            gaps = np.isnan(body[:, joint, 0])
+            if not gaps.any():
+                break
+            missing = slice(None) if gaps.all() else gaps
             body[missing, joint] = np.mean([paths[part][missing] for part in recipe], axis=0)
             on_skin[missing, joint] = len(recipe) == 1 and recipe[0].endswith(("_outer", "_top"))
             sources.setdefault(name, " + ".join(dict.fromkeys(titles[part] for part in recipe)))
@@ -58,15 +61,9 @@ def joint_centres(points: Floats, names: tuple[str, ...]) -> tuple[Floats, Float
         if f"{side}_knee" not in sources and _knee_from_clusters(body, points, alive, side):
             sources[f"{side}_knee"] = "the clusters on thigh and shank"
     _blank_mislabelled(body)
-    parts = {joint: joint.replace("toe", "forefoot") for joint in FEET}
-    sources |= {joint: titles[part] for joint, part in parts.items() if part in paths}
-    if sources.keys().isdisjoint(FEET):
-        return body, None, sources
-    return (
-        body,
-        np.stack([paths.get(part, np.nan * points[:, 0]) for part in parts.values()], axis=1),
-        sources,
-    )
+    feet = {joint: part for joint in FEET if (part := joint.replace("toe", "forefoot")) in paths}
+    sources |= {joint: titles[part] for joint, part in feet.items()}
+    return np.concatenate([body, *(paths[part][:, None] for part in feet.values())], axis=1), sources
 
 
 def _knee_from_clusters(body: Floats, points: Floats, parts: PointsByPart, side: str) -> bool:

@@ -35,10 +35,11 @@ class JointMap:
     points: dict[str, tuple[int, ...]]
     basis: str  # how they were found
 
-    def apply(self, points: Floats) -> Floats:
-        """(frames, points, axes) to (frames, 15, axes)."""
-        body = points.take(self._firsts, axis=1)
-        for joint, name in enumerate(JOINTS):
+    def apply(self, points: Floats, feet: bool = False) -> Floats:
+        """(frames, points, axes) to (frames, 15, axes); with `feet`, those that it has follow."""
+        names = JOINTS + tuple(name for name in FEET if feet and name in self.points)
+        body = points.take(self._firsts[: len(names)], axis=1)
+        for joint, name in enumerate(names):
             sources = self.points.get(name, ())
             if len(sources) > 1:
                 present = ~np.isnan(points[:, sources])
@@ -47,18 +48,15 @@ class JointMap:
                 body[:, joint] = np.nan
         return fill_trunk(body)
 
-    def feet(self, points: Floats) -> Floats | None:
-        """(frames, points, axes) to (frames, 4, axes), if there is a heel or a toe."""
-        places = [self.points.get(name, (-1,))[0] for name in FEET]
-        if max(places) < 0:
-            return None
-        feet = points.take(places, axis=1)
-        feet[:, [place < 0 for place in places]] = np.nan
-        return feet
-
     @cached_property
     def _firsts(self) -> np.ndarray:
-        return np.array([self.points.get(name, (0,))[0] for name in JOINTS])
+        return np.array(
+            [
+                self.points.get(name, (0,))[0]
+                for name in JOINTS + FEET
+                if name in JOINTS or name in self.points
+            ]
+        )
 
 
 @lru_cache(maxsize=256)
@@ -154,6 +152,7 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
+@lru_cache(maxsize=1024)
 def is_twin(name: str, of: str) -> bool:
     """Whether a marker is the virtual twin of another, as LLFCv and V_LLFC are of LLFC."""
     return name != of and _VIRTUAL.sub("", "".join(words(name))) == "".join(words(of))

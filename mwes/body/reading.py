@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -169,35 +169,43 @@ def _handedness_beside(source: Source, options: ReadOptions, kind: Hashable) -> 
     """What the like files of a source's folder show. The same files are asked, whichever of them is read."""
     folder = source.path.absolute().parent
     try:
-        stamp = archives.stamp(folder)
+        asked = (
+            ()
+            if source.format == "frames"
+            else _asked(folder, archives.stamp(folder), archives.suffix_of(source.path))
+        )
+        stamp = archives.stamp(asked[0]) if asked else ""
     except (OSError, ReadError):
         return 0
     settings = (options.fps, options.up, options.layout, tuple(options.joint_names.items()), options.encoding)
-    return _poll(folder, stamp, source.format, archives.suffix_of(source.path), settings, kind)
+    return _poll(asked, stamp, source.format, settings, kind)
 
 
 @lru_cache(maxsize=64)
-def _poll(
-    folder: Path, stamp: str, format: str, suffix: str, settings: tuple[Any, ...], kind: Hashable
-) -> int:
-    """Kept until the folder changes. It ends early where the first few files agree."""
+def _asked(folder: Path, stamp: str, suffix: str) -> tuple[Path, ...]:
+    """A fair sample of a folder's files, kept until the folder changes."""
+    names = [name for name in archives.names_in(folder) if name.lower().removesuffix(".gz").endswith(suffix)]
+    chosen = heapq.nsmallest(HANDEDNESS.most_files, (name for name in names if name[0] != "."), key=hash_rank)
+    paths = [
+        folder / name for name in chosen if archives.exists(folder / name) and archives.size(folder / name)
+    ]
+    sizes = accumulate(map(archives.size, paths))
+    return tuple(
+        path for path, size in zip(paths, sizes, strict=True) if size < _MOST_POLLED_BYTES and paths[1:]
+    )
+
+
+@lru_cache(maxsize=64)
+def _poll(asked: tuple[Path, ...], stamp: str, format: str, settings: tuple[Any, ...], kind: Hashable) -> int:
+    """Kept until the first file changes. It ends early where the first few agree."""
     fps, up, layout, joints, encoding = settings
     options = ReadOptions(fps, up, layout, dict(joints) or None, encoding)
-    try:
-        names = [
-            name for name in archives.names_in(folder) if name.lower().removesuffix(".gz").endswith(suffix)
-        ]
-    except OSError:
-        return 0
     evidence: list[float] = []
-    names = [name for name in names if not name.startswith(".")] if format != "frames" else []
-    for name in heapq.nsmallest(HANDEDNESS.most_files, names, key=hash_rank) if len(names) > 1 else ():
-        with contextlib.suppress(Error, OSError):
-            if (folder / name).is_fifo() or archives.size(folder / name) > _MOST_POLLED_BYTES:
-                continue
-            found = _fit_all(Source(folder / name, name, format), options, lambda _: None, None)
+    for path in asked:
+        with contextlib.suppress(Error):
+            found = _fit_all(Source(path, "", format), options, lambda _: None, None)
             evidence += [item.right_handedness for item in found if item.kind == kind]
-        if len(evidence) >= 4 and abs(np.sign(evidence).sum()) == len(evidence) and verdict(evidence):
+        if len(evidence) >= 5 and abs(np.sign(evidence).sum()) == len(evidence) and verdict(evidence):
             break
     return verdict(evidence)
 

@@ -1,5 +1,6 @@
 """Files of named arrays: NumPy's, MATLAB's and HDF5. Shapes are checked first, and nothing is unpickled."""
 
+import io
 import math
 import re
 import zipfile
@@ -44,6 +45,7 @@ _NOT_POSITIONS = re.compile(
 )
 _FEWEST_JOINTS = 12
 _MOST_CHANNELS = 7
+_SMALL_BYTES = 2**18
 # The header of an array of plain numbers or text. Any other array holds Python objects or records.
 _HEADER = re.compile(
     rb"'descr': *'([<>|=]?[biufSU]\d+)', *'fortran_order': *(True|False), *'shape': *\(([\d, L]*)\)"
@@ -74,7 +76,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 
 def is_motion(path: Path, head: bytes) -> bool:
-    """Whether an array has a motion's shape. An archive is left for `read` to judge, as is a damaged file."""
+    """Whether an array has a motion's shape. A damaged file is left for `read` to judge."""
     if not head.startswith(b"\x93NUMPY"):
         return True
     header = _HEADER.search(head[:512])
@@ -87,7 +89,8 @@ def read(path: Path) -> Iterator[Capture]:
         if suffix == ".npy":
             yield from from_members({"array": Member.of(load_npy(file))})
         elif suffix == ".npz":
-            with zipfile.ZipFile(file) as archive:
+            whole = file.read(_SMALL_BYTES)  # A small archive is read faster from memory.
+            with zipfile.ZipFile(io.BytesIO(whole) if len(whole) < _SMALL_BYTES else file) as archive:
                 yield from from_members(_npz_members(archive))
         elif suffix == ".mat" and not file.read(10).startswith(b"MATLAB 7.3"):
             yield from from_members(_matlab_members(file))
@@ -392,26 +395,31 @@ def _read_hdf5(file: BinaryIO) -> Iterator[Capture]:
 
 
 def _data_frame(group: Any, members: Mapping[str, Member]) -> tuple[list[list[str]], np.ndarray]:
-    """The rows of headings and the values of a pandas table of numbers, as DeepLabCut saves it."""
+    """The rows of headings and the values of a pandas table's columns of numbers, as DeepLabCut saves it."""
     own = {
         name.rpartition("/")[2]: member
         for name, member in members.items()
         if f"/{name}".startswith(group.name)
     }
-    if "table" in own:
-        table = group["table"]
-        check_size(len(table), table.dtype.itemsize // 32)
-        values = table.fields("values_block_0")[()]
-        texts = _texts_in_pickle(bytes(table.attrs["values_block_0_kind"]))
-        depth = len(texts) // values.shape[1]
-        return [texts[level::depth] for level in range(depth)], values
-    if "block0_items" in own:
-        return [own["block0_items"].load().tolist()], own["block0_values"].load()
-    levels = [
-        own[f"block0_items_level{level}"].load()[own[f"block0_items_label{level}"].load()].tolist()
-        for level in range(int(group.attrs["block0_items_nlevels"]))
-    ]
-    return levels, own["block0_values"].load()
+    blocks: list[tuple[list[list[str]], np.ndarray]] = []  # pandas keeps columns of one type together
+    for name in group["table"].dtype.names if "table" in own else ():
+        table, kind = group["table"], group["table"].dtype[name]
+        if name.startswith("values_block") and kind.base.kind in "fiu":
+            check_size(len(table), kind.itemsize // 32)
+            texts = _texts_in_pickle(bytes(table.attrs[f"{name}_kind"]))
+            depth = len(texts) // kind.shape[0]
+            blocks.append(([texts[level::depth] for level in range(depth)], table.fields(name)[()]))
+    for name in (name for name in own if name.endswith("_values") and own[name].kind in "fiu"):
+        items = name.replace("values", "items")
+        levels = [
+            own[f"{items}_level{level}"].load()[own[f"{items}_label{level}"].load()].tolist()
+            for level in range(int(group.attrs.get(f"{items}_nlevels", 0)))
+        ]
+        blocks.append((levels or [own[items].load().tolist()], own[name].load()))
+    if not blocks:
+        raise NoMotionError("its table has no columns of numbers")
+    rows = zip(*(headings for headings, _ in blocks), strict=True)
+    return [list(map(str, chain(*row))) for row in rows], np.hstack([values for _, values in blocks])
 
 
 def _texts_in_pickle(pickled: bytes) -> list[str]:

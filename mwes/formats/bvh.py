@@ -133,7 +133,12 @@ def _joints(header: str) -> tuple[list[_Joint], int]:
 
 def _chain(joints: list[_Joint], rows: NDArray[np.float64]) -> Chain:
     """Some exporters give every joint position channels and leave them 0. Then the offsets count."""
-    moving = (np.count_nonzero(rows, axis=0) + (not len(rows))).tolist()
+    placed = sum(any(action < TURN for _, action in joint.channels) for joint in joints)
+    moving = (
+        np.count_nonzero(rows, axis=0).tolist()
+        if placed >= _LIMB_JOINTS and len(rows)
+        else [1] * rows.shape[1]
+    )
     places = ([moving[column] for column, action in joint.channels if action < TURN] for joint in joints)
     idle = [
         bool(own) and not any(own) and any(joint.offset) for joint, own in zip(joints, places, strict=True)

@@ -161,7 +161,7 @@ def people(
     if moved.max() > 2 * _LINKING.still:
         order = np.argsort(moved < _LINKING.still, kind="stable")
         kept = [kept[index] for index in order if not moved[index] < _LINKING.frozen]
-        warnings += (f"{len(moved) - len(kept)} figures that never move were dropped",) * (
+        warnings += ("a figure that never moves, such as a chair or a poster, was dropped",) * (
             len(kept) < len(moved)
         )
     numbers = np.array(sorted(set(timeline)), np.float64)

@@ -107,6 +107,7 @@ class Columns:
     is_long: bool = False
     roles: dict[str, int] = field(default_factory=dict)
     period: int = 0  # In a long table, a joint's columns come again after this many, to the end of the row.
+    doubtful: bool = False  # No heading names an axis.
     fps: float | None = None
     unit: float | None = None
 
@@ -138,7 +139,7 @@ def listed(header: list[list[str]]) -> Columns | None:
         ]
         span = Counter(len(run) for _, run in runs).most_common(1)[0][0]
         spanning = {name: _axes(run[0], span) for name, run in runs if name and len(run) >= span}
-        columns = Columns(spanning if 2 <= span <= 4 else {}, roles=_wide_roles(last))
+        columns = Columns(spanning if 2 <= span <= 4 else {}, roles=_wide_roles(last), doubtful=True)
     _add_facts(header[:-1], columns)
     return columns if len(columns.points) >= FEWEST_POINTS else None
 

@@ -31,7 +31,7 @@ class _Curve(NamedTuple):
         """(frames, width), or (width,) if the value never changes."""
         if self.interpolation != "CUBICSPLINE" and (self.values == self.values[0]).all():
             return self.values[0]
-        key = np.clip(np.searchsorted(self.times, times + 1e-5, "right") - 1, 0, len(self.times) - 1)
+        key = np.maximum(self.times.searchsorted(times + 1e-5, "right") - 1, 0)
         following = np.minimum(key + 1, len(self.times) - 1)
         span = (self.times[following] - self.times[key])[:, None]
         t = np.clip((times - self.times[key])[:, None] / np.maximum(span, 1e-9), 0, 1)

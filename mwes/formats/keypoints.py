@@ -21,14 +21,14 @@ from mwes.formats.arrays import Member, from_members
 from mwes.formats.capture import Capture, NoMotionError, people
 from mwes.formats.columns import FEWEST_POINTS, seconds_of_day
 from mwes.formats.layouts import YOLO_STRIDES, groupings, layouts_with
-from mwes.formats.poses import SCALARS, is_number, is_pose, keys_of
+from mwes.formats.poses import SCALARS, is_number, is_pose, keys_in
 from mwes.formats.text import as_utf8, last_number, plain
 
 MOST_PEOPLE = 20  # A level with more entries is time, whatever it is called.
 _DEEPEST = 64
 _NUMBERS = re.compile(r"(?<!\d)(?![23][dD](?![a-z]))\d+")  # but not the 3 of keypoints_3d
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_POSE_WORDS = re.compile(r"(?i)key_?p|kp|landm|joint|pose|skel|point|marker|xy|body|lm|posit")
+_POSE_WORDS = re.compile(r"(?i)key_?p|kp|landm|joint|pose|skel|marker|body|^lm|^xyn?$")
 _PEOPLE_WORDS = re.compile(r"(?i)people|person|bodies|body|instance|detection|track|player|subject|user")
 _NAMES_WORDS = re.compile(r"(?i)key_?p|landm|joint|marker|node|parts|^names$|^labels$")
 _SCORE_WORD = re.compile(r"(?:score|conf|confidence|visible|visibilit(?:y|ie)|likelihood|prob)s?")
@@ -201,10 +201,10 @@ class Walk:
         if kind in SCALARS or not node:
             return
         if is_pose(node):
-            if not (frames := kind is list and poses.by_frame(node)):
+            if not (frames := poses.by_frame(node if kind is list else list(node.values()))):
                 level.add(node, place, scores)
                 return
-            node = frames
+            node, kind = frames, list
         if kind is dict:
             self._visit_members(node, level, place)
         elif type(node[0]) not in (float, int, str):
@@ -236,7 +236,7 @@ class Walk:
                 self._visit(own, level.child(key), place, scores)
 
     def _told(self, node: dict[str, Any], place: Place) -> Place:
-        keys = keys_of(tuple(node))
+        keys = keys_in(node)
         frame, time = _scalar(node.get(keys.frame)), _scalar(node.get(keys.time))
         person = _scalar(node.get(keys.person or ("id" if "id" in node else "idx")))
         person = place.person if person is None or person == -1 else person
@@ -278,7 +278,7 @@ class Walk:
             "3d" in level.title or "world" in level.title,
             "2d" not in level.title,
             type(first) is list and len(first) > 2,
-            bool(_POSE_WORDS.search(level.title)),
+            any(map(_POSE_WORDS.search, level.route)),
         )
 
     def detections(self, level: Level) -> Capture:
@@ -286,7 +286,7 @@ class Walk:
         if _ROTATIONS in level.route:
             return _posed(level.poses, self._fps)
         capture = poses.to_capture(level.poses, level.scores, self._names, is_flat="2d" in level.title)
-        is_sure = bool(_POSE_WORDS.search(level.title)) and not level.holds_other
+        is_sure = any(map(_POSE_WORDS.search, level.route)) and not level.holds_other
         facts = {"fps": self._fps, "doubtful": not is_sure, "stamps": None}
         return capture.changed(
             lambda own: facts | ({"up": "-Y", "space": "image"} if own.points.shape[2] == 2 else {})

@@ -130,7 +130,7 @@ def from_point_rows(rows: Reals, **known: Any) -> Capture:
     poses = rows[: len(rows) // count * count].reshape(-1, count, rows.shape[1])
     while poses.shape[2] > 2 and (poses[:, :, 0] == poses[:, :1, 0]).all():  # a frame's number or time
         known, poses = known | {"stamps": poses[:, 0, 0].astype(np.float64)}, poses[:, :, 1:]
-    return from_array(poses, doubtful=True, **known)
+    return from_array(poses, **known | {"doubtful": True})
 
 
 def pose_length(rows: Reals) -> int:
@@ -163,7 +163,9 @@ def _after_a_box(rows: Reals) -> Reals | None:
 def _third_is_a_score(array: Reals, is_stated: bool) -> bool:
     """A depth makes the distances between points steadier, and a score does not."""
     third = array[:, :, 2]
-    if not _within(third[0], 0, 20) or not _within(third, 0, 20):
+    if (third[0] < 0).any() or (is_stated and not (np.abs(array) > _IN_PIXELS / 2).any()):
+        return False
+    if not _within(third, 0, 20):
         return False
     most, across = np.fmax.reduce(third, axis=None), _spread(array[:, :, :2])
     if across > _IN_PIXELS:
@@ -173,7 +175,8 @@ def _third_is_a_score(array: Reals, is_stated: bool) -> bool:
     if most > 1.2:
         return _are_whole(third)  # COCO's 0, 1 and 2
     few = sample(array.astype(np.float32))[:, :40]
-    in_picture = _within(few[:, :, :2], -0.3, 1.3)
+    few = np.where(few.any(axis=2, keepdims=True), few, np.nan)
+    in_picture = bool((np.abs(few[:, :, :2] - 0.5) > 0.55).mean() < 0.1)
     is_thin = median(extent(few[:, :, 2:]) / extent(few[:, :, :2])) < 0.1
     if len(few) < 3 or is_thin:
         return in_picture or bool(is_thin and most > 0.8)
@@ -194,7 +197,7 @@ def _unsteadiness(frames: Reals) -> float:
 def _counts_up(numbers: Reals) -> bool:
     """Whether (frames, joints) are the joints' own numbers."""
     row = numbers[0] if numbers[0, 0] == numbers[0, 0] else np.fmax.reduce(numbers)
-    return bool(len(row) > 5 and row[0] in (0, 1) and (np.diff(row) == 1).all())
+    return bool(len(row) > 5 and row[0] in (0, 1) and row[1] == row[0] + 1 and (np.diff(row) == 1).all())
 
 
 def _are_whole(values: Reals) -> bool:

@@ -14,7 +14,7 @@ from mwes.errors import ReadError
 BLOCK_BYTES = 2**21
 _POWERS = np.array([10.0**power for power in range(309)])
 _NO_SEPARATOR = -1
-_WATCHED_COLUMNS = 1024
+_WATCHED_COLUMNS = 512
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?P<mark>[,. '\u00a0\u202f\u2019])\d{3}(?:(?P=mark)\d{3})*(?:[.,]\d*)?")
 _DECIMAL = rb"-?\d[\d.,]*(?:e[-+]?\d+)?"
 _DRESSED = re.compile(rb"\b[A-Za-z][\w.]*\((%b)\)|(?<![\w.])(%b) ?(?:px|mm|cm|m)\b" % (_DECIMAL, _DECIMAL))

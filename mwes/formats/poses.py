@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mwes.errors import ReadError
-from mwes.formats.capture import Capture, check_size, confident
+from mwes.formats.capture import MAX_POINTS, Capture, check_size, confident
 from mwes.formats.columns import (
     FEWEST_POINTS,
     NOT_A_POSITION,
@@ -46,8 +46,13 @@ class Keys(NamedTuple):
     has_axes: bool  # of one point or of many
 
 
+def keys_in(node: dict[str, Any]) -> Keys:
+    """An object with more keys than any pose has is a list of frames, and they say nothing."""
+    return _keys(tuple(node) if len(node) <= MAX_POINTS else ())
+
+
 @lru_cache(maxsize=1024)
-def keys_of(keys: tuple[str, ...]) -> Keys:
+def _keys(keys: tuple[str, ...]) -> Keys:
     labels = {place: label for place, key in enumerate(keys) if (label := split_heading(key))}
     points = {
         name: tuple(keys[own[channel]] if channel in own else None for channel in ("x", "y", "z", "score"))
@@ -85,7 +90,9 @@ def is_pose(node: Any) -> bool:
     if len(node) < FEWEST_POINTS:
         return False
     if type(node) is dict:
-        if points := keys_of(tuple(node)).points:
+        if len(node) > MAX_POINTS:
+            return False
+        if points := keys_in(node).points:
             return type(node[next(iter(points.values()))[0]]) in SCALARS
         inner = [own for own in node.values() if type(own) not in SCALARS]
         count = sum(map(is_point, inner)) if inner and any(map(is_point, inner[:8])) else 0
@@ -104,7 +111,7 @@ def first_of(pose: Any) -> Any:
 
 
 def name_of(point: Any) -> str | None:
-    keys = keys_of(tuple(point)).names if type(point) is dict else ()
+    keys = keys_in(point).names if type(point) is dict else ()
     return next((str(point[key]) for key in keys if type(point[key]) in (str, int)), None)
 
 
@@ -121,7 +128,7 @@ def to_capture(poses: list[Any], scores: list[Any], names: list[list[str]], is_f
             capture = Capture(confident(points, values[:, :, 3]))
         else:  # Only in a list may the third number be a score.
             is_listed = type(poses[0]) is dict and list in map(type, poses[0].values())
-            is_listed = is_listed and not keys_of(tuple(poses[0])).points
+            is_listed = is_listed and not keys_in(poses[0]).points
             capture = from_array(points, is_flat, names=titles) if is_listed else Capture(points)
     else:
         check_size(len(poses), len(poses[0]) // (1 if type(first) is list else 4))
@@ -144,7 +151,7 @@ def by_frame(points: list[Any]) -> list[Any] | None:
     """The points of many frames in one list, each with its frame or its name, as one object a pose."""
     if type(points[0]) is not dict or type(points[-1]) is not dict:
         return None
-    keys, first = keys_of(tuple(points[0])), name_of(points[0])
+    keys, first = keys_in(points[0]), name_of(points[0])
     told = list(filter(None, [keys.frame, keys.time, keys.person]))
     shared = list(filter(None, [keys.frame or keys.time, keys.person]))
     groups: dict[Any, list[Any]] = {}
@@ -170,7 +177,7 @@ def transposed(node: dict[str, Any]) -> list[Any] | None:
     series = {key: own for key, own in node.items() if type(own) not in SCALARS and own}
     if len(series) < 2:
         return None
-    keys = keys_of(tuple(series))
+    keys = keys_in(series)
     if keys.has_axes and all(type(own) is dict for own in series.values()):  # each column by its rows' labels
         return [{key: own.get(row) for key, own in series.items()} for row in next(iter(series.values()))]
     if keys.has_axes:
@@ -192,7 +199,7 @@ def _path_of_a_joint(series: dict[str, Any]) -> list[Any] | None:
     """The first of the members, if they are the paths of joints rather than the poses of frames."""
     key, path = next((key, own) for key, own in reversed(series.items()))
     if type(path) is dict:
-        path = transposed(path) if keys_of(tuple(path)).channels[0] else None
+        path = transposed(path) if keys_in(path).channels[0] else None
     if not path or not is_point(first_of(path)) or name_of(first_of(path)):
         return None
     if sum(len(own) == len(series[key]) for own in series.values()) < FEWEST_POINTS:
@@ -211,7 +218,7 @@ def _object_point(node: dict[str, Any]) -> Point | None:
     inner = [own for own in node.values() if type(own) not in SCALARS]
     if len(inner) > 4 or not all(map(_is_small, inner)):
         return None
-    keys = keys_of(tuple(node))
+    keys = keys_in(node)
     x, y, z, score = map(node.get, keys.channels)
     if keys.channels[0]:
         return (x, y, z, score) if type(x) in SCALARS else None
@@ -253,11 +260,12 @@ def _from_objects(poses: list[Any]) -> tuple[Floats, Names]:
 
 def _points_of(pose: Any) -> tuple[Names, list[Point]]:
     if type(pose) is dict:
-        if flat := keys_of(tuple(pose)).points:
+        if flat := keys_in(pose).points:
             return tuple(flat), [tuple(map(pose.get, keys)) for keys in flat.values()]
-        found = {name: _point(pose[name]) for name in keys_of(tuple(pose)).holders}
+        holders = set(keys_in(pose).holders)
+        found = {name: _point(own) for name, own in pose.items() if name in holders}
         points = {name: point or _MISSING for name, point in found.items() if point or pose[name] is None}
-        return tuple(sorted(points, key=list(pose).index)), [points[name] for name in pose if name in points]
+        return tuple(points), list(points.values())
     try:
         return _alike_points(pose)
     except (KeyError, TypeError):
@@ -270,7 +278,7 @@ def _points_of(pose: Any) -> tuple[Names, list[Point]]:
 
 def _alike_points(pose: list[Any]) -> tuple[Names, list[Point]]:
     """The quick way. It raises unless all the objects have their coordinates under the same keys."""
-    keys = keys_of(tuple(pose[0]))
+    keys = keys_in(pose[0])
     x, y, z, score = keys.channels
     get = itemgetter(x, y, *filter(None, (z, score)))
     points = list(map(get, pose))

@@ -79,7 +79,7 @@ FORMATS = {
     "gltf": Format("gltf", (".gltf", ".glb", ".vrma")),
     "mvnx": Format("mvnx", (".mvnx",)),
     "ntu": Format("ntu", (".skeleton",), is_text=True),
-    "numpy": Format("arrays", (), (".npz", ".npy")),
+    "numpy": Format("arrays", (".npz",), (".npy",)),
     "matlab": Format("arrays", (".mat",)),
     "hdf5": Format("arrays", (".h5", ".hdf5")),
     "json": Format("keypoints", (), (".json", ".jsonl", ".ndjson"), is_text=True),

@@ -144,7 +144,7 @@ def _from_text(text: bytes) -> Iterator[Capture]:
 
 
 def _holds_angles(head: bytes) -> bool:
-    lines = head[: 2**15].splitlines()[:40]
+    lines = (line for line in head[: 2**15].splitlines()[:40] if line.lstrip(b'" \t,;')[:1].isalpha())
     return any(len(_ANGLES.findall(line)) >= 6 for line in lines)
 
 
@@ -162,7 +162,7 @@ def _top(text: bytes) -> _Top | None:
 def _headed(top: list[Row]) -> tuple[Columns | None, int, int] | None:
     """What the header says, the table's width, and the header's last line."""
     rows = [row for _, row in top]
-    worded = [index for index, row in enumerate(rows) if 2 * _count_numbers(row) < len(row)]
+    worded = [index for index, row in enumerate(rows) if _is_worded(row)]
     widest = max((sum(map(bool, row)) for row in rows[-3:]), default=0)
     for has_axes, index in product((True, False), worded):
         if columns := understand(rows[: index + 1], widest) if has_axes else listed(rows[: index + 1]):
@@ -188,8 +188,14 @@ def _bare(top: list[Row]) -> tuple[Columns | None, int, int] | None:
     return None
 
 
+def _is_worded(row: list[str]) -> bool:
+    """Of a long row, the middle tells."""
+    cells = row[max(len(row) // 2 - 12, 0) :][:24]
+    return 2 * _count_numbers(cells) < len(cells)
+
+
 def _count_numbers(row: list[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+    return len(list(filter(None, map(_NUMBER.fullmatch, row))))
 
 
 class _Rows:
@@ -238,7 +244,7 @@ def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
     rows, columns = _Rows(text, top), top.columns
     if columns is None:
         if top.width <= 7:
-            yield from_point_rows(rows.values, warnings=rows.warnings)
+            yield from_point_rows(rows.values, doubtful=True, warnings=rows.warnings)
             return
         numeric = np.flatnonzero(~np.isnan(rows.values).all(axis=0))
         # One or two columns without numbers at either end are text or blank; three are a missing joint.
@@ -261,7 +267,7 @@ def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
         names,
         fps=columns.fps,
         unit=columns.unit,
-        doubtful=columns.is_long and is_numbered,
+        doubtful=columns.doubtful or (columns.is_long and is_numbered),
         warnings=rows.warnings,
     )
     clips, clip = np.unique(keys.get("clip", [""]), return_inverse=True)

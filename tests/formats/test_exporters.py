@@ -133,17 +133,29 @@ def holistic(start, count=543):
 
 def nexus(*order):
     sections = {
-        "devices": [["Devices"], [300], ["", "", "Plate - Force"], ["Frame", "Sub Frame", "Fx", "Fy", "Fz"], *[[1, 0, 1, 2, 3]] * 300],
+        "devices": [
+            ["Devices"],
+            [300],
+            ["", "", "Plate - Force"],
+            ["Frame", "Sub Frame", "Fx", "Fy", "Fz"],
+            *[[1, 0, 1, 2, 3]] * 300,
+        ],
         "markers": [
-            ["Trajectories"], [30], ["", "", ",,,".join(f"S1:{joint}" for joint in JOINTS)],
-            ["Frame", "Sub Frame", *"XYZ" * 15], ["", "", *["mm"] * 45],
+            ["Trajectories"],
+            [30],
+            ["", "", ",,,".join(f"S1:{joint}" for joint in JOINTS)],
+            ["Frame", "Sub Frame", *"XYZ" * 15],
+            ["", "", *["mm"] * 45],
             *([n, 0, numbers(1000 * pose, ",")] for n, pose in enumerate(walk(), 1)),
         ],
         "outputs": [
-            ["Model Outputs"], [30], ["", "", ",,,".join(f"S1:{joint}Angles" for joint in JOINTS)],
-            ["Frame", "Sub Frame", *"XYZ" * 15], *([n, 0, *[5] * 45] for n in range(1, 31)),
+            ["Model Outputs"],
+            [30],
+            ["", "", ",,,".join(f"S1:{joint}Angles" for joint in JOINTS)],
+            ["Frame", "Sub Frame", *"XYZ" * 15],
+            *([n, 0, *[5] * 45] for n in range(1, 31)),
         ],
-    }  # fmt: skip
+    }
     return "\r\n".join(lines(sections[name]).replace("\n", "\r\n") for name in order)
 
 
@@ -189,64 +201,173 @@ FILES = {
     "normalised with sure scores.npy": (FLAT, lambda: npy(scored(coco() / 1000, 0.98))),
     "centred with scores.npy": (FLAT, lambda: npy(scored(coco() / 300 - 1, 0.3))),
     "movenet.npy": (FLAT, lambda: npy(scored(coco()[:, :, ::-1] / 1000)[:, None, None])),
-    "movenet.json": (FLAT, lambda: json.dumps([{"keypoints_with_scores": [[pose]]} for pose in scored(coco()[:, :, ::-1] / 1000).tolist()])),
+    "movenet.json": (
+        FLAT,
+        lambda: json.dumps(
+            [{"keypoints_with_scores": [[pose]]} for pose in scored(coco()[:, :, ::-1] / 1000).tolist()]
+        ),
+    ),
     "rtmlib.npz": (FLAT, lambda: npz(keypoints=coco()[:, None], scores=np.full((30, 1, 17), 0.8))),
-    "rtmlib.json": (FLAT, lambda: json.dumps({"keypoints": coco()[:, None].tolist(), "scores": [[[0.8] * 17]] * 30})),
-    "numbered points.json": (FLAT, lambda: json.dumps([[[n, *point] for n, point in enumerate(pose)] for pose in coco().tolist()])),
+    "rtmlib.json": (
+        FLAT,
+        lambda: json.dumps({"keypoints": coco()[:, None].tolist(), "scores": [[[0.8] * 17]] * 30}),
+    ),
+    "numbered points.json": (
+        FLAT,
+        lambda: json.dumps([[[n, *point] for n, point in enumerate(pose)] for pose in coco().tolist()]),
+    ),
     "face first.npy": (FLAT, lambda: npy(scored(holistic(68, 133)))),
     "holistic.npy": (FLAT, lambda: npy(holistic(489))),
     "ultralytics.json": (FLAT, lambda: json.dumps([[ultralytics(pose)] for pose in coco()])),
     "ultralytics.jsonl": (FLAT, lambda: "\n".join(json.dumps([ultralytics(pose)]) for pose in coco())),
-    "ultralytics.csv": (FLAT, lambda: lines([["name", "keypoints"], *(["person", f'"{ultralytics(pose)["keypoints"]}"'] for pose in coco())])),
-    "frames as keys.json": (FLAT, lambda: json.dumps([
-        {f"frame_{n}": [{"keypoint": f"keypoint_{k}", "position": xyz(point)} for k, point in enumerate(pose, 1)]}
-        for n, pose in enumerate(coco().tolist(), 1)
-    ])),
-    "times as keys.json": (FLAT, lambda: json.dumps({f"{n / 30:.3f}": pose for n, pose in enumerate(coco().tolist())})),
-    "paths by joint.json": (SOLID, lambda: json.dumps(dict(zip(JOINTS, walk().swapaxes(0, 1).tolist(), strict=True)))),
-    "axes by joint.json": (SOLID, lambda: json.dumps({j: xyz(path) for j, path in zip(JOINTS, walk().transpose(1, 2, 0).tolist(), strict=True)})),
-    "columns.json": (SOLID, lambda: json.dumps({
-        f"{joint}_{axis}": dict(enumerate(walk()[:, j, a].tolist())) for j, joint in enumerate(JOINTS) for a, axis in enumerate("xyz")
-    })),
-    "records.json": (SOLID, lambda: json.dumps([
-        xyz(point, frame=n, joint=joint) for n, pose in enumerate(walk().tolist()) for joint, point in zip(JOINTS, pose, strict=True)
-    ])),
-    "zed.json": (SOLID, lambda: json.dumps({
-        str(1_700_000_000_000 + 33 * n): zed(n, pose) for n, pose in enumerate(in_layout(walk() * [1, -1, -1], "zed34"))
-    })),
-    "mediapipe.json": (SOLID, lambda: json.dumps([
-        {
-            "pose_landmarks": {"landmark": [xyz(point, name=None) for point in (pose / 3 + 0.5).tolist()]},
-            "pose_world_landmarks": {"landmark": [xyz(point, visibility=1, name=None) for point in pose.tolist()]},
-            "face_landmarks": {"landmark": [xyz([0.5, 0.2, 0])] * 468},
-        }
-        for pose in world()
-    ])),
+    "ultralytics.csv": (
+        FLAT,
+        lambda: lines(
+            [["name", "keypoints"], *(["person", f'"{ultralytics(pose)["keypoints"]}"'] for pose in coco())]
+        ),
+    ),
+    "frames as keys.json": (
+        FLAT,
+        lambda: json.dumps(
+            [
+                {
+                    f"frame_{n}": [
+                        {"keypoint": f"keypoint_{k}", "position": xyz(point)}
+                        for k, point in enumerate(pose, 1)
+                    ]
+                }
+                for n, pose in enumerate(coco().tolist(), 1)
+            ]
+        ),
+    ),
+    "times as keys.json": (
+        FLAT,
+        lambda: json.dumps({f"{n / 30:.3f}": pose for n, pose in enumerate(coco().tolist())}),
+    ),
+    "paths by joint.json": (
+        SOLID,
+        lambda: json.dumps(dict(zip(JOINTS, walk().swapaxes(0, 1).tolist(), strict=True))),
+    ),
+    "axes by joint.json": (
+        SOLID,
+        lambda: json.dumps(
+            {j: xyz(path) for j, path in zip(JOINTS, walk().transpose(1, 2, 0).tolist(), strict=True)}
+        ),
+    ),
+    "columns.json": (
+        SOLID,
+        lambda: json.dumps(
+            {
+                f"{joint}_{axis}": dict(enumerate(walk()[:, j, a].tolist()))
+                for j, joint in enumerate(JOINTS)
+                for a, axis in enumerate("xyz")
+            }
+        ),
+    ),
+    "records.json": (
+        SOLID,
+        lambda: json.dumps(
+            [
+                xyz(point, frame=n, joint=joint)
+                for n, pose in enumerate(walk().tolist())
+                for joint, point in zip(JOINTS, pose, strict=True)
+            ]
+        ),
+    ),
+    "zed.json": (
+        SOLID,
+        lambda: json.dumps(
+            {
+                str(1_700_000_000_000 + 33 * n): zed(n, pose)
+                for n, pose in enumerate(in_layout(walk() * [1, -1, -1], "zed34"))
+            }
+        ),
+    ),
+    "mediapipe.json": (
+        SOLID,
+        lambda: json.dumps(
+            [
+                {
+                    "pose_landmarks": {
+                        "landmark": [xyz(point, name=None) for point in (pose / 3 + 0.5).tolist()]
+                    },
+                    "pose_world_landmarks": {
+                        "landmark": [xyz(point, visibility=1, name=None) for point in pose.tolist()]
+                    },
+                    "face_landmarks": {"landmark": [xyz([0.5, 0.2, 0])] * 468},
+                }
+                for pose in world()
+            ]
+        ),
+    ),
     "mmpose.json": (SOLID, mmpose_3d),
-    "easymocap": (SOLID, lambda: each_frame(
-        "{:06}.json", scored(in_layout(walk(), "body25")), lambda pose: json.dumps([{"id": 0, "keypoints3d": pose.tolist()}])
-    )),
+    "easymocap": (
+        SOLID,
+        lambda: each_frame(
+            "{:06}.json",
+            scored(in_layout(walk(), "body25")),
+            lambda pose: json.dumps([{"id": 0, "keypoints3d": pose.tolist()}]),
+        ),
+    ),
     "yolo": (FLAT, lambda: each_frame("clip_{}.txt", coco(), yolo)),
-    "yolo with a score and a track": (FLAT, lambda: each_frame("clip2_{}.txt", coco(), lambda pose: yolo(pose, 0.9, 1))),
+    "yolo with a score and a track": (
+        FLAT,
+        lambda: each_frame("clip2_{}.txt", coco(), lambda pose: yolo(pose, 0.9, 1)),
+    ),
     "an array a frame": (SOLID, lambda: each_frame("frame{}_3d.npy", in_layout(walk(), "h36m"), npy)),
-    "a table a frame": (SOLID, lambda: each_frame("{}.csv", world(), lambda pose: lines([["id", *"xyz"], *([n, *p] for n, p in enumerate(pose))]))),
-    "prefixed.csv": (FLAT, lambda: lines([
-        ["Frame", "Landmark_ID", "Landmark_X", "Landmark_Y"],
-        *([n, k, *point] for n, pose in enumerate(in_layout(pixels(walk()), "mediapipe")) for k, point in enumerate(pose)),
-    ])),
+    "a table a frame": (
+        SOLID,
+        lambda: each_frame(
+            "{}.csv", world(), lambda pose: lines([["id", *"xyz"], *([n, *p] for n, p in enumerate(pose))])
+        ),
+    ),
+    "prefixed.csv": (
+        FLAT,
+        lambda: lines(
+            [
+                ["Frame", "Landmark_ID", "Landmark_X", "Landmark_Y"],
+                *(
+                    [n, k, *point]
+                    for n, pose in enumerate(in_layout(pixels(walk()), "mediapipe"))
+                    for k, point in enumerate(pose)
+                ),
+            ]
+        ),
+    ),
     "no frame column.csv": (SOLID, lambda: lines([["x", "y", "z"], *world().reshape(-1, 3)])),
     "no headings.txt": (SOLID, lambda: lines(scored(in_layout(walk(), "msr20")).reshape(-1, 4), " ")),
-    "repeated groups.csv": (SOLID, lambda: lines([
-        ["Frame", "Time (ms)", "Landmark", "X", "Y", "Z", "Visibility"],
-        *([n, round(n * 1000 / 30, 2), *(cell for k in SUBSET for cell in (k, *pose[k], 0.99))] for n, pose in enumerate(world())),
-    ])),
-    "subset.csv": (SOLID, lambda: lines([[f"{a}_{k}" for k in SUBSET for a in "XYZ"], *world()[:, SUBSET].reshape(30, -1)])),
+    "repeated groups.csv": (
+        SOLID,
+        lambda: lines(
+            [
+                ["Frame", "Time (ms)", "Landmark", "X", "Y", "Z", "Visibility"],
+                *(
+                    [n, round(n * 1000 / 30, 2), *(cell for k in SUBSET for cell in (k, *pose[k], 0.99))]
+                    for n, pose in enumerate(world())
+                ),
+            ]
+        ),
+    ),
+    "subset.csv": (
+        SOLID,
+        lambda: lines([[f"{a}_{k}" for k in SUBSET for a in "XYZ"], *world()[:, SUBSET].reshape(30, -1)]),
+    ),
     "names above blanks.csv": (SOLID, lambda: lines([[",,,".join(JOINTS) + ",,"], *walk().reshape(30, -1)])),
     "class last.csv": (SOLID, lambda: lines([*pose.ravel(), 4] for pose in scored(world()))),
-    "with face and hands.csv": (SOLID, lambda: lines([
-        ["frame", "type", "landmark_index", *"xyz"],
-        *([n, kind, k, *point] for n, pose in enumerate(world()) for kind, points in (("face", pose[:20] / 9), ("pose", pose)) for k, point in enumerate(points)),
-    ])),
+    "with face and hands.csv": (
+        SOLID,
+        lambda: lines(
+            [
+                ["frame", "type", "landmark_index", *"xyz"],
+                *(
+                    [n, kind, k, *point]
+                    for n, pose in enumerate(world())
+                    for kind, points in (("face", pose[:20] / 9), ("pose", pose))
+                    for k, point in enumerate(points)
+                ),
+            ]
+        ),
+    ),
     "tensors.csv": (SOLID, lambda: re.sub(r",(-?[\d.]+)", r",tensor(\1)", long_table(walk()))),
     "comma thousands.csv": (SOLID, lambda: grouped(",", ".", ",")),
     "whole thousands.csv": (SOLID, lambda: grouped(",", ".", ",", places=0)),
@@ -260,15 +381,31 @@ FILES = {
     "xsens.mvnx": (SOLID, mvnx),
     "kinect.mat": (SOLID, lambda: mat(skeleton=in_layout(walk(), "kinect20").transpose(1, 2, 0))),
     "utd.mat": (SOLID, lambda: mat(d_skel=in_layout(walk(), "utd20").transpose(1, 2, 0), note="a")),
-    "a field a joint.mat": (SOLID, lambda: mat(trial={"markers": dict(zip(JOINTS, walk().swapaxes(0, 1), strict=True))})),
-    "qualisys.mat": (SOLID, lambda: mat(take={
-        "FrameRate": 30,
-        "Trajectories": {"Labeled": {"Labels": np.array(JOINTS, object), "Data": scored(1000 * walk()).transpose(1, 2, 0)}},
-    })),
-    "pku.txt": (SOLID, lambda: lines(np.hstack([in_layout(walk(), "kinect25").reshape(30, -1), np.zeros((30, 75))]), " ")),
+    "a field a joint.mat": (
+        SOLID,
+        lambda: mat(trial={"markers": dict(zip(JOINTS, walk().swapaxes(0, 1), strict=True))}),
+    ),
+    "qualisys.mat": (
+        SOLID,
+        lambda: mat(
+            take={
+                "FrameRate": 30,
+                "Trajectories": {
+                    "Labeled": {
+                        "Labels": np.array(JOINTS, object),
+                        "Data": scored(1000 * walk()).transpose(1, 2, 0),
+                    }
+                },
+            }
+        ),
+    ),
+    "pku.txt": (
+        SOLID,
+        lambda: lines(np.hstack([in_layout(walk(), "kinect25").reshape(30, -1), np.zeros((30, 75))]), " "),
+    ),
     "kit.npy": (SOLID, lambda: npy(1000 * in_layout(walk(), "kit"))),
     "chair first.skeleton": (SOLID, lambda: ntu([{1: walk()[0] + 2, 2: pose} for pose in walk()])),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -362,10 +499,12 @@ def test_a_files_clips_share_one_up_axis(tmp_path):
     close(found["a#swim"], level)
 
 
-def test_a_made_up_depth_is_no_floor(tmp_path):
+@pytest.mark.parametrize("liveliness", [1, 0.002])
+def test_a_made_up_depth_is_no_floor(tmp_path, liveliness):
     tilted = (pixels(walk()) * [1, -1] / 200 + [0, 2.5]) @ Rotation.from_euler(
         "z", 37, degrees=True
     ).as_matrix()[:2, :2]
+    tilted = tilted[0] + liveliness * (tilted - tilted[0])
     body = np.dstack([tilted, np.tile(np.linspace(0, 0.15, 15), (30, 1))])
     close(read(saved(tmp_path / "a.trc", trc(body))).positions[:, :, :2], tilted)
 
@@ -436,17 +575,24 @@ def as_matrices(vectors):
 
 
 SMPL_FILES = {
-    "hmr2.npz": lambda v, t: npz(global_orient=as_matrices(v[:, :1]), body_pose=as_matrices(v[:, 1:]), pred_cam_t=t),
+    "hmr2.npz": lambda v, t: npz(
+        global_orient=as_matrices(v[:, :1]), body_pose=as_matrices(v[:, 1:]), pred_cam_t=t
+    ),
     "by joint.npz": lambda v, t: npz(poses=v),
     "aist.npz": lambda v, t: npz(smpl_poses=v.reshape(30, 72), smpl_trans=90 * t, smpl_scaling=[90.0]),
     "romp.npz": lambda v, t: npz(smpl_thetas=v.reshape(30, 72), cam_trans=t, smpl_betas=np.zeros((30, 10))),
-    "motionx.npy": lambda v, t: npy(np.hstack([v.reshape(30, 72)[:, :66], np.zeros((30, 243)), t, np.zeros((30, 10))])),
+    "motionx.npy": lambda v, t: npy(
+        np.hstack([v.reshape(30, 72)[:, :66], np.zeros((30, 243)), t, np.zeros((30, 10))])
+    ),
     "bare.npy": lambda v, t: npy(v.reshape(30, 72)),
     "whole.json": lambda v, t: json.dumps({"poses": v.reshape(30, 72).tolist(), "trans": t.tolist()}),
-    "easymocap.json": lambda v, t: json.dumps([
-        [{"id": 0, "Rh": [[0, 0, 0]], "Th": [own.tolist()], "poses": [pose.ravel().tolist()]}] for pose, own in zip(v, t, strict=True)
-    ]),
-}  # fmt: skip
+    "easymocap.json": lambda v, t: json.dumps(
+        [
+            [{"id": 0, "Rh": [[0, 0, 0]], "Th": [own.tolist()], "poses": [pose.ravel().tolist()]}]
+            for pose, own in zip(v, t, strict=True)
+        ]
+    ),
+}
 
 
 @pytest.mark.parametrize("name", SMPL_FILES)

@@ -100,9 +100,15 @@ def test_packed_files_read_as_plain_ones_do(tmp_path):
         for n, own in enumerate(map(json.dumps, json.loads(alphapose(walk()))))
     }
     files = frames | {
-        "a.bvh": bvh(), "day/b.trc": trc(walk()), "day/c.csv": wide_table(walk()), "day/d.json": alphapose(walk()),
-        "day/e.c3d": c3d(z_up_millimetres(walk()), JOINTS), "f.glb": glb(*gltf()), "s.asf": asf(), "day/s_1.amc": amc(),
-    }  # fmt: skip
+        "a.bvh": bvh(),
+        "day/b.trc": trc(walk()),
+        "day/c.csv": wide_table(walk()),
+        "day/d.json": alphapose(walk()),
+        "day/e.c3d": c3d(z_up_millimetres(walk()), JOINTS),
+        "f.glb": glb(*gltf()),
+        "s.asf": asf(),
+        "day/s_1.amc": amc(),
+    }
     for name, content in files.items():
         plain = saved(tmp_path / "plain" / name, content)
         saved(tmp_path / "gz" / f"{name}.gz", gzip.compress(plain.read_bytes()))
