@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from mwes import dispatch
+from mwes.body.parts import parts_named
 from mwes.encoding.settings import Settings
 from mwes.errors import NotFoundError, UsageError
 from mwes.index.queries import Request, entry_for
@@ -32,6 +34,7 @@ from mwes.results import (
     Table,
     Timeline,
     Training,
+    Unplaced,
 )
 from mwes.stores import open_store
 from mwes.stores.protocol import EVERYTHING, FORMAT, Entry, Filter
@@ -42,6 +45,7 @@ if TYPE_CHECKING:
 Path = str | os.PathLike[str]
 Query = Path | Recording  # a file, a recording in memory, or a stored name
 Labels = Path | Mapping[str, str] | Iterable[Sequence[Any]]
+Parts = str | Iterable[str] | None  # such as ["right_arm", "trunk"] or "legs"
 Result = TypeVar("Result")
 
 
@@ -184,18 +188,32 @@ class Collection:
         *,
         settings: Settings | None = None,
         replace: bool = False,
+        prune: bool = False,
+        reread: bool = False,
+        dry_run: bool = False,
         **reading: Any,
     ) -> Added:
-        """Index files, folders or recordings: only what is new or changed. On return it is durable.
+        """Index files, folders or recordings: only what is new, changed or moved. On return it is durable.
 
         A file that cannot be read is logged and listed in the result, and the rest are indexed; if it was
         all there was, its error is raised. With `replace`, a newcomer takes the place of a namesake instead
-        of getting a longer name. `reading` takes the keywords of `mwes.read`.
+        of getting a longer name. `prune` drops the recordings whose files have left these folders.
+        `reading` takes the keywords of `mwes.read`, which are remembered for each file. They apply to new
+        files and to those given by name; with `reread` to all, in place of the remembered ones.
         """
-        from mwes.body.reading import ReadOptions
-        from mwes.index.ingest import add
+        from mwes.body.fitting import ReadOptions
+        from mwes.index.ingest import Options, add
 
-        return add(self._index, items, ReadOptions(**reading), settings, replace)
+        return add(
+            self._index, items, Options(ReadOptions(**reading), settings, replace, prune, reread, dry_run)
+        )
+
+    def keep_in_step(self, paths: Path | Iterable[Path], **options: Any) -> Iterator[Added]:
+        """`add` now, and again whenever the files change, without end. Later failures are only logged."""
+        from mwes.index.scan import watched
+
+        listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        return watched(listed, lambda: self.add(listed, **options))
 
     def remove(self, names: str | Iterable[str]) -> None:
         """If a name is unknown, nothing is removed."""
@@ -209,6 +227,24 @@ class Collection:
             snapshot.store.remove(wanted)
 
         self._write(remove)
+
+    def unplaced(self) -> list[Unplaced]:
+        """The labels and fields that `add` has set aside because their motion is gone."""
+        from mwes.index.following import UnplacedLabels
+
+        return self._index.read(lambda snapshot: UnplacedLabels(snapshot.store).listed())
+
+    def restore(self, name: str, onto: str | None = None) -> int:
+        """Put those of `name` back at their old times, or `onto` another. Returns how many labels fit."""
+        from mwes.index.following import restore
+
+        return self._write(lambda snapshot: restore(snapshot, name, onto or name))
+
+    def forget(self, name: str) -> None:
+        """Delete the unplaced labels and fields of `name`."""
+        from mwes.index.following import forget
+
+        self._write(lambda snapshot: forget(snapshot, name))
 
     def rebuild(self, settings: Settings | None = None) -> None:
         """Train the vocabulary anew on what is stored. Searches go on meanwhile."""
@@ -244,13 +280,17 @@ class Collection:
         where: Filter = EVERYTHING,
         min_score: float = 0.0,
         mirror: bool = False,
+        parts: Parts = None,
+        at: str | None = None,
     ) -> list[Hit]:
         """The `k` most similar recordings, best first. A stored name is left out of its own results.
 
         With `order="sensitive"` the moves must come in the same order. `k=None` gives all that reach
-        `min_score`. `mirror` also matches the left-right mirror image.
+        `min_score`. `mirror` also matches the left-right mirror image, and `parts` compares only those parts
+        of the body. A single pose finds the recordings that hold it; `at="start"` or `"end"`, only there.
         """
-        request = Request(k, is_in_order(order), Method.parse(method), where, min_score, mirror)
+        terms = where, min_score, mirror, parts_named(parts), at
+        request = Request(k, is_in_order(order), Method.parse(method), *terms)
         return Table(self._ask(query, lambda view, asked: dispatch.search(view, asked, request)))
 
     def search_many(
@@ -264,13 +304,13 @@ class Collection:
         return in_parallel_where_slow(lambda query: self.search(query, k, order, **options), list(queries))
 
     def explain(
-        self, query: Query, name: str, order: str = "free", *, mirror: bool = False
+        self, query: Query, name: str, order: str = "free", *, mirror: bool = False, parts: Parts = None
     ) -> list[Correspondence]:
         """Why the stored recording `name` matches: the stretches that the default ranking pairs."""
         from mwes.search.explaining import explain
 
         def stretches(snapshot: Snapshot, asked: Recording | str) -> list[Correspondence]:
-            found = explain(snapshot, asked, [name], is_in_order(order), mirror)
+            found = explain(snapshot, asked, [name], is_in_order(order), mirror, parts_named(parts))
             if name not in found:
                 raise snapshot.missing(name)
             return Table(run.stretch for run in found[name])
@@ -278,12 +318,19 @@ class Collection:
         return self._ask(query, stretches)
 
     def explain_many(
-        self, query: Query, names: Sequence[str], order: str = "free", *, mirror: bool = False
+        self,
+        query: Query,
+        names: Sequence[str],
+        order: str = "free",
+        *,
+        mirror: bool = False,
+        parts: Parts = None,
     ) -> dict[str, list["Run"]]:
         """For each of `names` that is stored: each `stretch` of `explain`, with its paired `moments`."""
         from mwes.search.explaining import explain
 
-        return self._ask(query, lambda view, asked: explain(view, asked, names, is_in_order(order), mirror))
+        terms = is_in_order(order), mirror, parts_named(parts)
+        return self._ask(query, lambda view, asked: explain(view, asked, names, *terms))
 
     # Where does this move occur?
 
@@ -298,12 +345,15 @@ class Collection:
         where: Filter = EVERYTHING,
         min_score: float = 0.0,
         mirror: bool = False,
+        parts: Parts = None,
     ) -> list[Match]:
         """The `k` best places, none overlapping, where the query's stretch occurs at half to twice its speed.
 
         Of a stored name, only the queried stretch is left out. `k=None` gives all that reach `min_score`.
         """
-        request = Request(k, False, Method.parse(method, "find"), where, min_score, mirror)
+        request = Request(
+            k, False, Method.parse(method, "find"), where, min_score, mirror, parts_named(parts)
+        )
         return Table(self._ask(query, lambda view, asked: dispatch.find(view, asked, start, end, request)))
 
     # What is in here?
@@ -408,6 +458,10 @@ class Collection:
                 return query
         from mwes.index.validation import recording_in
 
+        if isinstance(query, str | os.PathLike):
+            from mwes.index.files import reading_for
+
+            reading = self._index.read(partial(reading_for, path=query, given=reading))
         return recording_in(query, **reading)
 
     def _ask(self, query: Query, work: Callable[[Snapshot, Recording | str], Result]) -> Result:
