@@ -35,7 +35,7 @@ _OF_ANY_POINT = re.compile(rf"(?:pose|world|pixel|image|norm\w*)?(?:{_POINT})?s?
 # Each role's spellings, likeliest first.
 _ROLES = {
     "frame": "frame frames frame(?:id|index|idx|number|num|no|nr|count) imageid "
-    "(?:image|img)(?:name|path|file)? filename",
+    "(?:image|img)(?:name|path|file)?",
     "time": "time timestamp t "
     "(?:elapsed|relative|video|device|unix)?time(?:stamp)?(?:[mun]?s|[mu]?secs?|seconds|millis)? "
     "seconds ts datetime",
@@ -43,7 +43,7 @@ _ROLES = {
     "(?:person|instance|skeleton|player|track|object)(?:id|idx|index|num|number)",
     "joint": f"(?:{_POINT}|part)s?(?:name|type|label)? name "
     f"(?:{_POINT}|part)(?:id|index|idx|number|num|no) index id idx",
-    "clip": "(?:video|clip|trial|take)(?:id|name|file|path)?",
+    "clip": "(?:video|clip|trial|take)(?:id|name|file|path)? file(?:name|path)?",
     "kind": "type",
 }
 _SPELLINGS = [
@@ -122,7 +122,7 @@ def understand(header: list[list[str]], row_width: int) -> Columns | None:
     labels = {column: label for column, cell in enumerate(last) if (label := split_heading(cell))}
     columns = _named(header, labels) or _unnamed(last, labels, row_width)
     if columns:
-        _add_facts(header[:-1], columns)
+        add_facts(header[:-1], columns)
     return columns
 
 
@@ -140,7 +140,7 @@ def listed(header: list[list[str]]) -> Columns | None:
         span = Counter(len(run) for _, run in runs).most_common(1)[0][0]
         spanning = {name: _axes(run[0], span) for name, run in runs if name and len(run) >= span}
         columns = Columns(spanning if 2 <= span <= 4 else {}, roles=_wide_roles(last), doubtful=True)
-    _add_facts(header[:-1], columns)
+    add_facts(header[:-1], columns)
     return columns if len(columns.points) >= FEWEST_POINTS else None
 
 
@@ -219,7 +219,7 @@ def _carried(row: list[str], width: int) -> list[str]:
     return carried[1:]
 
 
-def _add_facts(header: list[list[str]], columns: Columns) -> None:
+def add_facts(header: list[list[str]], columns: Columns) -> None:
     """A rate and a unit, where a title row states them."""
     cells = [cell for row in header for cell in row if cell]
     for key, value in zip(map(plain, cells), cells[1:], strict=False):

@@ -18,7 +18,7 @@ import orjson
 from mwes.errors import ReadError
 from mwes.formats import archives, poses, smpl
 from mwes.formats.arrays import Member, from_members
-from mwes.formats.capture import Capture, NoMotionError, people
+from mwes.formats.capture import MAX_PEOPLE, Capture, NoMotionError, people
 from mwes.formats.columns import FEWEST_POINTS, seconds_of_day
 from mwes.formats.layouts import YOLO_STRIDES, groupings, layouts_with
 from mwes.formats.poses import SCALARS, is_number, is_pose, keys_in
@@ -337,7 +337,7 @@ def _time_level(level: Level) -> tuple[int, Callable[[Place], Any]]:
     """Which of the steps to a pose leads through time, and how a place tells its frame."""
     places = level.pose_places
     frames, times = {place.frame for place in places}, {place.time for place in places}
-    if None not in frames and (len(frames) > 1 or len(places) <= MOST_PEOPLE):
+    if None not in frames and len(places) <= len(frames) * (MAX_PEOPLE if len(frames) > 10 else MOST_PEOPLE):
         return min(place.depth for place in places) - 1, attrgetter("frame")
     are_people = len({(place.time, place.person) for place in places}) == len(
         places

@@ -3,6 +3,7 @@
 JSON that runs the other way, by column or by joint, is first turned into one object a frame.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -58,7 +59,9 @@ def _keys(keys: tuple[str, ...]) -> Keys:
         name: tuple(keys[own[channel]] if channel in own else None for channel in ("x", "y", "z", "score"))
         for name, own in group_points(labels).items()
     }
-    x, y, z, score = points.get("", next(iter(points.values()))) if 0 < len(points) < 3 else _MISSING
+    # Kinect gives one point in the camera's space and in two images.
+    one = points.get("") or max(points.values(), key=lambda own: bool(own[2]), default=_MISSING)
+    x, y, z, score = one if len(points) < FEWEST_POINTS else _MISSING
     score = score or next((keys[place] for place, label in labels.items() if label[1] == "score"), None)
     names = sorted((role, key) for key in keys if (role := role_of(key)) and role[0] in ("joint", "kind"))
     roles = {role: keys[place] for role, place in find_roles(list(keys)).items()}
@@ -96,7 +99,8 @@ def is_pose(node: Any) -> bool:
             return type(node[next(iter(points.values()))[0]]) in SCALARS
         inner = [own for own in node.values() if type(own) not in SCALARS]
         count = sum(map(is_point, inner)) if inner and any(map(is_point, inner[:8])) else 0
-        return bool(count) and count + list(node.values()).count(None) >= FEWEST_POINTS <= count + 3
+        is_mostly_points = count >= max(2 / 3 * len(inner), FEWEST_POINTS / 2)
+        return is_mostly_points and count + list(node.values()).count(None) >= FEWEST_POINTS
     if type(node[0]) in (float, int):
         return len(node) >= _FEWEST_NUMBERS
     samples = [own for own in (node[0], node[len(node) // 2], node[-1]) if own] or [first_of(node)]
@@ -205,7 +209,7 @@ def _path_of_a_joint(series: dict[str, Any]) -> list[Any] | None:
     if sum(len(own) == len(series[key]) for own in series.values()) < FEWEST_POINTS:
         return None
     if len({"".join(filter(str.isalpha, own)) for own in series}) > FEWEST_POINTS - 1:  # named, not numbered
-        return None if any("keypoint" in own.lower() for own in series) else path
+        return None if re.search("(?i)keypoint|landmark|joints", " ".join(series)) else path
     return (
         path
         if layouts_with(len(series)) and not layouts_with(len(path)) and "frame" not in key.lower()

@@ -44,6 +44,7 @@ _SECTION = re.compile(
 )
 _SECTION_TITLE = re.compile(rb'\W*[A-Za-z ]{3,40}"?[,;\t \r]*\n"?\d+[.,]?\d*"?[,;\t \r]*\n')
 _ANGLES = re.compile(rb"(?i)angle|flexion|rotation|adduction|_tilt|_O[xyz]\b")
+_PICTURE = re.compile(r"(?i)\.(?:jpe?g|png|bmp|tiff?|webp)$")
 _COUNTING = [str(number) for number in range(21)]
 _HEAD_BYTES = 2**18
 _FEWEST_CLIP_FRAMES = 5
@@ -253,6 +254,8 @@ def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
         return
     keys = {role: rows.column(column) for role, column in columns.roles.items() if role != "person"}
     keys |= {"person": np.array(rows.texts(columns.roles["person"]))} if "person" in columns.roles else {}
+    if "clip" in keys and "frame" not in keys and _PICTURE.search(str(keys["clip"][0])):
+        keys["frame"] = keys.pop("clip")
     for role, convert in (("frame", _frame_numbers), ("time", _stamps)):
         if role in keys and (clock := convert(keys.pop(role))) is not None:
             keys[role] = clock
@@ -416,7 +419,7 @@ def _frame_numbers(cells: np.ndarray) -> Doubles | None:
     if cells.dtype.kind == "U":
         known = {cell: last_number(cell) for cell in set(cells.tolist())}
         cells = np.array([known[cell] for cell in cells.tolist()], np.float64)
-    return cells if np.isfinite(cells).all() and (len(cells) < 600 or np.ptp(cells) > 0) else None
+    return cells if np.isfinite(cells).all() and np.ptp(cells) > 0 else None
 
 
 def _stamps(cells: np.ndarray) -> Doubles | None:

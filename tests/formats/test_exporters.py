@@ -84,6 +84,8 @@ def ultralytics(pose):
 def zed(frame, pose):
     body = {
         "id": 3, "tracking_state": "OK", "position": pose[0].tolist(), "bounding_box": [[1, 2, 3]] * 8,
+        "velocity": [0, 0, 1], "dimensions": [1, 2, 1], "head_position": pose[26].tolist(),
+        "position_covariance": [0.1] * 6, "global_root_orientation": [0, 0, 0, 1],
         "keypoint_2d": pose[:, :2].tolist(), "keypoint": pose.tolist(), "keypoint_cov": [[0.1] * 6] * 34,
         "keypoint_confidence": [80.0] * 34, "local_position_per_joint": (pose - pose[0]).tolist(),
         "local_orientation_per_joint": [[0, 0, 0, 1]] * 34,
@@ -297,6 +299,43 @@ FILES = {
                     "face_landmarks": {"landmark": [xyz([0.5, 0.2, 0])] * 468},
                 }
                 for pose in world()
+            ]
+        ),
+    ),
+    "kinect.json": (
+        SOLID,
+        lambda: json.dumps(
+            [
+                {
+                    "bodies": [
+                        {"tracked": False},
+                        {
+                            "joints": [
+                                {
+                                    "depthX": 1,
+                                    "depthY": 2,
+                                    "colorX": 3,
+                                    "colorY": 4,
+                                    "cameraX": x,
+                                    "cameraY": y,
+                                    "cameraZ": z,
+                                    "jointType": k,
+                                }
+                                for k, (x, y, z) in enumerate(pose)
+                            ]
+                        },
+                    ]
+                }
+                for pose in in_layout(walk(), "kinect25").tolist()
+            ]
+        ),
+    ),
+    "pictures.csv": (
+        SOLID,
+        lambda: lines(
+            [
+                ["file_name", *(f"{j}_{a}" for j in JOINTS for a in "xyz")],
+                *sorted([f"{n}.jpg", *pose.ravel()] for n, pose in enumerate(walk())),
             ]
         ),
     ),

@@ -42,6 +42,15 @@ def test_a_folder_yields_its_motion_and_passes_over_the_rest(tmp_path):
     others["emg.csv"] = "\n".join(
         ",".join(map(str, row)) for row in np.random.default_rng(0).normal(size=(40, 51))
     )
+    noise = np.random.default_rng(0).normal(size=(17, 54, 2))
+    others |= {
+        "camera.json": json.dumps({"points": noise[0].tolist()}),
+        "loss.json": json.dumps({"loss": noise[0, :51, 0].tolist()}),
+        "boxes.json": json.dumps([{"x": n, "y": 2 * n, "w": 3, "h": 4} for n in range(17)]),
+        "hands.json": json.dumps([{"hand_landmarks": own[:21].tolist()} for own in noise]),
+        "gaze.csv": "x,y\n" + "\n".join(f"{x},{y}" for x, y in noise.reshape(-1, 2).cumsum(axis=0)),
+        "material.mat": "%YAML 1.1",
+    }
     for name, content in others.items():
         saved(tmp_path / name, content)
     np.save(tmp_path / "mean.npy", np.zeros(263))
