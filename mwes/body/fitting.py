@@ -64,10 +64,12 @@ class ReadOptions:
             if axis not in UP_AXES:
                 raise UsageError(f"up must be one of {', '.join(UP_AXES)}, not {self.up}")
             object.__setattr__(self, "up", axis)
+        if self.encoding is not None:
+            decode(bytes(4), self.encoding)  # An unknown name fails now, not once a file.
         if self.layout is not None:
             object.__setattr__(self, "layout", layout_name(self.layout))
         if self.joints is not None:
-            object.__setattr__(self, "joints", _joint_names(self.joints))
+            object.__setattr__(self, "joints", _joint_names(self.joints, self.encoding))
 
     @property
     def joint_names(self) -> Mapping[str, str]:
@@ -92,6 +94,7 @@ class Fit:
     warnings: tuple[str, ...]
     part: str = ""  # which of its file's captures
     right_handedness: float = 0.0  # as a tracker's own axes showed it; see `axes.right_handedness`
+    take: int = 0  # which of a scene's animations
 
     @property
     def why_fps(self) -> str:
@@ -153,7 +156,7 @@ def fit(capture: Capture, options: ReadOptions, name: str, neighbours: Neighbour
     motion = Motion(np.ascontiguousarray(points[:, _JOINTS]), JOINTS, timing.fps, name, _feet(points, found))
     return Fit(
         motion, found.sources, found.basis, up, why_up, unit, why_unit, timing,
-        shape.height * unit, bridged, tuple(notes), tuple(warnings), capture.part, evidence,
+        shape.height * unit, bridged, tuple(notes), tuple(warnings), capture.part, evidence, capture.take,
     )  # fmt: skip
 
 
@@ -303,9 +306,9 @@ def _intervals(clock: NDArray[np.float64] | None) -> tuple[float, NDArray[np.flo
     return float(steps.sum() / whole.sum()), np.append(0, np.cumsum(whole)) if (whole > 1).any() else None
 
 
-def _joint_names(table: JointNames) -> dict[str, str]:
+def _joint_names(table: JointNames, encoding: str | None) -> dict[str, str]:
     """The files' name for each body joint that the table lists. Its columns may be either way round."""
-    listed = list(table.items()) if isinstance(table, Mapping) else _pairs(Path(table))
+    listed = list(table.items()) if isinstance(table, Mapping) else _pairs(Path(table), encoding)
     pairs = [
         (str(first).strip(), str(second).strip()) for first, second in listed if second not in (None, "")
     ]
@@ -318,10 +321,10 @@ def _joint_names(table: JointNames) -> dict[str, str]:
     return {_BODY[plain(joint)]: name for joint, name in pairs}
 
 
-def _pairs(path: Path) -> list[tuple[Any, Any]]:
+def _pairs(path: Path, encoding: str | None) -> list[tuple[Any, Any]]:
     """A JSON object, or two columns below any titles."""
     try:
-        text = decode(path.expanduser().read_bytes())
+        text = decode(path.expanduser().read_bytes(), encoding, path)
         if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
             return list(json.loads(text).items())
         found = find_header(text, lambda top: _two_columns(top) or None, SEPARATORS + "=: ")

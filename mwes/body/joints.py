@@ -308,6 +308,8 @@ def _trials(reading: Capture, starts: list[tuple[str, int]]) -> list[_Trial]:
         disorder = min(Shape(view).disorder() for view in views)
         if len(places) > 2 * layouts()[name].whole > 0:  # A face or a hand may pass for a small body.
             disorder += 2 * bool(median(extent(frames[:, :, :2]) / extent(few.points[:, :, :2])) < 0.4)
+        if reading.doubtful and np.linalg.matrix_rank(np.nan_to_num(frames[0] - median(frames[0]))) < 2:
+            disorder = np.inf  # Numbers that count lie on a line.
         trials.append(_Trial(disorder, name, reading, mapping))
     return trials
 

@@ -12,6 +12,7 @@ import click
 import mwes
 from mwes.cli.options import (
     collection_option,
+    encoding_option,
     json_option,
     k_option,
     model_option,
@@ -151,6 +152,7 @@ def annotate(
 @k_option
 @order_option
 @click.option("--plot", type=click.Path(dir_okay=False), help="Draw search's precision curves to this image.")
+@encoding_option
 @json_option
 def evaluate(
     table: str,
@@ -160,13 +162,16 @@ def evaluate(
     k: int,
     order: str,
     plot: str | None,
+    encoding: str | None,
     as_json: bool,
 ) -> None:
     """Measure a job against a TABLE of labels, in percent. The collection is not changed."""
     if plot and job not in (None, "search"):
         raise click.UsageError("--plot draws the curves of --job search")
     with mwes.open(location, create=False) as collection:
-        rows = collection.evaluate(table, "search" if plot else job, methods, k=k, order=order)
+        rows = collection.evaluate(
+            table, "search" if plot else job, methods, k=k, order=order, encoding=encoding
+        )
     if "precision_at" not in rows[0] or as_json:
         show(rows, as_json)
     else:

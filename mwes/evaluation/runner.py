@@ -18,8 +18,8 @@ from mwes._util.progress import progress
 from mwes.errors import UsageError
 from mwes.evaluation.metrics import Stretch, frame_scores, is_right, precision_curve
 from mwes.evaluation.splits import Round, by_recording, rounds_of
-from mwes.formats.labels import LabelRow
-from mwes.index.labels import resolved, rows_of
+from mwes.formats.labels import LabelRow, rows_of
+from mwes.index.labels import resolved
 from mwes.index.queries import MAX_RESULTS, Request, recording_for
 from mwes.index.snapshot import Index, Snapshot
 from mwes.methods import Method
@@ -53,12 +53,13 @@ def evaluate(
     methods: Sequence[str],
     k: int,
     order: str,
+    encoding: str | None = None,
 ) -> list[Figures]:
     """A row a method."""
     if job not in (None, *JOBS):
         raise UsageError(f"the job must be one of {', '.join(JOBS)}, not {job!r}")
     Request(k)  # Refuses a wrong k.
-    given = rows_of(labels)
+    given = rows_of(labels, encoding)
     rows, _ = index.read(lambda snapshot: resolved(snapshot, given))
     job = job or ("search" if any(row.start is None for row in rows) else "find")
     chosen = {text: Method.parse(text, job) for text in ([methods] if isinstance(methods, str) else methods)}

@@ -66,7 +66,7 @@ def _as_json(path: Path, encoding: str | None) -> Any:
     if suffix == ".npy":
         with archives.open_file(path) as file:
             return load_npy(file).tolist()
-    content = as_utf8(archives.read_bytes(path))
+    content = as_utf8(archives.read_bytes(path), encoding)
     if suffix == ".json":
         return parse(content)
     found = find_header(content.decode(), _has_numbers, SEPARATORS + " ")

@@ -47,7 +47,7 @@ def is_motion(path: Path, head: bytes) -> bool:
 
 
 def read(path: Path, encoding: str | None) -> Iterator[Capture]:
-    document = parse(as_utf8(archives.read_bytes(path)))
+    document = parse(as_utf8(archives.read_bytes(path), encoding))
     frames = document.get("positions") if type(document) is dict else None
     if (
         type(frames) is list

@@ -27,6 +27,7 @@ from urllib.parse import unquote
 from mwes.errors import NotFoundError, ReadError
 from mwes.formats import archives
 from mwes.formats.capture import Capture, check_bytes
+from mwes.formats.text import WORKBOOKS
 from mwes.motion import WordDocument
 
 _HEAD_BYTES = 2**15
@@ -85,6 +86,7 @@ FORMATS = {
     "json": Format("keypoints", (), (".json", ".jsonl", ".ndjson"), is_text=True),
     "frames": Format("frames", is_text=True),  # a folder
     "messif": Format("messif", (".messif",), (".data", ".txt", ".dat")),
+    "workbook": Format("tables", WORKBOOKS, is_text=True),
     "parquet": Format("tables", (".parquet",), is_text=True),
     "table": Format("tables", (), (".csv", ".tsv", ".txt", ".dat", ".mot", ".sto"), is_text=True),
 }

@@ -1,5 +1,6 @@
 """Tables of positions, one row a frame or one row a joint: as text, in a workbook, or as Parquet."""
 
+import codecs
 import csv
 import io
 import re
@@ -24,10 +25,18 @@ from mwes.formats.capture import (
     confident,
     people,
 )
-from mwes.formats.columns import Channels, Columns, listed, seconds_of_day, understand
+from mwes.formats.columns import (
+    NOT_A_POSITION,
+    Channels,
+    Columns,
+    add_facts,
+    listed,
+    seconds_of_day,
+    understand,
+)
 from mwes.formats.layouts import from_point_rows, from_rows, groupings, pose_length
 from mwes.formats.numbers import number_rows, parse_lines
-from mwes.formats.text import SEPARATORS, Row, as_utf8, cells, find_header, last_number
+from mwes.formats.text import SEPARATORS, WORKBOOKS, Row, as_utf8, cells, find_header, last_number, sheets
 from mwes.motion import Floats
 
 Doubles = NDArray[np.float64]
@@ -66,7 +75,7 @@ def is_motion(path: Path, head: bytes) -> bool:
         head = archives.head(
             path, _HEAD_BYTES
         )  # Rows can be very wide, so the first `head` may not hold one.
-        text = as_utf8(head if b"\0" in head else head.decode(errors="replace").encode())
+        text = as_utf8(head) if b"\0" in head else head.removeprefix(codecs.BOM_UTF8)
         return bool(_SECTION_TITLE.match(text) or _LIST_IN_A_CELL.search(text, 0, 2**14) or _top(text))
     except ReadError:
         return False
@@ -76,7 +85,9 @@ def read(path: Path, encoding: str | None) -> Iterator[Capture]:
     suffix = archives.suffix_of(path)
     if suffix == ".parquet":
         return _read_parquet(path)
-    return _from_text(as_utf8(archives.read_bytes(path)))
+    if suffix in WORKBOOKS:
+        return _read_workbook(path)
+    return _from_text(as_utf8(archives.read_bytes(path), encoding))
 
 
 def from_data_frame(headings: list[list[str]], values: np.ndarray) -> Iterator[Capture]:
@@ -86,6 +97,26 @@ def from_data_frame(headings: list[list[str]], values: np.ndarray) -> Iterator[C
     header = [[title, *row] for title, row in zip(titles, headings, strict=True)]
     rows = orjson.dumps(np.column_stack([np.arange(len(values)), values]), option=orjson.OPT_SERIALIZE_NUMPY)
     return _from_text(_as_text(header, ",") + rows[2:-2].replace(b"],[", b"\n"))
+
+
+def _read_workbook(path: Path) -> Iterator[Capture]:
+    """Each sheet of positions. Xsens gives velocities the same headings, and the rate its own sheet."""
+    facts = Columns({})
+    found: dict[str, list[Capture]] = {}
+    failure = NoMotionError("it has no sheet of joint positions")
+    for title, rows in sheets(archives.read_bytes(path)):
+        add_facts([list(map(_title, row)) for row in rows[:20] if len(list(filter(None, row))) == 2], facts)
+        if not NOT_A_POSITION.search(title):
+            try:
+                found[title] = list(_from_text(_as_text(rows, "\t")))
+            except NoMotionError as error:
+                failure = error
+    if not found:
+        raise failure
+    for title, captures in found.items():
+        for capture in captures:
+            part = "-".join(filter(None, [title * (len(found) > 1), capture.part]))
+            yield capture.changed(lambda own: {"part": part, "fps": own.fps or facts.fps})  # noqa: B023
 
 
 def _read_parquet(path: Path) -> Iterator[Capture]:

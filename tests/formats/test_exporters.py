@@ -10,11 +10,12 @@ import pytest
 from scipy.io import savemat
 from scipy.spatial.transform import Rotation
 
-from mwes import Error
+from mwes import Error, write
 from mwes.body.reading import read, read_all
 from mwes.formats.layouts import layouts
 from mwes.motion import JOINTS
 from tests.formats.files import (
+    bvh,
     close,
     glb,
     gltf,
@@ -449,8 +450,8 @@ FILES = {
 
 @pytest.mark.parametrize("name", FILES)
 def test_each_gives_the_walker_in_a_folder_and_alone(tmp_path, name):
-    kind, write = FILES[name]
-    content = write()
+    kind, make = FILES[name]
+    content = make()
     for file, own in content.items() if isinstance(content, dict) else [("", content)]:
         saved(tmp_path / name / file, own)
     for path in (tmp_path, tmp_path / name):
@@ -698,3 +699,34 @@ def test_a_layouts_feet_follow_the_body(tmp_path, layout):
     feet[:, np.less(places, 0)] = np.nan
     points[:, [place for place in places if place >= 0]] = feet[:, np.greater_equal(places, 0)]
     close(read(saved(tmp_path / "a.npy", npy(1000 * points[:, :, [0, 2, 1]] * [1, -1, 1]))).feet, feet)
+
+
+def test_a_workbook_gives_its_sheet_of_positions(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Frame Rate", 60])
+    for title, body in (("Segment Position", walk()), ("Segment Velocity", walk() + 1)):
+        sheet = book.create_sheet(title)
+        sheet.append(["Frame", *(f"{joint} {axis}" for joint in JOINTS for axis in "xyz")])
+        for frame, pose in enumerate(body):
+            sheet.append([frame, *pose.ravel().tolist()])
+    book.save(tmp_path / "a.xlsx")
+    (motion,) = read_all(tmp_path)
+    close(motion.positions, walk())
+    assert (motion.name, motion.fps) == ("a", 60)
+
+
+def test_an_encoding_may_be_given(tmp_path):
+    path = saved(tmp_path / "a.csv", wide_table(walk()).replace("head", "голова").encode("cp1251"))
+    close(read(path, encoding="cp1251", joints={"head": "голова"}).positions, walk())
+    with pytest.raises(Error, match="no encoding"):
+        read(path, encoding="runes")
+
+
+def test_a_rigs_toes_are_kept_and_survive_the_exchange_format(tmp_path):
+    motion = read(saved(tmp_path / "a.bvh", bvh()))
+    reach = np.linalg.norm(motion.feet[:, 1::2] - motion.positions[:, [11, 14]], axis=2)
+    close(reach, reach[0, 0])
+    assert 0.05 < reach[0, 0] < 0.25
+    assert np.isnan(motion.feet[:, ::2]).all()
+    write(motion, tmp_path / "a.npz")
+    close(read(tmp_path / "a.npz").feet, motion.feet)
