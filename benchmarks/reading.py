@@ -1,4 +1,5 @@
 """How fast files are read: BVH beside pybvh, the other formats alone, and a folder on all cores.
+Also how often a tracker's left-handed axes are mended.
 
 Run with `python -m benchmarks.reading`.
 """
@@ -10,11 +11,12 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pybvh
 
 from benchmarks.common import DATA, median_ms, print_table
 from mwes.body import reading
-from mwes.body.reading import ReadOptions, read_all
+from mwes.body.reading import ReadOptions, read, read_all
 from mwes.formats.sources import find_sources
 
 OTHERS = (
@@ -42,7 +44,9 @@ def against_pybvh(scratch: Path) -> Iterator[tuple[object, ...]]:
         "five minutes at 120 fps": [long_take],
     }
     for title, paths in cases.items():
-        ours, theirs = (sum(median_ms(read, [path] * 3) for path in paths) for read in (read_all, with_pybvh))
+        ours, theirs = (
+            sum(median_ms(reader, [path] * 3) for path in paths) for reader in (read_all, with_pybvh)
+        )
         yield title, sum(path.stat().st_size for path in paths) / 1e6, ours, theirs, theirs / ours
 
 
@@ -64,11 +68,38 @@ def all_cores() -> Iterator[tuple[object, ...]]:
         yield cores, len(sources), ms / 1000
 
 
+def handedness(scratch: Path) -> Iterator[tuple[object, ...]]:
+    """Each set as it is and with Z reversed, in one folder and with each file alone."""
+    for name in ("msr-action3d", "nw-ucla", "utd-mhad"):
+        paths, shares = sorted((DATA / name / "recordings").iterdir()), []
+        for is_alone, sign in ((False, 1), (False, -1), (True, 1), (True, -1)):
+            folder = scratch / f"{name} {is_alone} {sign}"
+            copies = [folder / (path.stem * is_alone) / path.name for path in paths]
+            depths = []
+            for path, copy in zip(paths, copies, strict=True):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                with np.load(path) as file:
+                    depths.append(np.nansum(file["positions"][:, 1, 2], dtype=float))
+                    np.savez(copy, **{**file, "positions": file["positions"] * [1, 1, sign]})
+            found = [np.nansum(read(copy).positions[:, 1, 2]) for copy in copies]
+            shares.append(100 * float(np.mean(np.sign(found) == np.sign(depths))))
+        yield name, len(paths), *shares
+
+
 def main() -> None:
     logging.getLogger("mwes").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         headings = ("BVH text to positions", "MB", "mwes, ms", "pybvh, ms", "Times as fast")
         print_table(headings, against_pybvh(Path(scratch)))
+        headings = (
+            "Set",
+            "Files",
+            "Right as it is, %",
+            "Flipped, %",
+            "Each file alone, %",
+            "Alone and flipped, %",
+        )
+        print_table(headings, handedness(Path(scratch)))
     print_table(("Input", "Recordings", "ms", "Recordings a second"), other_formats())
     print_table(("Cores", "Small .npz files", "Seconds"), all_cores())
 

@@ -1,5 +1,6 @@
 """The public calls that need no open collection. Each imports what it needs, so that it starts fast."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -32,20 +33,24 @@ def inspect_files(
     """
     from mwes.body.fitting import ReadOptions
     from mwes.body.reading import fits
-    from mwes.body.report import describe, lines
-    from mwes.formats.sources import find_sources
+    from mwes.body.report import describe, lines, passed_over
+    from mwes.formats.sources import Skipped, find_sources
     from mwes.motion import WordDocument
 
     options = ReadOptions(**reading)
-    for source in find_sources(path):
+    warn = warn or logging.getLogger("mwes").warning
+    skipped: list[Skipped] = []
+    for source in find_sources(path, skipped.append):
         try:
-            for item in fits(source, options, warn) if warn else fits(source, options):
+            for item in fits(source, options, warn):
                 facts = describe(source, item)
                 yield Inspection(
                     item if isinstance(item, WordDocument) else item.motion, facts, [*lines(facts)]
                 )
         except Error as error:
             yield error
+    for line in passed_over(skipped):
+        warn(line)
 
 
 def read_clip(

@@ -1,6 +1,7 @@
 """How a recording was understood: as plain data, as lines for people, and as a strip of poses."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from mwes.body.fitting import Fit
 from mwes.errors import UsageError
 from mwes.formats.capture import METRES_IN
-from mwes.formats.sources import Source
+from mwes.formats.sources import Skipped, Source
 from mwes.motion import FEET, JOINTS, PARENTS, Floats, Motion, WordDocument
 
 if TYPE_CHECKING:
@@ -86,6 +87,16 @@ def lines(facts: dict[str, Any]) -> Iterator[str]:
     yield f"  joints  found by {facts['rig']}"
     for joint, source in (facts["joints"] | facts["feet"]).items():
         yield f"    {joint:<15} {'(absent)' if source is None else source or '(unnamed)'}"
+
+
+def passed_over(skipped: Sequence[Skipped]) -> Iterator[str]:
+    """A line for each that may hold motion, and one that counts the rest."""
+    yield from (str(own) for own in skipped if own.may_be_motion)
+    kinds = Counter(own.path.suffix.lower() or "without a suffix" for own in skipped if not own.may_be_motion)
+    if kinds:
+        yield "Other kinds of file were passed over: " + ", ".join(
+            f"{count} {kind}" for kind, count in kinds.most_common()
+        )
 
 
 @contextmanager

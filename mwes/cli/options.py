@@ -31,7 +31,7 @@ collection_option = click.option(
 unused_collection_option = click.option("-c", "--collection", hidden=True, expose_value=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines instead of a table.")
 encoding_option = click.option(
-    "--encoding", help="The table's encoding, such as cp1251. By default it is worked out."
+    "--encoding", help="The encoding of text, such as cp1251. By default it is worked out."
 )
 k_option = click.option("-k", "--k", "k", type=click.IntRange(min=1), default=10, help="How many results.")
 order_option = click.option(
@@ -185,6 +185,7 @@ def reading_options(command: Command) -> Command:
             type=click.Path(exists=True, dir_okay=False),
             help="A JSON or CSV file that gives the files' name for each body joint.",
         ),
+        "encoding": encoding_option,
     }
     return _gathering(command, "reading", options, dict)
 

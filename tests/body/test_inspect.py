@@ -38,3 +38,12 @@ def test_a_folder_as_json_with_a_broken_file(tmp_path):
 
 def test_a_wrong_option_is_wrong_usage(tmp_path):
     assert inspect(saved(tmp_path / "a.bvh", bvh()), "--up", "north").exit_code == 2
+
+
+def test_it_names_or_counts_what_it_passes_over(tmp_path):
+    for name in ("a.bvh", "b.pkl", "c.mp4", "d.MP4"):
+        saved(tmp_path / name, bvh())
+    result = inspect(tmp_path)
+    assert result.exit_code == 0
+    assert "b.pkl was passed over: it is a pickle" in result.stderr
+    assert "passed over: 2 .mp4" in result.stderr

@@ -86,6 +86,25 @@ def test_a_data_set_is_read_whole_and_all_one_way(data, name):
     }
 
 
+def test_each_small_file_shows_the_walker(data):
+    truth = read(data / "small/truth.csv").positions
+    flat = ("frame_keys", "long_prefixed", "mediapipe_plank", "normalised", "old23", "ultralytics", "yolo")
+    motions = read_all(data / "small")
+    assert len(motions) == len(list((data / "small").iterdir()))  # The glTF has two, and the MOT none.
+    for motion in motions:
+        positions = motion.positions
+        assert positions.shape == (60, 15, 2 if motion.name.startswith(flat) else 3), motion.name
+        rise = (positions[:, 0] - positions[:, 11]).mean(axis=0)
+        is_level = motion.name.endswith(("plank", "Swim"))
+        assert (rise[1] > 0.5 * np.linalg.norm(rise)) != is_level, motion.name
+        if positions.shape == truth.shape and not motion.name.startswith(
+            ("swim", "sports", "romp", "motionx")
+        ):
+            joints = slice(9 if motion.name.startswith("nexus") else 3, None)
+            errors = (positions - positions[:, 9:10] - truth + truth[:, 9:10])[:, joints]
+            assert np.abs(errors).max() < 0.03, motion.name
+
+
 @pytest.fixture(scope="module")
 def mixed(data, tmp_path_factory):
     """One collection of every 3D sample and a folder of short actions."""

@@ -7,7 +7,7 @@ from mwes import Error
 from mwes.body.reading import read, read_all
 from mwes.errors import MissingExtraError
 from mwes.formats import fbx
-from mwes.formats.gltf import _Curve
+from mwes.formats.gltf import Curve
 from mwes.formats.sources import captures
 from tests.formats.files import WALK, close, embedded, glb, gltf, saved, walk
 
@@ -20,7 +20,7 @@ def test_gltf_keys(tmp_path, interpolation):
 
 
 def test_gltf_rotations_go_the_short_way_at_an_even_pace():
-    curve = _Curve(np.array([0.0, 1.0]), np.array([[0, 0, 0, 1], [-np.sin(1), 0, 0, -np.cos(1)]]), "LINEAR")
+    curve = Curve(np.array([0.0, 1.0]), np.array([[0, 0, 0, 1], [-np.sin(1), 0, 0, -np.cos(1)]]), "LINEAR")
     close(curve.at(np.array([0.25])), [[np.sin(0.25), 0, 0, np.cos(0.25)]])
 
 
