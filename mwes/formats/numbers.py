@@ -71,69 +71,70 @@ def blocks(file: BinaryIO) -> Iterator[bytes]:
 
 
 class Rows(NamedTuple):
-    values: NDArray[np.float64]  # (rows, width)
-    offsets: NDArray[np.int64]  # where in `text` each row starts
     text: bytes
-    warnings: tuple[str, ...]
+    values: NDArray[np.float64]  # (rows, width): the lines that hold a number
+    offsets: NDArray[np.int64]  # where in `text` each of them starts
+    others: NDArray[np.int64]  # and where each line without a number does
+    garbled: dict[int, str]  # by column: one cell, if there is any, that has digits but is no number
+    warnings: tuple[str, ...] = ()
 
 
 def number_rows(text: bytes, separator: str | None, width: int, used: Sequence[int] | None = None) -> Rows:
-    """The lines that hold at least one number. Thousands may be grouped, and a number may carry its unit.
-
-    `used` are the columns, if not all, in which a cell that is no number calls for a word.
-    """
-    values, offsets, garbled = _number_rows(text, separator, width)
-    marks = {found["mark"] for cell in garbled.values() if (found := _GROUPED.fullmatch(cell))}
-    marks = marks or {mark for mark in ",." if separator != "," and _groups_whole_numbers(text, mark, values)}
-    plainly = text
+    """Thousands may be grouped, and a number may carry its unit. `used` are the columns of coordinates."""
+    rows, columns = _rows(text, separator, width), range(width) if used is None else used
+    # In another column, 1.234.567 may be an id, but 1.234,5 still tells.
+    cells = (
+        cell for at, cell in rows.garbled.items() if at in columns or len(set(re.findall(r"\D", cell))) > 1
+    )
+    marks = {found["mark"] for cell in cells if (found := _GROUPED.fullmatch(cell))}
+    if not marks and separator != ",":
+        marks = {mark for mark in ",." if _groups_whole_numbers(rows, mark.encode(), columns)}
     for mark in marks:
-        plainly = re.sub(rb"(?<=\d)(?<!\b0)%b(?=\d{3}(?!\d))" % re.escape(mark.encode()), b"", plainly)
-    if any(_DRESSED.fullmatch(cell.encode()) for cell in garbled.values()):
-        plainly = _DRESSED.sub(rb"\1\2", plainly)
-    if plainly != text:
-        values, offsets, garbled = _number_rows(plainly, separator, width)
-    odd = [garbled[column] for column in (range(width) if used is None else used) if column in garbled]
+        text = re.sub(rb"(?<=\d)(?<!\b0)%b(?=\d{3}(?!\d))" % re.escape(mark.encode()), b"", text)
+    if any(_DRESSED.fullmatch(cell.encode()) for cell in rows.garbled.values()):
+        text = _DRESSED.sub(rb"\1\2", text)
+    rows = rows if text is rows.text else _rows(text, separator, width)
+    odd = [rows.garbled[column] for column in columns if column in rows.garbled]
     if negative := next(filter(_ODD_NEGATIVE.fullmatch, odd), None):
         raise ReadError(f"it has the value {negative}; write negative numbers with a minus sign in front")
-    odd = [cell for cell in odd if used is not None and "#" not in cell and not cell[0].isalpha()]
-    return Rows(
-        values,
-        offsets,
-        plainly,
-        tuple(f"cells such as {cell} are no numbers, so they count as gaps" for cell in odd[:1]),
+    odd = [cell for cell in odd if used is not None and "#" not in cell and not cell[:1].isalpha()]
+    return rows._replace(
+        warnings=tuple(f"cells such as {cell} are no numbers, so they are gaps" for cell in odd[:1])
     )
 
 
-def _number_rows(
-    text: bytes, separator: str | None, width: int
-) -> tuple[NDArray[np.float64], NDArray[np.int64], dict[int, str]]:
-    """Also one cell of each column, if there is one, that has digits but is no number."""
-    tables, offsets, garbled = [np.empty((0, width))], [np.empty(0, np.int64)], {}
+def _rows(text: bytes, separator: str | None, width: int) -> Rows:
+    tables, offsets, numeric, garbled = (
+        [np.empty((0, width))],
+        [np.empty(0, np.int64)],
+        [np.empty(0, bool)],
+        {},
+    )
     cell = re.compile(rb"[^%b\r\n]{1,40}" % re.escape((separator or " \t").encode()))
-    rows = start = 0
+    count = start = 0
     for block in blocks(io.BytesIO(text)):
         lines = parse_lines(block, separator)
-        rows += len(lines.keys)
-        if rows * width > 16 * len(text) + 2**20:
+        count += len(lines.keys)
+        if count * width > 16 * len(text) + 2**20:
             raise ReadError(f"its rows are far shorter than its header, which has {width} columns")
         table = lines.table(width)
-        numeric = ~np.isnan(table).all(axis=1)
-        tables.append(table[numeric])
-        offsets.append(start + lines.offsets[numeric])
+        numeric.append(np.asarray((table == table).any(axis=1)))
+        tables.append(table[numeric[-1]])
+        offsets.append(start + lines.offsets)
         for column in np.flatnonzero(lines.garbled).tolist():
             if found := cell.match(block, lines.garbled[column] - 1):
                 garbled[column] = found[0].decode(errors="replace").strip(' "')
         start += len(block)
-    return np.concatenate(tables), np.concatenate(offsets), garbled
+    starts, is_row = np.concatenate(offsets), np.concatenate(numeric)
+    return Rows(text, np.concatenate(tables), starts[is_row], starts[~is_row], garbled)
 
 
-def _groups_whole_numbers(text: bytes, mark: str, values: NDArray[np.float64]) -> bool:
+def _groups_whole_numbers(rows: Rows, mark: bytes, columns: Sequence[int]) -> bool:
     """Whether 1,234 is a thousand: the mark always comes before three digits, and many numbers lack it."""
-    sign = re.escape(mark.encode())
-    is_decimal = re.compile(rb"%b(?:(?!\d{3}(?!\d))|(?<=\b0.)|(?<=\d{4}.))" % sign)
-    if mark.encode() not in text or is_decimal.search(text):
+    as_decimal_point = rb"%b(?:(?!\d{3}(?!\d))|(?<=\b0.)|(?<=\d{4}.))" % re.escape(mark)
+    if mark not in rows.text or re.search(as_decimal_point, rows.text):
         return False
-    return text.count(mark.encode()) < 0.8 * int(np.isfinite(values).sum())
+    return rows.text.count(mark) < 0.8 * int(np.isfinite(rows.values[:, columns]).sum())
 
 
 @kernel

@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,7 +35,7 @@ from mwes.formats.columns import (
     understand,
 )
 from mwes.formats.layouts import from_point_rows, from_rows, groupings, pose_length
-from mwes.formats.numbers import number_rows, parse_lines
+from mwes.formats.numbers import Rows, number_rows, parse_lines
 from mwes.formats.text import SEPARATORS, WORKBOOKS, Row, as_utf8, cells, find_header, last_number, sheets
 from mwes.motion import Floats
 
@@ -47,13 +47,13 @@ _NUMBER = re.compile(
 _LIST_IN_A_CELL = re.compile(
     rb"[\[(]\s*(?:np\.\w+\()?-?[\d.]+(?:e-?\d+)?\)?[,; ]+(?:np\.\w+\()?-?[\d.]|['\"]x['\"]+\s*:"
 )
-# A section begins after an empty row, with a title alone in its row.
-_SECTION = re.compile(
-    rb'\n[,;\t \r]*\n(?="?[A-Za-z][A-Za-z ]{2,40}"?[,;\t \r]*\n(?:.*\n){0,3}.*?[A-Za-z]{3})'
-)
-_SECTION_TITLE = re.compile(rb'\W*[A-Za-z ]{3,40}"?[,;\t \r]*\n"?\d+[.,]?\d*"?[,;\t \r]*\n')
+# A section of a table begins with its title and its rate, each alone in a row.
+_TITLED = re.compile(rb'(?:.*\n){0,3}?\W*[A-Za-z][^\d\n]*\n[ "]*\d+[.,]?\d*[,;\s"]*\n')
+_MARKERS = re.compile(rb'(?im)^[ "]*(?:trajectories|markers)[,;\s"]*\n[ "]*\d')
 _ANGLES = re.compile(rb"(?i)angle|flexion|rotation|adduction|_tilt|_O[xyz]\b")
 _PICTURE = re.compile(r"(?i)\.(?:jpe?g|png|bmp|tiff?|webp)$")
+_WORD = re.compile(rb"[a-z]{3,}")
+_AXES = re.compile(rb"x\W+\w*y\b|sub.?frame")
 _COUNTING = [str(number) for number in range(21)]
 _HEAD_BYTES = 2**18
 _FEWEST_CLIP_FRAMES = 5
@@ -69,14 +69,16 @@ class _Top(NamedTuple):
 
 
 def is_motion(path: Path, head: bytes) -> bool:
-    if _SECTION_TITLE.match(head) or _holds_angles(head):
+    if _holds_angles(head):
         return True
     try:
         head = archives.head(
             path, _HEAD_BYTES
         )  # Rows can be very wide, so the first `head` may not hold one.
         text = as_utf8(head) if b"\0" in head else head.removeprefix(codecs.BOM_UTF8)
-        return bool(_SECTION_TITLE.match(text) or _LIST_IN_A_CELL.search(text, 0, 2**14) or _top(text))
+        return bool(
+            _TITLED.match(_with_line_feeds(text)) or _LIST_IN_A_CELL.search(text, 0, 2**14) or _top(text)
+        )
     except ReadError:
         return False
 
@@ -149,20 +151,15 @@ def _as_text(rows: Iterable[Iterable[Any]], separator: str) -> bytes:
 
 
 def _from_text(text: bytes) -> Iterator[Capture]:
-    """Of several sections, as Nexus writes, the markers' is read."""
-    starts = [0, *(found.end() for found in _SECTION.finditer(text)), len(text)]
-    sections = [text[start:end] for start, end in pairwise(starts[:64] + starts[64:][-1:])]
-    titled = [own for own in sections if _SECTION_TITLE.match(own)]
-    titled.sort(key=lambda own: not re.match(rb"(?i)\W*(?:traject|marker)", own))
-    for section in titled if len(sections) > 1 else ():
-        if (top := _top(section)) and top.columns:
-            return _from_section(section, top)
+    text = _with_line_feeds(text)
     if _LIST_IN_A_CELL.search(text, 0, 2**14) and (found := find_header(text.decode(), _has_lists)):
         return keypoints.from_document(keypoints.from_cells(row for _, row in cells(text.decode(), found[0])))
     top = _top(text)
-    if _holds_angles(text[:_HEAD_BYTES]) and not (
-        top and top.columns and not re.search(rb"_Ox\b", text[:_HEAD_BYTES])
-    ):
+    if _TITLED.match(text) and not _MARKERS.match(text) and (section := _MARKERS.search(text)):
+        text = text[section.start() :]  # Nexus puts devices and model outputs before the trajectories.
+        top = _top(text)
+    is_wide = top and top.columns and not top.columns.is_long and b"_Ox" not in text[:_HEAD_BYTES]
+    if not is_wide and _holds_angles(text):
         raise NoMotionError(
             "it holds joint angles, not positions; give the markers that they came from, such as the TRC"
         )
@@ -171,8 +168,11 @@ def _from_text(text: bytes) -> Iterator[Capture]:
             "no columns of joint positions were found: name them like left_knee_x and left_knee_y, "
             "or give the columns frame, joint, x, y and z"
         )
-    header = sum(map(len, text[:_HEAD_BYTES].splitlines(keepends=True)[: top.lines + 2]))
-    return _from_section(text[: next((start for start in starts if start > header), None)], top)
+    return _from_rows(_Rows(text, top), top)
+
+
+def _with_line_feeds(text: bytes) -> bytes:
+    return text if b"\n" in text else text.replace(b"\r", b"\n")
 
 
 def _holds_angles(head: bytes) -> bool:
@@ -235,10 +235,10 @@ class _Rows:
 
     def __init__(self, text: bytes, top: _Top) -> None:
         body = re.split(rb"\r\n?|\n", text, maxsplit=top.lines)[-1] if top.lines else text
-        self._separator = top.separator.strip(" ") or None
+        header, self._separator = text[: len(text) - len(body)], top.separator.strip(" ") or None
         if b'"' in body:  # A quoted cell may hold the separator.
-            rows = (row for _, row in cells(body.decode(), top.separator))
-            body = "\n".join("\t".join(" ".join(cell.split()) for cell in row) for row in rows).encode()
+            unquoted = (row for _, row in cells(body.decode(), top.separator))
+            body = "\n".join("\t".join(" ".join(cell.split()) for cell in row) for row in unquoted).encode()
             self._separator = "\t"
         columns, width = top.columns, top.width
         if columns and columns.period:
@@ -246,9 +246,10 @@ class _Rows:
         elif width > 20 and len(body) > 40 * MAX_FRAMES:
             check_size(body.count(b"\n") - 100, 0)
         used = [column for own in columns.points.values() for column in own.values()] if columns else None
-        self.values, self._offsets, self._body, self.warnings = number_rows(
-            body, self._separator, width, used
-        )
+        rows = number_rows(body, self._separator, width, used)
+        count = _section_length(rows, header)
+        self.values, self._offsets = rows.values[:count], rows.offsets[:count]
+        self._body, self.warnings = rows.text, rows.warnings
         if not len(self.values):
             is_meant = columns and (not columns.is_long or "joint" in columns.roles)
             raise (ReadError if is_meant else NoMotionError)("it has no rows of numbers")
@@ -272,8 +273,21 @@ class _Rows:
         )
 
 
-def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
-    rows, columns = _Rows(text, top), top.columns
+def _section_length(rows: Rows, header: bytes) -> int:
+    """How many rows come before another header. The same one may come again, as where files were joined."""
+    known = set(_WORD.findall(header.lower()))
+    following = np.searchsorted(rows.offsets, rows.others)  # for each line of words, the next row
+    for row, place in list(zip(*np.unique(following, return_index=True), strict=True))[:1000]:
+        words = rows.text[rows.others[place] : rows.offsets[row] if row < len(rows.offsets) else None][
+            : 2**16
+        ].lower()
+        if row and _AXES.search(words) and not known.issuperset(_WORD.findall(words)):
+            return int(row) - int(np.count_nonzero(np.isfinite(rows.values[row - 1])) == 1)  # less its rate
+    return len(rows.values)
+
+
+def _from_rows(rows: _Rows, top: _Top) -> Iterator[Capture]:
+    columns = top.columns
     if columns is None:
         if top.width <= 7:
             yield from_point_rows(rows.values, doubtful=True, warnings=rows.warnings)

@@ -26,7 +26,8 @@ def read(path: Path, encoding: str | None) -> Iterator[Capture]:
     names = [name for cell in heading[0].decode().split(separator) if (name := cell.strip('\r "'))][2:]
     check_size(0, len(names))
     width, body = 2 + 3 * len(names), text[heading.end() :]
-    rows, _, body, warnings = number_rows(body, separator, width, range(2, width))
+    found = number_rows(body, separator, width, range(2, width))
+    rows, body = found.values, found.text
     # A gap empties a marker's three cells. Any other empty cell comes from a doubled tab.
     empty = np.isnan(rows[:, 2:]).reshape(len(rows), len(names), 3)
     askew = (empty.any(axis=2) != empty.all(axis=2)).any(axis=1)
@@ -45,7 +46,7 @@ def read(path: Path, encoding: str | None) -> Iterator[Capture]:
         fps=float(rate[0]) if len(rate) else None,
         stamps=rows[:, 1].copy(),
         unit=METRES_IN.get(facts.get("units", "")),
-        warnings=warnings,
+        warnings=found.warnings,
     )
 
 

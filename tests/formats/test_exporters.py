@@ -417,6 +417,18 @@ FILES = {
     "narrow blank thousands.csv": (SOLID, lambda: grouped("\u202f", ",", "\t")),
     "devices first.csv": (SOLID, lambda: nexus("devices", "markers")),
     "outputs after.csv": (SOLID, lambda: nexus("markers", "outputs")),
+    "sections as a Mac saves them.csv": (
+        SOLID,
+        lambda: nexus("devices", "markers", "outputs").replace("\n", ""),
+    ),
+    "joined files.csv": (
+        SOLID,
+        lambda: (
+            wide_table(walk())
+            .replace("\n0.40,", "\n" + wide_table(walk()).splitlines()[0] + "\n0.40,")
+            .replace("time", "-")
+        ),
+    ),
     "all sections.csv": (SOLID, lambda: nexus("devices", "outputs", "markers", "devices")),
     "xsens.mvnx": (SOLID, mvnx),
     "kinect.mat": (SOLID, lambda: mat(skeleton=in_layout(walk(), "kinect20").transpose(1, 2, 0))),
