@@ -24,6 +24,7 @@ _OTHER_NAMES = {
 _MOST_LEADING = 3  # columns before the joints, such as a frame number and a time
 _TWO_PEOPLE = (15, 17, 18, 20, 25)  # counts of joints that data sets write twice in a row
 YOLO_STRIDES = {39: 2, 40: 2, 41: 2, 56: 3, 57: 3, 58: 3}  # columns a joint, by the width of a row
+_HOLISTIC_WIDTHS = (258, 1662, 1692)  # MediaPipe's body with visibility, then hands and a face without
 _IN_PIXELS = 30  # A picture's coordinates spread at least this far.
 
 
@@ -83,6 +84,8 @@ def from_array(array: Reals, is_flat: bool = False, **known: Any) -> Capture:
 @cache
 def groupings(width: int) -> tuple[Grouping, ...]:
     """The ways that a row can hold a known count of joints."""
+    if width in _HOLISTIC_WIDTHS:
+        return (Grouping(0, 33, 4),)
     return tuple(
         Grouping(leading, joints, stride, slots)
         for slots in (1, 2)

@@ -54,6 +54,7 @@ _ANGLES = re.compile(rb"(?i)angle|flexion|rotation|adduction|_tilt|_O[xyz]\b")
 _PICTURE = re.compile(r"(?i)\.(?:jpe?g|png|bmp|tiff?|webp)$")
 _WORD = re.compile(rb"[a-z]{3,}")
 _AXES = re.compile(rb"x\W+\w*y\b|sub.?frame")
+_BODY_KINDS = ("pose", "body")
 _COUNTING = [str(number) for number in range(21)]
 _HEAD_BYTES = 2**18
 _FEWEST_CLIP_FRAMES = 5
@@ -152,6 +153,10 @@ def _as_text(rows: Iterable[Iterable[Any]], separator: str) -> bytes:
 
 def _from_text(text: bytes) -> Iterator[Capture]:
     text = _with_line_feeds(text)
+    if _LIST_IN_A_CELL.search(text, 0, 2**14) and text.startswith((b"[", b"{")):  # a printed pose a line
+        return keypoints.from_document(
+            keypoints.from_cells([line.strip()] for line in text.decode().splitlines())
+        )
     if _LIST_IN_A_CELL.search(text, 0, 2**14) and (found := find_header(text.decode(), _has_lists)):
         return keypoints.from_document(keypoints.from_cells(row for _, row in cells(text.decode(), found[0])))
     top = _top(text)
@@ -393,12 +398,11 @@ def _one_point_a_row(
             keys["joint"] = np.stack([rows.column(place) for place in places], axis=1).ravel()
     points = points.reshape(count * groups, -1)
     kept = np.ones(len(points), bool)
+    if "joint" in keys and np.isin(np.char.lower(keys["joint"][:1000].astype(str)), _BODY_KINDS).sum() > 20:
+        keys["kind"] = keys.pop("joint")
     if "joint" in keys:
         kept = keys["joint"] == keys["joint"] if keys["joint"].dtype.kind == "f" else keys["joint"] != ""
-    if (
-        "kind" in keys
-        and (is_body := np.isin(np.char.lower(keys["kind"].astype(str)), ("pose", "body"))).any()
-    ):
+    if "kind" in keys and (is_body := np.isin(np.char.lower(keys["kind"].astype(str)), _BODY_KINDS)).any():
         kept &= is_body  # and not the face or a hand
     if not kept.all():
         points, keys = points[kept], {role: values[kept] for role, values in keys.items()}

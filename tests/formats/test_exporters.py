@@ -408,6 +408,20 @@ FILES = {
             ]
         ),
     ),
+    "body then hands.npy": (
+        SOLID,
+        lambda: npy(np.hstack([scored(world()).reshape(30, -1), np.zeros((30, 126))])),
+    ),
+    "printed lists.txt": (FLAT, lambda: "\n".join(str(list(map(tuple, pose))) for pose in coco().tolist())),
+    "kinds for joints.csv": (
+        SOLID,
+        lambda: lines(
+            [
+                ["frame", "landmark_type", *"xyz"],
+                *([n, "pose", *p] for n, pose in enumerate(world()) for p in pose),
+            ]
+        ),
+    ),
     "tensors.csv": (SOLID, lambda: re.sub(r",(-?[\d.]+)", r",tensor(\1)", long_table(walk()))),
     "comma thousands.csv": (SOLID, lambda: grouped(",", ".", ",")),
     "whole thousands.csv": (SOLID, lambda: grouped(",", ".", ",", places=0)),
