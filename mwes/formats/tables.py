@@ -73,9 +73,7 @@ def is_motion(path: Path, head: bytes) -> bool:
     if _holds_angles(head):
         return True
     try:
-        head = archives.head(
-            path, _HEAD_BYTES
-        )  # Rows can be very wide, so the first `head` may not hold one.
+        head = archives.head(path, _HEAD_BYTES)  # The first may not hold one wide row.
         text = as_utf8(head) if b"\0" in head else head.removeprefix(codecs.BOM_UTF8)
         return bool(
             _TITLED.match(_with_line_feeds(text)) or _LIST_IN_A_CELL.search(text, 0, 2**14) or _top(text)
@@ -153,18 +151,15 @@ def _as_text(rows: Iterable[Iterable[Any]], separator: str) -> bytes:
 
 def _from_text(text: bytes) -> Iterator[Capture]:
     text = _with_line_feeds(text)
-    if _LIST_IN_A_CELL.search(text, 0, 2**14) and text.startswith((b"[", b"{")):  # a printed pose a line
-        return keypoints.from_document(
-            keypoints.from_cells([line.strip()] for line in text.decode().splitlines())
-        )
-    if _LIST_IN_A_CELL.search(text, 0, 2**14) and (found := find_header(text.decode(), _has_lists)):
-        return keypoints.from_document(keypoints.from_cells(row for _, row in cells(text.decode(), found[0])))
+    if _LIST_IN_A_CELL.search(text, 0, 2**14) and (rows := _rows_with_lists(text.decode())):
+        return keypoints.from_document(keypoints.from_cells(rows))
     top = _top(text)
     if _TITLED.match(text) and not _MARKERS.match(text) and (section := _MARKERS.search(text)):
         text = text[section.start() :]  # Nexus puts devices and model outputs before the trajectories.
         top = _top(text)
-    is_wide = top and top.columns and not top.columns.is_long and b"_Ox" not in text[:_HEAD_BYTES]
-    if not is_wide and _holds_angles(text):
+    has_points = top and top.columns and (not top.columns.is_long or "joint" in top.columns.roles)
+    # OpenSim's segments have an X and an Ox, but that X is their centre of mass.
+    if (not has_points or b"_Ox" in text[:_HEAD_BYTES]) and _holds_angles(text):
         raise NoMotionError(
             "it holds joint angles, not positions; give the markers that they came from, such as the TRC"
         )
@@ -183,6 +178,14 @@ def _with_line_feeds(text: bytes) -> bytes:
 def _holds_angles(head: bytes) -> bool:
     lines = (line for line in head[: 2**15].splitlines()[:40] if line.lstrip(b'" \t,;')[:1].isalpha())
     return any(len(_ANGLES.findall(line)) >= 6 for line in lines)
+
+
+def _rows_with_lists(text: str) -> list[list[str]]:
+    """A table whose cells hold points or poses is read as JSON is. So is one printed pose a line."""
+    if text.startswith(("[", "{")):
+        return [[line.strip()] for line in text.splitlines()]
+    found = find_header(text, _has_lists)
+    return [row for _, row in cells(text, found[0])] if found else []
 
 
 def _has_lists(top: list[Row]) -> bool | None:
@@ -273,9 +276,8 @@ class _Rows:
 
     def column(self, column: int) -> np.ndarray:
         """Numbers if the column holds any, or else its text."""
-        return (
-            np.array(self.texts(column)) if np.isnan(self.values[:, column]).all() else self.values[:, column]
-        )
+        values = self.values[:, column]
+        return np.array(self.texts(column)) if np.isnan(values).all() else values
 
 
 def _section_length(rows: Rows, header: bytes) -> int:
@@ -283,9 +285,8 @@ def _section_length(rows: Rows, header: bytes) -> int:
     known = set(_WORD.findall(header.lower()))
     following = np.searchsorted(rows.offsets, rows.others)  # for each line of words, the next row
     for row, place in list(zip(*np.unique(following, return_index=True), strict=True))[:1000]:
-        words = rows.text[rows.others[place] : rows.offsets[row] if row < len(rows.offsets) else None][
-            : 2**16
-        ].lower()
+        start, end = rows.others[place], rows.offsets[row] if row < len(rows.offsets) else len(rows.text)
+        words = rows.text[start : min(end, start + 2**16)].lower()
         if row and _AXES.search(words) and not known.issuperset(_WORD.findall(words)):
             return int(row) - int(np.count_nonzero(np.isfinite(rows.values[row - 1])) == 1)  # less its rate
     return len(rows.values)
@@ -460,7 +461,7 @@ def _repeats(values: Indices) -> Indices:
 
 
 def _title(label: Any) -> str:
-    return f"{label:g}" if isinstance(label, float) else str(label)
+    return f"{label:.15g}" if isinstance(label, float) else str(label)
 
 
 def _frame_numbers(cells: np.ndarray) -> Doubles | None:
