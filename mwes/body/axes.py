@@ -85,14 +85,14 @@ def find_unit(shape: Shape, declared: float | None) -> tuple[float, str]:
 
 def stance(frames: Floats) -> Reals:
     """(frames, axes): the mean direction from the feet to the head, of up to unit length."""
-    ups = np.concatenate(
-        [frames[:, NECK, None] - frames[:, PELVIS, None], frames[:, HIPS] - frames[:, ANKLES]], axis=1
-    )
+    ups = frames.take([NECK, 9, 12], axis=1) - frames.take([PELVIS, 11, 14], axis=1)  # the trunk and the legs
     if math.isnan(ups[0, 0, 0]) and np.isnan(ups[:, :, 0]).all():  # a head and arms, or thighs
         pairs = ((slice(HEAD, HEAD + 1), slice(NECK, NECK + 1)), (SHOULDERS, ELBOWS), (HIPS, KNEES))
         ups = np.concatenate([frames[:, upper] - frames[:, lower] for upper, lower in pairs], axis=1)
     ups = direction(ups)
     known = ups == ups
+    if known.all():
+        return ups.sum(axis=1) / np.float64(ups.shape[1])
     return np.where(known, ups, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
 
 

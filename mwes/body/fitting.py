@@ -147,7 +147,7 @@ def fit(capture: Capture, options: ReadOptions, name: str, neighbours: Neighbour
     is_given = options.up and (not shape.flat or "Y" in options.up)
     up, why_up = (options.up, "given") if options.up and is_given else _find_up(shape, found)
     turn = np.array(axes.TO_Y_UP[up], np.float32)[: few.shape[2], : few.shape[2]]
-    evidence, why_mirrored = _find_handedness(shape, _feet(few, found), found, neighbours)
+    evidence, why_mirrored = _find_handedness(shape, few[:, _FEET], found, neighbours)
     if why_mirrored:
         turn[2] *= -1
         notes.append(f"{why_mirrored}, so its axes are taken as left-handed and Z is reversed")
@@ -207,15 +207,18 @@ def _find_up(shape: Shape, found: Joints) -> tuple[str, str]:
 
 
 def _find_handedness(
-    shape: Shape, feet: Floats | None, found: Joints, neighbours: Neighbours | None
+    shape: Shape, feet: Floats, found: Joints, neighbours: Neighbours | None
 ) -> tuple[float, str | None]:
     """A tracker's evidence of right-handed axes; and why the axes are left-handed, if they are."""
     capture, rule = found.capture, axes.HANDEDNESS
-    why = "its knees bend backward" if axes.is_mirrored(shape) else None
+    evidence = 0.0
     is_tracked = not capture.parents and capture.space == "world" and found.basis != BY_MARKERS
-    if shape.flat or not is_tracked or axes.depth_is_made_up(shape):
-        return 0.0, why
-    evidence = axes.right_handedness(shape, None if feet is None else feet[:, 1::2])
+    if is_tracked := is_tracked and not shape.flat and not axes.depth_is_made_up(shape):
+        toes = [name.endswith("toe") for name in FEET if name in found.sources]
+        evidence = axes.right_handedness(shape, feet.compress(toes, axis=1) if sum(toes) == 2 else None)
+    why = "its knees bend backward" if evidence < 2 * rule.vote and axes.is_mirrored(shape) else None
+    if not is_tracked:
+        return evidence, why
     is_open = not why and -rule.certain < evidence < rule.clear
     verdict = neighbours(tuple(found.sources.items())) if neighbours and is_open else 0
     if evidence <= (-rule.certain if verdict > 0 else -rule.clear):

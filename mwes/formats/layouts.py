@@ -166,9 +166,9 @@ def _after_a_box(rows: Reals) -> Reals | None:
 def _third_is_a_score(array: Reals, is_stated: bool) -> bool:
     """A depth makes the distances between points steadier, and a score does not."""
     third = array[:, :, 2]
-    if (third[0] < 0).any() or (is_stated and not (np.abs(array) > _IN_PIXELS / 2).any()):
+    if is_stated and (np.abs(array[len(array) // 2]) < _IN_PIXELS / 2).all() and array[len(array) // 2].any():
         return False
-    if not _within(third, 0, 20):
+    if (third[0] < 0).any() or not _within(third, 0, 20):
         return False
     most, across = np.fmax.reduce(third, axis=None), _spread(array[:, :, :2])
     if across > _IN_PIXELS:
