@@ -27,6 +27,7 @@ from urllib.parse import unquote
 from mwes.errors import NotFoundError, ReadError
 from mwes.formats import archives
 from mwes.formats.capture import Capture, check_bytes
+from mwes.formats.text import WORKBOOKS
 from mwes.motion import WordDocument
 
 _HEAD_BYTES = 2**15
@@ -79,12 +80,13 @@ FORMATS = {
     "gltf": Format("gltf", (".gltf", ".glb", ".vrma")),
     "mvnx": Format("mvnx", (".mvnx",)),
     "ntu": Format("ntu", (".skeleton",), is_text=True),
-    "numpy": Format("arrays", (), (".npz", ".npy")),
+    "numpy": Format("arrays", (".npz",), (".npy",)),
     "matlab": Format("arrays", (".mat",)),
     "hdf5": Format("arrays", (".h5", ".hdf5")),
     "json": Format("keypoints", (), (".json", ".jsonl", ".ndjson"), is_text=True),
-    "frames": Format("keypoints", is_text=True),  # a folder
+    "frames": Format("frames", is_text=True),  # a folder
     "messif": Format("messif", (".messif",), (".data", ".txt", ".dat")),
+    "workbook": Format("tables", WORKBOOKS, is_text=True),
     "parquet": Format("tables", (".parquet",), is_text=True),
     "table": Format("tables", (), (".csv", ".tsv", ".txt", ".dat", ".mot", ".sto"), is_text=True),
 }
