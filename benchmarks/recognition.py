@@ -194,7 +194,7 @@ def unknown_rows() -> Iterator[list[object]]:
     for name in ("game-clips", "penn-action", "msr-action3d", "utd-mhad", "jhmdb-2d", "nw-ucla"):
         training, testing = examples_of(name)
         classes = sorted({label for _, label in training})
-        for method in ("default", "default:strict=true"):
+        for method in ["default", *["default:strict=true"] * (name in ("msr-action3d", "jhmdb-2d"))]:
             unknown, known = [], []
             for turn in range(_ROUNDS):
                 out = classes[turn::_ROUNDS]

@@ -35,6 +35,7 @@ class ClassifierParameters:
     usual_sharpness: float = 8.0
     unknown_accepted: float = 0.02  # At most this share of an unknown class counts as known,
     known_accepted: float = 0.6  # unless less than this share of a class's examples by new people would.
+    known_margin: float = 0.8  # The limit is at most halfway from this quantile of the known to the unknown.
     steepness: float = 8.0  # The odds of "none" rise with the strangeness to this power.
     loop_misfit: float = (
         0.25  # How unlike a loop's ends may be, as a share of how unlike its poses usually are.
@@ -235,7 +236,7 @@ def _strangest(
     # Scores of 0 are 1 away from any sure answer, and no answer is stranger than none.
     limit = min(float(np.quantile(unknown, PARAMETERS.unknown_accepted)), 1.0) if len(unknown) else 1.0
     if right.any():  # Where there is room between the known and the unknown, go halfway.
-        limit = min(limit, (limit + float(np.quantile(known[right], 0.9))) / 2)
+        limit = min(limit, (limit + float(np.quantile(known[right], PARAMETERS.known_margin))) / 2)
     return np.maximum(floors, limit)
 
 
