@@ -93,6 +93,7 @@ class Fit:
     warnings: tuple[str, ...]
     part: str = ""  # which of its file's captures
     right_handedness: float = 0.0  # as a tracker's own axes showed it; see `axes.right_handedness`
+    take: int = 0  # which of a scene's animations
 
     @property
     def why_fps(self) -> str:
@@ -175,7 +176,7 @@ def fit(capture: Capture, options: ReadOptions, name: str, neighbours: Neighbour
     motion = Motion(np.ascontiguousarray(points[:, _JOINTS]), JOINTS, timing.fps, name, feet)
     return Fit(
         motion, found.sources, found.basis, up, why_up, unit, why_unit, timing,
-        shape.height * unit, bridged, tuple(notes), warnings, capture.part, evidence,
+        shape.height * unit, bridged, tuple(notes), warnings, capture.part, evidence, capture.take,
     )  # fmt: skip
 
 

@@ -54,6 +54,7 @@ class Capture:
     may_be_yx: bool = False  # Nothing says which of an image's two axes comes first.
     slots: int = 1  # The points are those of this many people, one after the other.
     part: str = ""  # tells the recordings of one file apart
+    take: int = 0  # which of a scene's animations it comes from
     notes: tuple[str, ...] = ()  # for `mwes inspect`
     warnings: tuple[str, ...] = ()  # what was left out
 

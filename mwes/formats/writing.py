@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +24,10 @@ def write(motion: Motion, path: str | os.PathLike[str]) -> None:
     """Write a motion on the common body; the suffix chooses the format."""
     path = Path(path)
     if path.suffix.lower() == ".npz":
+        feet: dict[str, Any] = {} if motion.feet is None else {"feet": motion.feet}
         with path.open("wb") as file:
             np.savez_compressed(
-                file, positions=motion.positions, joints=np.array(motion.joints), fps=motion.fps
+                file, positions=motion.positions, joints=np.array(motion.joints), fps=motion.fps, **feet
             )
     elif path.suffix.lower() == ".bvh":
         if motion.joints != JOINTS or motion.positions.shape[2] != 3:
@@ -99,7 +101,7 @@ def _as_bvh(positions: Doubles, fps: float) -> str:
         world.append(above @ turn)
         move = np.einsum("fij,fi->fj", above, positions[:, joint] - (positions[:, parent] if joint else 0))
         offsets[joint] = np.median(move, axis=0) if joint else 0
-        rows += [move, _zxy_degrees(turn)]
+        rows += [move, zxy_degrees(turn)]
     return bvh_text(JOINTS, PARENTS, offsets, np.hstack(rows), fps, moving=len(JOINTS))
 
 
@@ -122,7 +124,7 @@ def _swing(rest: Doubles, aims: Doubles) -> Doubles:
     return (np.eye(3) - 2 * halfway[:, :, None] * halfway[:, None]) @ (np.eye(3) - 2 * np.outer(rest, rest))
 
 
-def _zxy_degrees(turns: Doubles) -> Doubles:
+def zxy_degrees(turns: Doubles) -> Doubles:
     """Angles (frames, 3) with turn = Rz Rx Ry."""
     from scipy.spatial.transform import Rotation  # slow to import
 

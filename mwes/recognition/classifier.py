@@ -6,6 +6,7 @@ one fixed length, so one cycle is like many. A clip that lacks joints goes to a 
 
 import dataclasses
 import functools
+import zlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -37,12 +38,8 @@ class ClassifierParameters:
     known_accepted: float = 0.6  # unless less than this share of a class's examples by new people would.
     known_margin: float = 0.8  # The limit is at most halfway from this quantile of the known to the unknown.
     steepness: float = 8.0  # The odds of "none" rise with the strangeness to this power.
-    loop_misfit: float = (
-        0.25  # How unlike a loop's ends may be, as a share of how unlike its poses usually are.
-    )
-    loop_speed: float = (
-        0.5  # A loop starts at this share of its mean speed or more; an action starts at rest.
-    )
+    loop_misfit: float = 0.25  # How unlike a loop's ends may be, as a share of how unlike its poses are.
+    loop_speed: float = 0.5  # A loop starts at this share of its mean speed or more, and not at rest.
 
 
 PARAMETERS = ClassifierParameters()
@@ -108,10 +105,8 @@ class PoseClassifier(Saved, tags="PoseClassifier: whole poses durations targets 
         for joints in sorted(classes, key=len, reverse=True):
             if len(JOINTS) - len(joints) >= FEWEST_JOINTS:
                 shares = self._model(joints).probabilities([clip.without(joints) for clip in clips])
-                own, left = shares[:, classes[joints]], 1 - result.sum(axis=1, keepdims=True)
-                result[:, classes[joints]] = own / np.maximum(
-                    own.sum(axis=1, keepdims=True) / left.clip(1e-9), 1
-                )
+                own, left = shares[:, classes[joints]], (1 - result.sum(axis=1)).clip(1e-9)
+                result[:, classes[joints]] = own / np.maximum(own.sum(axis=1) / left, 1)[:, None]
         return result
 
     @functools.cached_property
@@ -131,20 +126,17 @@ def fit(examples: Examples, strict: bool = False) -> KernelClassifier | PoseClas
     if clips[0].words is not None:
         return _fit(clips, targets, frozenset(), strict)
     present = np.zeros((len(examples.classes), len(JOINTS)), bool)
-    np.logical_or.at(
-        present, targets, [[at not in clip.absent for at in range(len(JOINTS))] for clip in clips]
-    )
+    for clip, target in zip(clips, targets, strict=True):
+        present[target] |= [joint not in clip.absent for joint in range(len(JOINTS))]
     whole = _fit(clips, targets, _lacking(present), strict)
     kept = balanced_choice(targets, max(_KEPT_EXAMPLES, _KEPT_A_CLASS * len(present)))
-    poses = [measures.centred(_placed(clips[at]).sample(_kept_frames(clips[at]))[None])[0] for at in kept]
-    durations = [clips[at].duration for at in kept]
-    return PoseClassifier(
-        whole, [one.astype(np.float16) for one in poses], durations, targets[kept], present, strict
-    )
+    poses, durations = [_compact(clips[at]) for at in kept], [clips[at].duration for at in kept]
+    return PoseClassifier(whole, poses, durations, targets[kept], present, strict)
 
 
-def _kept_frames(clip: Series) -> int:
-    return min(len(clip.values) // 2 + 1, 2 * descriptors.MOST_SAMPLES)
+def _compact(clip: Series) -> NDArray[np.float16]:
+    samples = _placed(clip).sample(min(len(clip.values) // 2 + 1, 2 * descriptors.MOST_SAMPLES))
+    return measures.centred(samples[None])[0].astype(np.float16)
 
 
 def _lacking(present: NDArray[np.bool_]) -> Joints:
@@ -243,9 +235,9 @@ def _strangest(
 def _halves(clips: Sequence[Series], targets: Indices) -> Indices:
     """(clips,): 0 for the smaller bodies of each class, 1 for the larger, so that a person stays in one half.
 
-    Bodies within a hundredth of one size are dealt at random.
+    Bodies within a hundredth of one size are dealt by a hash, which keeps copies together.
     """
-    sizes = np.random.default_rng(0).uniform(0, 0.01, len(clips))
+    sizes = np.array([zlib.crc32(clip.values.tobytes()) for clip in clips]) / 2**32 / 100
     if clips[0].words is None:
         sizes += np.log([np.median(measures.sizes(clip.values[::4])) for clip in clips])
     middles = np.array([np.median(sizes[targets == target]) for target in range(targets.max() + 1)])
