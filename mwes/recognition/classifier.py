@@ -47,6 +47,10 @@ PARAMETERS = ClassifierParameters()
 _MOST_EXAMPLES = 30_000  # Beyond it the largest classes are thinned, which bounds the memory.
 _KEPT_EXAMPLES, _KEPT_A_CLASS = 600, 5  # to learn from again, while a query waits
 _KEPT_MODELS = 4
+_ARMS_AND_LEGS = [
+    {at for at, joint in enumerate(JOINTS) if joint.endswith(ends)}
+    for ends in (("elbow", "wrist"), ("knee", "ankle"))
+]
 _SHARPNESSES = np.geomspace(2, 60, 40, dtype=np.float32)
 
 
@@ -104,17 +108,28 @@ class PoseClassifier(Saved, tags="PoseClassifier: whole poses durations targets 
         classes = map_reduce(range(len(self.present)), lambda at: absent | _lacking(self.present[[at]]))
         for joints in sorted(classes, key=len, reverse=True):
             if len(JOINTS) - len(joints) >= FEWEST_JOINTS:
-                shares = self._model(joints).probabilities([clip.without(joints) for clip in clips])
+                shares = self._shares([clip.without(joints) for clip in clips], joints)
                 own, left = shares[:, classes[joints]], (1 - result.sum(axis=1)).clip(1e-9)
                 result[:, classes[joints]] = own / np.maximum(own.sum(axis=1) / left, 1)[:, None]
         return result
+
+    def _shares(self, clips: Sequence[Series], absent: Joints) -> Floats:
+        """A tracker loses other joints in every clip, so it would be slow to learn again for each.
+
+        Where the whole model is sure despite a few absent joints, its answer stands.
+        """
+        if any(limbs <= absent - _lacking(self.present) for limbs in _ARMS_AND_LEGS):
+            return self._model(absent).probabilities(clips)
+        shares = self.whole.probabilities(clips)
+        unsure = np.flatnonzero(shares.max(axis=1) <= 0.5).tolist()
+        if unsure and absent != _lacking(self.present):
+            shares[unsure] = self._model(absent).probabilities([clips[row] for row in unsure])
+        return shares
 
     @functools.cached_property
     def _model(self) -> Callable[[Joints], KernelClassifier]:
         @functools.lru_cache(_KEPT_MODELS)
         def without(joints: Joints) -> KernelClassifier:
-            if joints == _lacking(self.present):
-                return self.whole
             kept = (Series.of_samples(*pair) for pair in zip(self.poses, self.durations, strict=True))
             return _fit(list(kept), self.targets, joints, self.strict)
 

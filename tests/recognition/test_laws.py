@@ -151,6 +151,15 @@ def test_a_class_recorded_by_its_legs_alone_is_found_in_a_whole_body(tmp_path):
         assert dict(collection.classify(recorded(action("run", 100), lacking=UPPER_BODY)))["run"] == 0
 
 
+def test_copies_among_the_examples_leave_new_people_known(tmp_path):
+    with trained_on(tmp_path) as collection:
+        copies = [dataclasses.replace(collection.recording(name), name=f"copy/{name}") for name in collection]
+        collection.add(copies)
+        collection.label({copy.name: copy.name[5:].rpartition("-")[0] for copy in copies})
+        collection.train(jobs=["classify"])
+        assert min(collection.classify(action(kind, 100))[0].probability for kind in KNOWN) > 0.8
+
+
 def test_a_single_class_still_tells_itself_from_the_rest(tmp_path):
     with trained_on(tmp_path, kinds=["wave"]) as collection:
         wave, kick = (collection.classify(action(kind, 100))[0].probability for kind in ("wave", "kick"))
