@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mwes.stores.protocol import Entry, Filter
     from mwes.tools import (
         dashboard_objects,
+        delete,
         draw_motion_images,
         draw_poses,
         import_dashboard,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "JOINTS", "Collection", "Entry", "Error", "Filter", "Guess", "Hit", "Match", "Method", "Motion", "Name",
-    "Settings", "Span", "WordDocument", "dashboard_objects", "draw_motion_images", "draw_poses",
+    "Settings", "Span", "WordDocument", "dashboard_objects", "delete", "draw_motion_images", "draw_poses",
     "format_spans", "import_dashboard", "inspect_files", "layout_joints", "local_server", "motion_files",
     "open", "parse_seconds", "read", "read_all", "read_clip", "write",
 ]  # fmt: skip
@@ -49,7 +50,7 @@ _HOMES = {
     "encoding.settings": ("Settings",),
     "tools": (
         "dashboard_objects", "draw_motion_images", "draw_poses", "import_dashboard", "inspect_files",
-        "layout_joints", "local_server", "motion_files", "read_clip",
+        "delete", "layout_joints", "local_server", "motion_files", "read_clip",
     ),
 }  # fmt: skip
 

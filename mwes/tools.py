@@ -78,6 +78,22 @@ def draw_motion_images(motions: Sequence["Motion"], picture: AnyPath) -> None:
     draw_motion_images(motions, Path(picture))
 
 
+def delete(location: AnyPath, confirm: Callable[[str, int], object] | None = None) -> int:
+    """Delete a collection for good, with its labels and models. Returns how many recordings it held.
+
+    `confirm` is first given its location and that number, and may raise. The indexed files stay.
+    """
+    from mwes.stores import open_store
+
+    with closing(open_store(location, create=False)) as store:
+        with store.reading() as state:
+            pass
+        if confirm:
+            confirm(store.location, state.size)
+        store.delete()
+        return state.size
+
+
 def local_server(folder: AnyPath | None = None) -> "Server":
     """The OpenSearch that lives in a folder, to `start` and `stop`."""
     if os.name != "posix":

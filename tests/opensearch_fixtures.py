@@ -91,7 +91,7 @@ def opensearch_location(opensearch_url):
 
 def discard_collection(location):
     with suppress(NotFoundError), closing(open_store(location, create=False)) as store:
-        store.delete()
+        store.delete(force=True)
 
 
 @pytest.fixture(params=["embedded", "opensearch"])

@@ -1,4 +1,4 @@
-"""Verbs that keep a collection: index, list, info, source, unplaced, remove, rebuild, check and copy."""
+"""Verbs that keep a collection: index, list, info, source, unplaced, remove, rebuild, check, copy, delete."""
 
 import contextlib
 import dataclasses
@@ -210,7 +210,7 @@ def info(location: str, as_json: bool) -> None:
     if as_json:
         show([info], as_json)
         return
-    info["size"] = f"{info.pop('bytes') / 1e6:,.1f} MB"
+    info["size"] = info.pop("bytes") and f"{about.bytes / 1e6:,.1f} MB"
     for field, value in info.items():
         if value or field == "recordings":
             click.echo(f"{field:<12}{cell(value)}")
@@ -278,3 +278,21 @@ def copy(locations: tuple[str, ...], location: str, as_json: bool) -> None:
         raise click.UsageError("that is the collection itself: name another to copy it to")
     with mwes.open(source, create=False) as collection:
         show([collection.copy(target)._asdict()], as_json)
+
+
+@click.command()
+@click.argument("location", metavar="COLLECTION")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@json_option
+def delete(location: str, yes: bool, as_json: bool) -> None:
+    """Delete a collection, with its labels and models.
+
+    Name its file or OpenSearch URL. It asks first. The indexed files are not touched.
+    """
+
+    def confirm(name: str, size: int) -> None:
+        question = f"Delete {name} for good, with its {plural(size, 'recording')}, labels and models?"
+        click.confirm(printable(question), abort=True, err=True)
+
+    size = mwes.delete(location, None if yes else confirm)
+    report(f"Deleted the collection of {plural(size, 'recording')}.", {"deleted": size}, as_json)

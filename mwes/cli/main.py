@@ -19,7 +19,7 @@ _PURPOSES = (
     (
         "Keep a collection",
         "keeping",
-        ("index", "list", "info", "source", "unplaced", "remove", "rebuild", "check", "copy"),
+        ("index", "list", "info", "source", "unplaced", "remove", "rebuild", "check", "copy", "delete"),
     ),
     ("Labels and files", "labels", ("label", "describe", "export", "clip", "demo")),
     ("See how a file is read", "inspecting", ("inspect",)),

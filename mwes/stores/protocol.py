@@ -239,6 +239,9 @@ class Store(Protocol):
         """Damage in the store's own structures, a line each."""
 
     def size_on_disk(self) -> int:
-        """Bytes."""
+        """Bytes; 0 if this user may not know."""
+
+    def delete(self) -> None:
+        """Wait for any writer, and delete the whole collection."""
 
     def close(self) -> None: ...

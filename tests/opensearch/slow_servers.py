@@ -17,9 +17,10 @@ from click.testing import CliRunner
 from mwes.cli.main import main
 from mwes.errors import StoreError
 from mwes.stores import open_store
+from mwes.stores.copying import copy
 from mwes.stores.opensearch.launcher import Server
 from tests.opensearch_fixtures import VERSION, discard_server, free_port, server_folder
-from tests.stores.model import Model, assert_holds, record, terms, unchanged
+from tests.stores.model import Model, assert_holds, record, shifted, terms, unchanged
 
 
 @pytest.fixture
@@ -72,7 +73,7 @@ def ask(url, path):
     return response.json()
 
 
-def three_nodes(new_folder):
+def three_nodes(new_folder, heap_mb=768, settings=()):
     servers = {f"node{number}": Server(new_folder()) for number in range(3)}
     ports = {name: str(free_port()) for name in servers}
     for name, server in servers.items():
@@ -81,8 +82,10 @@ def three_nodes(new_folder):
             "transport.port": ports[name],
             "discovery.seed_hosts": ",".join(f"127.0.0.1:{port}" for port in ports.values()),
             "cluster.initial_cluster_manager_nodes": ",".join(servers),
+            "node.attr.zone": name,
+            **dict(settings),
         }
-        server.launch(free_port(), VERSION, 768, discovery)
+        server.launch(free_port(), VERSION, heap_mb, discovery)
     return servers, [server.wait() for server in servers.values()]
 
 
@@ -150,3 +153,54 @@ def test_a_killed_node_gives_no_wrong_answer_with_a_replica_and_an_error_without
         assert safe.check() == []
         with pytest.raises(StoreError, match="cannot reach all"):
             search(unsafe, 0)
+
+
+MANAGED = {
+    "cluster.indices.replication.strategy": "SEGMENT",
+    "cluster.index.restrict.replication.type": "true",
+    "cluster.routing.allocation.awareness.attributes": "zone",
+    "cluster.routing.allocation.awareness.force.zone.values": "node0,node1,node2",
+    "cluster.routing.allocation.awareness.balance": "true",
+    "cluster.default_number_of_replicas": "2",
+    "cluster.default.index.refresh_interval": "10s",
+    "cluster.minimum.index.refresh_interval": "5s",
+}
+
+
+def test_nothing_is_lost_where_replicas_copy_segments_and_lag(new_folder, tmp_path):
+    _, urls = three_nodes(new_folder, 300, MANAGED)
+    ask(urls[0], "_cluster/health?wait_for_nodes=3&timeout=180s")
+    random = np.random.default_rng(0)
+    records = [record(str(number), random.integers(0, 100, 2000).tolist()) for number in range(120)]
+    model = Model(records[:10])
+    store = filled(f"{','.join(urls)}/motions", records[:10])
+
+    def throttle(rate):
+        limits = dict.fromkeys(
+            ["indices.recovery.max_bytes_per_sec", "indices.replication.max_bytes_per_sec"], rate
+        )
+        response = urllib3.request(
+            "PUT", f"{urls[0]}/_cluster/settings", json={"transient": limits}, timeout=60
+        )
+        assert response.status == 200, response.data
+
+    with closing(store), closing(open_store(tmp_path / "backup.mwes", create=True)) as backup:
+        ask(urls[0], "_cluster/health?wait_for_status=green&timeout=180s")
+        throttle("2kb")
+        for target in store, model:
+            target.put(records[10:])
+            target.remove(["0", "11"])
+        assert_holds(store, model)
+        copy(store, backup)
+        assert_holds(backup, model)
+        assert store.check() == []
+        assert ask(urls[0], "motions/_count?preference=_replica")["count"] < len(model.records)
+
+        def rewrite(old):
+            throttle("40mb")  # The listing has been made; new replicas must be able to start.
+            return shifted(old)
+
+        store.rebuild(b"second", rewrite)
+        model.rebuild(shifted)
+        assert_holds(store, model)
+        assert store.check() == []

@@ -51,7 +51,7 @@ def test_a_newer_format_is_refused(store, opensearch_location, name, ask):
         with pytest.raises(StoreError, match="format 99, which needs a newer mwes"):
             open_store(opensearch_location, create=True)
     finally:
-        store.delete()
+        store.delete(force=True)
 
 
 def test_a_lost_head_is_not_replaced_by_an_empty_one(store, opensearch_location, name, ask):
@@ -60,7 +60,7 @@ def test_a_lost_head_is_not_replaced_by_an_empty_one(store, opensearch_location,
         with pytest.raises(StoreError, match="left as it is"):
             open_store(opensearch_location, create=True)
     finally:
-        store.delete()
+        store.delete(force=True)
 
 
 def test_shards_and_replicas_come_from_the_url_and_last(store, model, opensearch_location, name, ask):

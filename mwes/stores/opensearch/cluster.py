@@ -21,7 +21,7 @@ import urllib3
 from more_itertools import constrained_batches
 
 from mwes._util.hosts import is_loopback
-from mwes.errors import StoreError, UsageError
+from mwes.errors import MissingExtraError, StoreError, UsageError
 
 RESERVED = ".mwes-"  # Joins a collection's name to the names of its indices and aliases.
 _EXAMPLE = "http://localhost:9200/motions"
@@ -50,6 +50,7 @@ class Endpoint:
     query: str
     sign_in: str | None = field(repr=False)  # user:password
     certificates: str | None  # a file of authorities to trust instead of the usual ones
+    region: str | None = None  # of Amazon's service, for which requests are signed
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,18 @@ def parse_endpoint(url: str) -> Endpoint:
     certificates = os.environ.get("MWES_OPENSEARCH_CA") or None
     if certificates and scheme == "https" and not Path(certificates).is_file():
         raise UsageError(f"MWES_OPENSEARCH_CA names {certificates}, which is no file.")
-    return Endpoint(scheme, hosts, f"{scheme}://{authority}", path.rstrip("/"), query, sign_in, certificates)
+    region = os.environ.get("MWES_OPENSEARCH_AWS_REGION", "").strip().lower() or None
+    if region and sign_in:
+        raise UsageError("Give a password or MWES_OPENSEARCH_AWS_REGION, not both.")
+    if region and not re.fullmatch(r"[a-z0-9-]+", region):
+        raise UsageError("MWES_OPENSEARCH_AWS_REGION should look like eu-west-1.")
+    if region and scheme == "http" and not all(is_loopback(host) for host, _ in hosts):
+        raise UsageError(
+            f"Signed requests would travel to {authority} unencrypted: "
+            "use https://, or unset MWES_OPENSEARCH_AWS_REGION."
+        )
+    origin = f"{scheme}://{authority}"
+    return Endpoint(scheme, hosts, origin, path.rstrip("/"), query, sign_in, certificates, region)
 
 
 def _host(text: str, default_port: int) -> tuple[str, int]:
@@ -177,6 +189,30 @@ def sign_in_header(endpoint: Endpoint) -> dict[str, str]:
     return {"authorization": "Basic " + to_base64(endpoint.sign_in.encode(errors="replace"))}
 
 
+def _signer(region: str) -> opensearchpy.Urllib3AWSV4SignerAuth:
+    """With the keys of the environment or of the AWS profile. No metadata service is asked for any."""
+    try:
+        import botocore.exceptions
+        import botocore.session
+    except ModuleNotFoundError:
+        raise MissingExtraError(
+            "Signing needs botocore: run `pip install '.[aws]'` in the checkout."
+        ) from None
+    session = botocore.session.Session()
+    try:
+        for source in "iam-role", "container-role", "assume-role":  # The last may lead to the others.
+            session.get_component("credential_provider").remove(source)
+        if (keys := session.get_credentials()) is None:
+            raise UsageError(
+                "There are no AWS keys to sign with: "
+                "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
+            )
+        keys.get_frozen_credentials()  # An expired sign-in fails here, not inside a request.
+    except (botocore.exceptions.BotoCoreError, RuntimeError) as error:
+        raise UsageError(f"The AWS keys cannot be used: {error}") from None
+    return opensearchpy.Urllib3AWSV4SignerAuth(keys, region)
+
+
 class Cluster:
     """Takes turns among the hosts, and passes over those that do not answer. Threads may share it."""
 
@@ -188,6 +224,7 @@ class Cluster:
             use_ssl=endpoint.scheme == "https",
             ca_certs=endpoint.certificates,
             headers=sign_in_header(endpoint),
+            http_auth=_signer(endpoint.region) if endpoint.region else None,
             serializer=_Serializer(),
             timeout=_TIMEOUT,
             pool_maxsize=16,
@@ -212,22 +249,23 @@ class Cluster:
             raise self._stranger()
         return answer if answer.get("found") else None
 
-    def search(self, index: str, body: Json, wanted: str) -> Json:
-        """The `wanted` parts of an answer from every shard."""
+    def search(self, index: str, body: Json, wanted: str, primaries: bool) -> Json:
+        """The `wanted` parts of an answer from every shard: from its primary, or from any copy."""
         return self.request(
             "POST",
             f"/{index}/_search",
             {"track_total_hits": False, "stored_fields": "_none_"} | body,
             allow_partial_search_results="false",
             filter_path=f"timed_out,_shards.failed,{wanted}",
+            **{"preference": "_primary"} if primaries else {},
         )
 
-    def tally(self, index: str, field: str, query: Json) -> Iterator[dict[str, int]]:
+    def tally(self, index: str, field: str, query: Json, primaries: bool) -> Iterator[dict[str, int]]:
         """How many matching documents hold each value of a field, exactly, a page at a time."""
         composite: Json = {"size": 10_000, "sources": [{"value": {"terms": {"field": field}}}]}
         while True:
             body = {"size": 0, "query": query, "aggs": {"values": {"composite": composite}}}
-            page = self.search(index, body, "aggregations")["aggregations"]["values"]
+            page = self.search(index, body, "aggregations", primaries)["aggregations"]["values"]
             yield {bucket["key"]["value"]: bucket["doc_count"] for bucket in page["buckets"]}
             if len(page["buckets"]) < composite["size"]:
                 return
@@ -296,7 +334,10 @@ class Cluster:
         status, answer = int(error.status_code), error.info if isinstance(error.info, dict) else {}
         if "error" in answer or status == 401:
             return self.refusal(status, answer.get("error"))
-        return RefusedError(f"{self.origin} refused the request with HTTP status {status}.", status)
+        # Amazon's gateway says why. After the first line it repeats the request, with its session token.
+        reason = str(answer.get("message") or answer.get("Message") or "").partition("\n")[0][:200]
+        message = f"{self.origin} refused the request with HTTP status {status}. {reason}"
+        return RefusedError(message.strip(), status)
 
     def _stranger(self) -> StoreError:
         return StoreError(f"{self.origin} does not answer like OpenSearch.")

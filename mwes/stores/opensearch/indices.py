@@ -81,7 +81,7 @@ class Indices:
     def create_data(self) -> None:
         # It holds the name until there are recordings.
         aliases = [self.name, self.head_alias, self.fence(DATA, 0)]
-        self._create(DATA, "data", aliases, {"auto_expand_replicas": "0-1"})
+        self._create(DATA, "data", aliases, {})
 
     def create_recordings(self, generation: str, epoch: int, like: str) -> None:
         """Shards and replicas are those of the part `like`, unless the URL gives others."""
@@ -112,10 +112,21 @@ class Indices:
     def delete(self, part: str) -> None:
         self.cluster.request("DELETE", "/" + self.index(part), ignore_unavailable="true")
 
+    def replicas_lag(self) -> bool:
+        """Under segment replication a refresh reaches the primaries alone, and replicas follow later."""
+        path, key = f"/{self.index('*')}/_settings", "index.replication.type"
+        found = self.cluster.request("GET", f"{path}/{key}", flat_settings="true")
+        return {about["settings"].get(key) for about in found.values()} != {"DOCUMENT"}
+
     def size_on_disk(self) -> int:
-        """Bytes, without replicas."""
-        indices = ",".join(map(self.index, self.ours()))
-        stats = self.cluster.request("GET", f"/{indices or self.index(DATA)}/_stats/store")
+        """Bytes, without replicas. 0 for a user who may only read."""
+        try:
+            indices = ",".join(map(self.index, self.ours()))
+            stats = self.cluster.request("GET", f"/{indices or self.index(DATA)}/_stats/store")
+        except RefusedError as error:
+            if error.status == 403:
+                return 0
+            raise
         return stats["_all"]["primaries"]["store"]["size_in_bytes"]
 
     def _create(self, part: str, mapping: str, aliases: list[str], settings: Json) -> None:
@@ -154,6 +165,7 @@ class Head(NamedTuple):
     content: str = ""  # empty while documents are being written
     identity: str = ""
     journal: list[str] = []  # blobs of committed bulk actions that may not be applied yet  # noqa: RUF012
+    replicas_lag: bool = True  # Only primaries are sure to show every write. Format 1 did not say.
     format: int = FORMAT
 
 

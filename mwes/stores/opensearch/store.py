@@ -32,7 +32,7 @@ from mwes.stores.opensearch.view import (
     filter_query,
     with_poses,
 )
-from mwes.stores.opensearch.writer import Writer
+from mwes.stores.opensearch.writer import Lease, Writer
 from mwes.stores.protocol import EVERYTHING, FORMAT, Document, Entry, FileKey, Filter, Record, State, Terms
 
 Value = TypeVar("Value")
@@ -183,10 +183,15 @@ class OpenSearchStore:
     def size_on_disk(self) -> int:
         return self._indices.size_on_disk()
 
-    def delete(self) -> None:
-        """Delete the collection's indices: what deleting the file is to an embedded collection."""
-        for part in sorted(self._indices.ours(), key=lambda part: part == DATA):
-            self._indices.delete(part)
+    def delete(self, force: bool = False) -> None:
+        """With `force`, whoever is writing. The head goes last, so that a second try finds the rest."""
+        lease = None if force else Lease(self._indices)
+        try:
+            for part in sorted(self._indices.ours(), key=lambda part: part == DATA):
+                self._indices.delete(part)
+        finally:
+            if lease:
+                lease.end(tidy=False)
 
     def charted_fields(self) -> list[str]:
         """The name in the mapping of each field that a recording has had, with its most telling type."""

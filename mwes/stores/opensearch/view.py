@@ -135,7 +135,7 @@ class View:
         if not self.head.generation:
             return {}
         try:
-            pages = self.indices.cluster.tally(self._index, field, query)
+            pages = self.indices.cluster.tally(self._index, field, query, self.head.replicas_lag)
             return dict(chain.from_iterable(page.items() for page in pages))
         except RefusedError as error:
             raise self._explained(error) from None
@@ -176,7 +176,7 @@ class View:
         if not self.head.generation:
             return {}
         try:
-            return self.indices.cluster.search(self._index, body, wanted)
+            return self.indices.cluster.search(self._index, body, wanted, self.head.replicas_lag)
         except RefusedError as error:
             raise self._explained(error) from None
 

@@ -118,11 +118,18 @@ class Writer:
         with self._guarded():
             old, generation = self._lease.head, secrets.token_hex(6)
             self._indices.create_recordings(generation, old.epoch, like=old.generation or DATA)
-            counts = np.zeros(_WORDS, np.int64)
+            self._lease.commit(replicas_lag=self._indices.replicas_lag())
+            old, counts = self._lease.head, np.zeros(_WORDS, np.int64)
+            self._refreshed()
             self._write(generation, _counted(self._rewritten(rewrite), counts))
             self._cluster.refresh(self._indices.index(generation))
             self._write_frequencies(generation, counts)
             size = View(self._indices, old._replace(generation=generation)).count(ALL)
+            if size != (held := self._refreshed().count(ALL)):  # as when a replica took over meanwhile
+                raise StoreError(
+                    f"{self._indices.location} listed {size} of its {held} recordings, so it was left as it "
+                    "was. Try again when the cluster has settled."
+                )
             blob = self._write_blob(vocabulary)
             self._commit(
                 generation=generation, vocabulary=blob, size=size, content=generation, **self._upgraded()
@@ -144,8 +151,7 @@ class Writer:
         self._retire_others()
         if self._lease.head.changing:
             self._apply_journal()
-            self._cluster.refresh(self._indices.index(self._lease.head.generation))
-            self._write_frequencies(self._lease.head.generation, self.view.counted_frequencies())
+            self._write_frequencies(self._lease.head.generation, self._refreshed().counted_frequencies())
             self._publish(size=self.view.count(ALL))
         self._delete_unnamed_blobs()
         self._tidy = True
@@ -184,8 +190,14 @@ class Writer:
         self._publish(size=view.head.size + len(rows) - len(old))
         self._write(DATA, blob_deletions(blob for fields in old for blob in fields.get("poses", ())))
 
+    def _refreshed(self) -> View:
+        """A refresh also waits until a replica that takes over has caught up."""
+        if self._lease.head.generation:
+            self._cluster.refresh(self._indices.index(self._lease.head.generation))
+        return self.view
+
     def _publish(self, **changes: Any) -> None:
-        self._cluster.refresh(self._indices.index(self._lease.head.generation))
+        self._refreshed()
         content = self._lease.head.content or secrets.token_hex(8)
         self._commit(changing=False, content=content, journal=[], **changes)
 
@@ -240,9 +252,9 @@ class Writer:
             self._indices.delete(generation)
 
     def _delete_unnamed_blobs(self) -> None:
-        view, data = self.view, self._indices.index(DATA)
+        view, data = self._refreshed(), self._indices.index(DATA)
         self._cluster.refresh(data)
-        for page in self._cluster.tally(data, "blob", ALL):
+        for page in self._cluster.tally(data, "blob", ALL, view.head.replicas_lag):
             named = {view.head.vocabulary, *view.head.assets.values()}
             named.update(view.tally("poses", {"terms": {"poses": list(page)}}))
             self._write(DATA, blob_deletions(page.keys() - named))
@@ -309,7 +321,7 @@ class Lease:
                 return
             if not self.head.writer or asked - changed > LAPSE:
                 self.inherited = bool(self.head.writer)
-                mine = self.head._replace(writer=self._token)
+                mine = self.head._replace(writer=self._token, replicas_lag=self._indices.replicas_lag())
                 if swapped := swap_head(self._indices, mine, version):
                     self.head, self._version = mine, swapped
                     return

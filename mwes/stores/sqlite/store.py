@@ -224,6 +224,14 @@ class SqliteStore:
     def size_on_disk(self) -> int:
         return self._database.path.stat().st_size
 
+    def delete(self) -> None:
+        with self.writing():
+            with self._reader:  # which undoes a write that was cut short, and so removes its journal
+                pass
+            self._database.close()
+            self._database.path.unlink()
+            Path(self.location).unlink(missing_ok=True)  # if it was a link
+
     def close(self) -> None:
         self._database.close()
         self._searcher = None
