@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from mwes.errors import NotFoundError, ReadError, UsageError
 from mwes.formats.capture import check_bytes
-from mwes.formats.text import HEADER_ROWS, SEPARATORS, WORKBOOKS, cells, decode, find_header, plain, sheets
+from mwes.formats.text import HEADER_ROWS, SEPARATORS, cells, decode, find_header, plain, sheets
 
 Cell = str | float | list[str]  # Only text is in doubt. Dates come as ISO text, and nothing as "".
 NO_VALUE = ("", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "?")
@@ -26,6 +26,7 @@ _NAMES = (
     "name", "recording", "recordingname", "filename", "file", "path", "filepath", "clip", "key", "id",
     "clipname", "take", "takename", "trial", "trialname", "video", "videoname",
 )  # fmt: skip
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SWALLOWED_ROW = re.compile(rf"\n.*[{SEPARATORS}]")
 # With a point as the decimal mark: 1234.5, 1,234.5, 1 234.5, 1'234.5, and India's 1,23,456.5.
 _NUMBER = re.compile(
@@ -58,15 +59,15 @@ def read_sheets(table: Any, is_header: Callable[[list[str]], bool], encoding: st
     """Every sheet that has a header. `table` is a path, a DataFrame, or a mapping of headings to columns."""
     if not isinstance(table, str | os.PathLike):
         found = [_sheet("", _rows_in_memory(table), is_header)]
-    elif (path := Path(table).expanduser()).suffix.lower() in WORKBOOKS:
+    elif (path := Path(table).expanduser()).suffix.lower() == ".numbers":
+        raise ReadError("it is a Numbers document; export it as CSV or for Excel")
+    elif (content := path.read_bytes()).startswith(_WORKBOOK_STARTS):  # Many programs call their text .xls.
         found = [
             _sheet(title, ((line, list(map(as_cell, row))) for line, row in enumerate(rows, 1)), is_header)
-            for title, rows in sheets(path.read_bytes())
+            for title, rows in sheets(content)
         ]
-    elif path.suffix.lower() == ".numbers":
-        raise ReadError("it is a Numbers document; export it as CSV or for Excel")
     else:
-        text = decode(path.read_bytes(), encoding, path)
+        text = decode(content, encoding, path)
         header = find_header(text, lambda top: any(is_header(row) for _, row in top) or None)
         found = [_sheet("", cells(text, header[0]), is_header, header[0])] if header else []
     return [sheet for sheet in found if sheet]
@@ -169,7 +170,8 @@ def as_cell(value: Any) -> Cell:
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, Real) and "timedelta" not in type(value).__name__:
-        return int(str(value)) if str(value).lstrip("-").isdigit() else float(value)
+        text = str(value)  # A float32 shows as 1.1, but converts to 1.10000002.
+        return int(text) if text.lstrip("-").isdigit() else float(value if "/" in text else text)
     if isinstance(value, Iterable) and not isinstance(value, bytes | Mapping):
         members = sorted(value, key=str) if isinstance(value, set | frozenset) else value
         return [text for member in members if (text := as_text(as_cell(member)))]

@@ -208,6 +208,10 @@ def test_encodings(tmp_path, caplog, encoding, words):
     assert ("--encoding" in caplog.text) == encoding.startswith("cp")
 
 
+def test_text_that_is_called_a_workbook_is_read(tmp_path):
+    assert read_labels(saved(tmp_path / "a.xls", "name\tlabel\na\twalk"))[0].label == "walk"
+
+
 def test_a_letter_far_down_a_long_table_counts(tmp_path):
     content = "name,label\n" + "take,walk\n" * 30_000 + "take,Tür\n"
     assert read_labels(saved(tmp_path / "a.csv", content))[-1].label == "Tür"
