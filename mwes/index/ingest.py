@@ -25,8 +25,7 @@ from mwes.body.fitting import Fit, ReadOptions
 from mwes.body.reading import read_many
 from mwes.encoding import packing
 from mwes.encoding.settings import Settings
-from mwes.encoding.training import SAMPLE_SECONDS
-from mwes.encoding.vocabulary import kind_of
+from mwes.encoding.vocabulary import SAMPLE_SECONDS, kind_of
 from mwes.errors import Error, MismatchError, UsageError
 from mwes.formats.sources import Skipped, Source
 from mwes.index import retraining

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes.encoding.track import Document
 from mwes.motion import Words
 from mwes.stores.field_keys import Condition, conditions_of
 
@@ -22,6 +23,9 @@ MAX_FIELDS = 200  # of one recording
 UNKNOWN_FILE = "?"  # as `Entry.file`: format 1 kept no path
 RETRAINING_ASSET = "growth"  # how much motion came since the vocabulary was trained
 MODEL_ASSETS = "model/"  # and then a method's name
+FORMAT_1_WORDS_ASSET = (
+    "format 1 words"  # the vocabulary that models of imported words had before the migration
+)
 
 FileKey = Literal["origin", "file", "file_digest"]
 
@@ -78,30 +82,6 @@ class Entry(NamedTuple):
         return cls._make((*values[:8], labels, Fields(values[9] or ()), *values[10:]))
 
 
-class Document(NamedTuple):
-    """A recording as the current vocabulary writes it. A store gives back the bytes that it was given."""
-
-    name: str
-    overlays: int
-    word_bytes: bytes  # little-endian uint16 (segments, overlays)
-    vector_bytes: bytes  # int8 (segments, dimensions + 1): vector and weight; of imported words, the weight
-    part_words: bytes = b""  # of body parts: distinct ascending little-endian uint16, above every hard word
-    part_bytes: bytes = b""  # the body parts' vectors
-
-    @property
-    def words(self) -> Words:
-        """uint16 (segments, overlays), the hard word first."""
-        return np.frombuffer(self.word_bytes, "<u2").reshape(-1, self.overlays)
-
-    def hard_words(self) -> Words:
-        """The distinct hard words, ascending. Their number is the document's size in a score."""
-        return np.bincount(self.words[:, 0]).nonzero()[0].astype(np.uint16)
-
-    def listed_words(self) -> Words:
-        """What the inverted index lists the document under: its hard words and its part words."""
-        return np.concatenate([self.hard_words(), np.frombuffer(self.part_words, "<u2")])
-
-
 class Record(NamedTuple):
     """All that is kept of one recording."""
 
@@ -134,10 +114,11 @@ class Filter:
     labelled: bool = False  # only recordings that have a label
     # For each field a value, a list of values, or comparisons: {"side": "left", "age": {">=": 20, "<": 30}}
     fields: Mapping[str, Any] | Iterable[Condition] = ()
+    names: tuple[str, ...] = ()  # only these recordings
 
     def __post_init__(self) -> None:
         """Take one value or a list as well as a tuple, and a folder however it is typed."""
-        for field in ("within", "outside", "labels", "without_labels"):
+        for field in ("within", "outside", "labels", "without_labels", "names"):
             given = getattr(self, field)
             values = [given] if isinstance(given, str | os.PathLike) else given
             if field in ("within", "outside"):
