@@ -30,6 +30,7 @@ _CUTTERS: dict[str, tuple[str, tuple[str, ...]]] = {
     "trc": ("rows", ()),
     "ntu": ("rows", ()),
     "table": ("rows", (".csv", ".tsv", ".txt", ".dat")),
+    "workbook": ("rows", (".csv",)),
     "parquet": ("rows", ()),
     "mvnx": ("rows", ()),
     "json": ("rows", ()),
@@ -170,7 +171,8 @@ def _write(cut: Cut, folder: Path, force: bool) -> None:
         people = []
         if module != "scenes":  # Those are sampled anew, and not copied.
             with contextlib.suppress(ReadError):
-                people = _people(made, format, ReadOptions(layout=cut.options.layout))
+                written = "table" if format == "workbook" else format
+                people = _people(made, written, ReadOptions(layout=cut.options.layout))
         own = next((each for person in people for each in _readings(person) if _holds(each, cut)), None)
         if own or module == "scenes":
             break
@@ -180,7 +182,8 @@ def _write(cut: Cut, folder: Path, force: bool) -> None:
         path.replace(cut.target.with_name(path.name))
     if cut.crowded and len(people) != 1:
         _log.warning("%s also holds the other people of %s", cut.target, cut.path.name)
-    if own and cut.retimed and abs(find_timing(own, None, None).fps / cut.fps - 1) > 1e-3:
+    may_lose_rate = cut.retimed or format == "workbook"  # Another sheet may have stated it.
+    if own and may_lose_rate and abs(find_timing(own, None, None).fps / cut.fps - 1) > 1e-3:
         _log.warning("%s does not state its rate: read it with --fps %g", cut.target, cut.fps)
 
 

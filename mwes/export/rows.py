@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.export import Cut
+from mwes.formats.text import sheets, to_cell
 
 _NUMBER_CELL = re.compile(rb'(?:^|[\s,;|"])[-+]?\.?\d[\d.,]*(?:[eE][-+]?\d+)?(?:$|[\s,;|"])')
 _FRAME_COUNT = re.compile(rb'(?i)((?:NO_OF_FRAMES|Total Exported Frames)[\t,;" ]+)\d+')
@@ -107,8 +108,24 @@ def _has_pose(joints: list[bytes], pose: NDArray[np.float32]) -> bool:
 
 
 def cut_table(cut: Cut) -> Iterator[bytes]:
+    return _cut_lines(cut, cut.text().splitlines())
+
+
+def cut_workbook(cut: Cut) -> Iterator[bytes]:
+    """The recording's sheet, as CSV."""
+    for _, rows in sheets(cut.content()):
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_as_saved, row) for row in rows)
+        yield from _cut_lines(cut, text.getvalue().encode().splitlines())
+
+
+def _as_saved(cell: Any) -> Any:
+    is_word = isinstance(cell, str) and not _NUMBER_CELL.fullmatch(cell.encode())
+    return to_cell(cell) if is_word else cell
+
+
+def _cut_lines(cut: Cut, lines: list[bytes]) -> Iterator[bytes]:
     """Titles and headings stay. A table of several sections, such as forces and markers, has each one cut."""
-    lines = cut.text().splitlines()
     count = len(cut.capture.points)
     filled = (place for place, line in enumerate(lines) if line.strip(b' \t,;|"'))
     groups = groupby(filled, lambda place: bool(_NUMBER_CELL.search(lines[place])))

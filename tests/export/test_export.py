@@ -227,6 +227,17 @@ def test_parquet_and_mvnx(tmp_path):
     assert "tpose" in (tmp_path / "cut.mvnx").read_text()
 
 
+def test_a_workbooks_sheet_becomes_csv(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"notes": ["two takes"]}).to_excel(book, sheet_name="About")
+        for title, body in (("first", beside(walk())), ("second", walk())):
+            table = pd.read_csv(io.StringIO(files.wide_table(body))).assign(note="-see above")
+            table.to_excel(book, sheet_name=title, index=False)
+    done = cut(tmp_path / "a.xlsx", tmp_path / "cut.csv", 0.4, part="second")
+    close(mwes.read(done.path).positions, walk()[10:])
+    assert Path(done.path).read_text().endswith(",'-see above\n")
+
+
 def test_a_trc_counts_its_frames_and_keeps_their_times(tmp_path):
     source = saved(tmp_path / "a.trc", files.trc(walk()))
     lines = Path(cut(source, tmp_path / "cut.trc", 0.5, 0.7).path).read_text().splitlines()
