@@ -18,7 +18,7 @@ _BODY_COUNTS = [1] + [_JOINT_WORDS] * _JOINT_COUNT
 
 def read(path: Path, encoding: str | None) -> Iterator[Capture]:
     """A frame is a count of bodies. A body is a line with its id, a count of joints, and the joints."""
-    lines = parse_lines(as_utf8(archives.read_bytes(path)))
+    lines = parse_lines(as_utf8(archives.read_bytes(path), encoding))
     counts, heads = lines.counts.tolist(), lines.values[lines.firsts[:-1]].tolist()
     if counts[:1] != [1] or not heads[0] >= 0:
         raise ReadError("it does not begin with its count of frames")

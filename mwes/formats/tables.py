@@ -1,5 +1,6 @@
 """Tables of positions, one row a frame or one row a joint: as text, in a workbook, or as Parquet."""
 
+import codecs
 import csv
 import io
 import re
@@ -24,10 +25,18 @@ from mwes.formats.capture import (
     confident,
     people,
 )
-from mwes.formats.columns import Channels, Columns, listed, seconds_of_day, understand
+from mwes.formats.columns import (
+    NOT_A_POSITION,
+    Channels,
+    Columns,
+    add_facts,
+    listed,
+    seconds_of_day,
+    understand,
+)
 from mwes.formats.layouts import from_point_rows, from_rows, groupings, pose_length
 from mwes.formats.numbers import number_rows, parse_lines
-from mwes.formats.text import SEPARATORS, Row, as_utf8, cells, find_header, last_number
+from mwes.formats.text import SEPARATORS, WORKBOOKS, Row, as_utf8, cells, find_header, last_number, sheets
 from mwes.motion import Floats
 
 Doubles = NDArray[np.float64]
@@ -44,6 +53,7 @@ _SECTION = re.compile(
 )
 _SECTION_TITLE = re.compile(rb'\W*[A-Za-z ]{3,40}"?[,;\t \r]*\n"?\d+[.,]?\d*"?[,;\t \r]*\n')
 _ANGLES = re.compile(rb"(?i)angle|flexion|rotation|adduction|_tilt|_O[xyz]\b")
+_PICTURE = re.compile(r"(?i)\.(?:jpe?g|png|bmp|tiff?|webp)$")
 _COUNTING = [str(number) for number in range(21)]
 _HEAD_BYTES = 2**18
 _FEWEST_CLIP_FRAMES = 5
@@ -65,7 +75,7 @@ def is_motion(path: Path, head: bytes) -> bool:
         head = archives.head(
             path, _HEAD_BYTES
         )  # Rows can be very wide, so the first `head` may not hold one.
-        text = as_utf8(head if b"\0" in head else head.decode(errors="replace").encode())
+        text = as_utf8(head) if b"\0" in head else head.removeprefix(codecs.BOM_UTF8)
         return bool(_SECTION_TITLE.match(text) or _LIST_IN_A_CELL.search(text, 0, 2**14) or _top(text))
     except ReadError:
         return False
@@ -75,7 +85,9 @@ def read(path: Path, encoding: str | None) -> Iterator[Capture]:
     suffix = archives.suffix_of(path)
     if suffix == ".parquet":
         return _read_parquet(path)
-    return _from_text(as_utf8(archives.read_bytes(path)))
+    if suffix in WORKBOOKS:
+        return _read_workbook(path)
+    return _from_text(as_utf8(archives.read_bytes(path), encoding))
 
 
 def from_data_frame(headings: list[list[str]], values: np.ndarray) -> Iterator[Capture]:
@@ -85,6 +97,26 @@ def from_data_frame(headings: list[list[str]], values: np.ndarray) -> Iterator[C
     header = [[title, *row] for title, row in zip(titles, headings, strict=True)]
     rows = orjson.dumps(np.column_stack([np.arange(len(values)), values]), option=orjson.OPT_SERIALIZE_NUMPY)
     return _from_text(_as_text(header, ",") + rows[2:-2].replace(b"],[", b"\n"))
+
+
+def _read_workbook(path: Path) -> Iterator[Capture]:
+    """Each sheet of positions. Xsens gives velocities the same headings, and the rate its own sheet."""
+    facts = Columns({})
+    found: dict[str, list[Capture]] = {}
+    failure = NoMotionError("it has no sheet of joint positions")
+    for title, rows in sheets(archives.read_bytes(path)):
+        add_facts([list(map(_title, row)) for row in rows[:20] if len(list(filter(None, row))) == 2], facts)
+        if not NOT_A_POSITION.search(title):
+            try:
+                found[title] = list(_from_text(_as_text(rows, "\t")))
+            except NoMotionError as error:
+                failure = error
+    if not found:
+        raise failure
+    for title, captures in found.items():
+        for capture in captures:
+            part = "-".join(filter(None, [title * (len(found) > 1), capture.part]))
+            yield capture.changed(lambda own: {"part": part, "fps": own.fps or facts.fps})  # noqa: B023
 
 
 def _read_parquet(path: Path) -> Iterator[Capture]:
@@ -144,7 +176,7 @@ def _from_text(text: bytes) -> Iterator[Capture]:
 
 
 def _holds_angles(head: bytes) -> bool:
-    lines = head[: 2**15].splitlines()[:40]
+    lines = (line for line in head[: 2**15].splitlines()[:40] if line.lstrip(b'" \t,;')[:1].isalpha())
     return any(len(_ANGLES.findall(line)) >= 6 for line in lines)
 
 
@@ -162,8 +194,8 @@ def _top(text: bytes) -> _Top | None:
 def _headed(top: list[Row]) -> tuple[Columns | None, int, int] | None:
     """What the header says, the table's width, and the header's last line."""
     rows = [row for _, row in top]
-    worded = [index for index, row in enumerate(rows) if 2 * _count_numbers(row) < len(row)]
-    widest = max(map(_count_numbers, rows), default=0)
+    worded = [index for index, row in enumerate(rows) if _is_worded(row)]
+    widest = max((sum(map(bool, row)) for row in rows[-3:]), default=0)
     for has_axes, index in product((True, False), worded):
         if columns := understand(rows[: index + 1], widest) if has_axes else listed(rows[: index + 1]):
             return columns, columns.width, top[index][0]
@@ -188,8 +220,14 @@ def _bare(top: list[Row]) -> tuple[Columns | None, int, int] | None:
     return None
 
 
+def _is_worded(row: list[str]) -> bool:
+    """Of a long row, the middle tells."""
+    cells = row[max(len(row) // 2 - 12, 0) :][:24]
+    return 2 * _count_numbers(cells) < len(cells)
+
+
 def _count_numbers(row: list[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+    return len(list(filter(None, map(_NUMBER.fullmatch, row))))
 
 
 class _Rows:
@@ -238,7 +276,7 @@ def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
     rows, columns = _Rows(text, top), top.columns
     if columns is None:
         if top.width <= 7:
-            yield from_point_rows(rows.values, warnings=rows.warnings)
+            yield from_point_rows(rows.values, doubtful=True, warnings=rows.warnings)
             return
         numeric = np.flatnonzero(~np.isnan(rows.values).all(axis=0))
         # One or two columns without numbers at either end are text or blank; three are a missing joint.
@@ -247,6 +285,8 @@ def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
         return
     keys = {role: rows.column(column) for role, column in columns.roles.items() if role != "person"}
     keys |= {"person": np.array(rows.texts(columns.roles["person"]))} if "person" in columns.roles else {}
+    if "clip" in keys and "frame" not in keys and _PICTURE.search(str(keys["clip"][0])):
+        keys["frame"] = keys.pop("clip")
     for role, convert in (("frame", _frame_numbers), ("time", _stamps)):
         if role in keys and (clock := convert(keys.pop(role))) is not None:
             keys[role] = clock
@@ -261,7 +301,7 @@ def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
         names,
         fps=columns.fps,
         unit=columns.unit,
-        doubtful=columns.is_long and is_numbered,
+        doubtful=columns.doubtful or (columns.is_long and is_numbered),
         warnings=rows.warnings,
     )
     clips, clip = np.unique(keys.get("clip", [""]), return_inverse=True)
@@ -410,7 +450,7 @@ def _frame_numbers(cells: np.ndarray) -> Doubles | None:
     if cells.dtype.kind == "U":
         known = {cell: last_number(cell) for cell in set(cells.tolist())}
         cells = np.array([known[cell] for cell in cells.tolist()], np.float64)
-    return cells if np.isfinite(cells).all() and (len(cells) < 600 or np.ptp(cells) > 0) else None
+    return cells if np.isfinite(cells).all() and np.ptp(cells) > 0 else None
 
 
 def _stamps(cells: np.ndarray) -> Doubles | None:

@@ -18,7 +18,7 @@ _NAMES_LINE = re.compile(rb'(?im)(?:^|\r)[ \t"]*Frame ?#?"?([ \t,;])[^\r\n]*')
 
 def read(path: Path, encoding: str | None) -> Iterator[Capture]:
     """The header's counts are often stale, so the names and the rows are counted."""
-    text = as_utf8(archives.read_bytes(path))
+    text = as_utf8(archives.read_bytes(path), encoding)
     heading = _NAMES_LINE.search(text, 0, 2**20)
     if not heading:
         raise ReadError("it has no line of marker names that begins with Frame#")
