@@ -16,7 +16,7 @@ from mwes.body.reading import fits
 from mwes.errors import Error, NotFoundError, OutdatedError, ReadError, UsageError
 from mwes.formats import archives
 from mwes.formats.capture import Capture
-from mwes.formats.sources import FORMATS, Source, captures, skeleton_for
+from mwes.formats.sources import Source, captures, skeleton_for
 from mwes.formats.text import as_utf8
 from mwes.index.files import source_of
 from mwes.index.snapshot import Index, Snapshot
@@ -135,11 +135,7 @@ def _check_target(source: Source, target: Path, force: bool) -> None:
         if source.format == "messif":
             raise UsageError(f"{source.path} holds motion words alone, so there are no poses to export")
         raise UsageError(f"{source.path} is of a kind that cannot be cut; {USE_CLIP}")
-    suffixes = (
-        _CUTTERS[source.format][1]
-        or FORMATS[source.format].own_suffixes
-        or (archives.suffix_of(source.path),)
-    )
+    suffixes = _CUTTERS[source.format][1] or (archives.suffix_of(source.path),)
     if target.suffix.lower() not in suffixes:
         raise UsageError(
             f"{source.path.name} is exported as {' or '.join(suffixes)}, so {target.name} does not fit; "
