@@ -87,12 +87,9 @@ class Probe(NamedTuple):
             raise MismatchError("motion words alone have no poses to compare")
         if isinstance(variant.query, str) and (kept := _kept_poses(variant.snapshot, [variant.query])):
             stored = kept[variant.query].directions[..., WIDTH:-WIDTH]
-            own = (
-                stored[..., _frames_of(start, end, stored.shape[2], FPS)]
-                .transpose(2, 0, 1)
-                .astype(np.float32, "C")
+            stored = stored[..., _frames_of(start, end, stored.shape[2], FPS)]
+            own = stored.transpose(2, 0, 1).astype(np.float32, "C")
             own *= (np.float32(UNIT) / np.sqrt(np.vecdot(own, own)).clip(1))[..., None]
-            )
         else:
             motion = cast(Motion, variant.recording)
             own = _directions(
