@@ -23,6 +23,8 @@ _OTHER_NAMES = {
 }  # fmt: skip
 _MOST_LEADING = 3  # columns before the joints, such as a frame number and a time
 _TWO_PEOPLE = (15, 17, 18, 20, 25)  # counts of joints that data sets write twice in a row
+YOLO_STRIDES = {39: 2, 40: 2, 41: 2, 56: 3, 57: 3, 58: 3}  # columns a joint, by the width of a row
+_HOLISTIC_WIDTHS = (258, 1662, 1692)  # MediaPipe's body with visibility, then hands and a face without
 _IN_PIXELS = 30  # A picture's coordinates spread at least this far.
 
 
@@ -82,6 +84,8 @@ def from_array(array: Reals, is_flat: bool = False, **known: Any) -> Capture:
 @cache
 def groupings(width: int) -> tuple[Grouping, ...]:
     """The ways that a row can hold a known count of joints."""
+    if width in _HOLISTIC_WIDTHS:
+        return (Grouping(0, 33, 4),)
     return tuple(
         Grouping(leading, joints, stride, slots)
         for slots in (1, 2)
@@ -94,7 +98,8 @@ def groupings(width: int) -> tuple[Grouping, ...]:
 
 def from_rows(rows: Reals, is_flat: bool = False, **known: Any) -> Capture:
     """Bare numbers (frames, columns), in every grouping. A leading column that always grows is the time."""
-    rows = _without_box(rows)
+    if (joints := _after_a_box(rows)) is not None:
+        return replace(from_array(joints, is_flat=True, layout="coco", **known), may_be_yx=False)
     whole = np.count_nonzero(sample(rows[:, :, None])[:, :, 0] % 1 > 0, axis=0) == 0
     has_label = bool(whole[-1] and not whole[-8:-1].any())  # a class after the joints
     ways = groupings(len(whole)) + groupings(len(whole) - 1) * has_label
@@ -108,11 +113,13 @@ def from_rows(rows: Reals, is_flat: bool = False, **known: Any) -> Capture:
     )
     least = int(grows[0] and whole[0] and not whole[1:8].all())
     captures = []
-    for leading, joints, stride, slots in [way for way in ways if least <= way.leading <= most] or ways:
+    for leading, count, stride, slots in [way for way in ways if least <= way.leading <= most] or ways:
         clock = max((column for column in range(leading) if grows[column]), default=None)
-        array = rows[:, leading : leading + slots * joints * stride].reshape(len(rows), -1, stride)
+        array = rows[:, leading : leading + slots * count * stride].reshape(len(rows), -1, stride)
         facts = {"doubtful": True, "stamps": None if clock is None else firsts[clock].astype(np.float64)}
         captures.append(from_array(array, is_flat, slots=slots, **facts | known))
+        if stride == 3 and captures[-1].points.shape[2] == 2 and _spread(captures[-1].points) > _IN_PIXELS:
+            return replace(captures[-1], doubtful=False)  # Pixels and scores in turn are no accident.
     return replace(captures[0], alternatives=tuple(captures[1:]))
 
 
@@ -126,7 +133,7 @@ def from_point_rows(rows: Reals, **known: Any) -> Capture:
     poses = rows[: len(rows) // count * count].reshape(-1, count, rows.shape[1])
     while poses.shape[2] > 2 and (poses[:, :, 0] == poses[:, :1, 0]).all():  # a frame's number or time
         known, poses = known | {"stamps": poses[:, 0, 0].astype(np.float64)}, poses[:, :, 1:]
-    return from_array(poses, doubtful=True, **known)
+    return from_array(poses, **known | {"doubtful": True})
 
 
 def pose_length(rows: Reals) -> int:
@@ -144,26 +151,24 @@ def pose_length(rows: Reals) -> int:
     return best if best and changes[best] < 0.5 * min(change(1), change(best - 1)) else 0
 
 
-def _without_box(rows: Reals) -> Reals:
+def _after_a_box(rows: Reals) -> Reals | None:
     """YOLO writes a class, a box around the person, 17 joints, and perhaps a score and a track's number."""
-    stride = {39: 2, 40: 2, 41: 2, 56: 3, 57: 3, 58: 3}.get(rows.shape[1])
-    if (
-        not stride
-        or not _are_whole(rows[:, 0])
-        or np.ptp(rows[:, 0]) > 0
-        or not _within(rows[:, 1:5], 0, 1.01)
-    ):
-        return rows
-    joints = rows[:, 5 : 5 + 17 * stride]
-    places = joints.reshape(len(rows), 17, stride)[:, :, :2]
-    outside = (np.abs(places - rows[:, None, 1:3]) > 0.6 * rows[:, None, 3:5]) & (places != 0)
-    return joints if outside.mean() < 0.2 else rows
+    stride = YOLO_STRIDES.get(rows.shape[1])
+    if not stride or not _are_whole(rows[:, 0]) or not _within(rows[:, 1:5], 0, 1.01):
+        return None
+    joints = rows[:, 5 : 5 + 17 * stride].reshape(len(rows), 17, stride)
+    outside = (np.abs(joints[:, :, :2] - rows[:, None, 1:3]) > 0.6 * rows[:, None, 3:5]) & (
+        joints[:, :, :2] != 0
+    )
+    return joints if outside.mean() < 0.2 else None
 
 
 def _third_is_a_score(array: Reals, is_stated: bool) -> bool:
     """A depth makes the distances between points steadier, and a score does not."""
     third = array[:, :, 2]
-    if not _within(third[0], 0, 20) or not _within(third, 0, 20):
+    if is_stated and (np.abs(array[len(array) // 2]) < _IN_PIXELS / 2).all() and array[len(array) // 2].any():
+        return False
+    if (third[0] < 0).any() or not _within(third, 0, 20):
         return False
     most, across = np.fmax.reduce(third, axis=None), _spread(array[:, :, :2])
     if across > _IN_PIXELS:
@@ -173,12 +178,13 @@ def _third_is_a_score(array: Reals, is_stated: bool) -> bool:
     if most > 1.2:
         return _are_whole(third)  # COCO's 0, 1 and 2
     few = sample(array.astype(np.float32))[:, :40]
-    in_picture = _within(few[:, :, :2], -0.3, 1.3)
+    few = np.where(few.any(axis=2, keepdims=True), few, np.nan)
+    in_picture = bool((np.abs(few[:, :, :2] - 0.5) > 0.55).mean() < 0.1)
     is_thin = median(extent(few[:, :, 2:]) / extent(few[:, :, :2])) < 0.1
     if len(few) < 3 or is_thin:
         return in_picture or bool(is_thin and most > 0.8)
     solid, flat = _unsteadiness(few), _unsteadiness(few[:, :, :2])
-    return solid > max(0.7 * flat, 0.001) if in_picture else solid > 1.5 * flat + 0.002
+    return solid > max(0.4 * flat, 0.001) if in_picture else solid > 1.5 * flat + 0.002
 
 
 def _unsteadiness(frames: Reals) -> float:
@@ -194,7 +200,7 @@ def _unsteadiness(frames: Reals) -> float:
 def _counts_up(numbers: Reals) -> bool:
     """Whether (frames, joints) are the joints' own numbers."""
     row = numbers[0] if numbers[0, 0] == numbers[0, 0] else np.fmax.reduce(numbers)
-    return bool(len(row) > 5 and row[0] in (0, 1) and (np.diff(row) == 1).all())
+    return bool(len(row) > 5 and row[0] in (0, 1) and row[1] == row[0] + 1 and (np.diff(row) == 1).all())
 
 
 def _are_whole(values: Reals) -> bool:
