@@ -67,6 +67,7 @@ _ENDS = np.array([[JOINTS.index(joint) for joint in (*start, *end)] for _, start
 _COUNT, _LIMBS = len(_BONES), slice(8)
 _MEAN_BONE = 0.33  # metres
 _WORD_SPREAD = 0.2
+_LONGEST_NEAR_MISS = 60.0  # seconds
 _ROUNDS, _NEWTON_STEPS = 12, 5
 
 
@@ -219,15 +220,17 @@ def _compare(first: Signal, second: Signal, times: TimeMap, bones: Mask) -> _Out
         other[~inliers] = np.nan
         lag = max(2, math.ceil(2 / line[1] - 0.1))  # Interpolation spreads noise over neighbouring frames.
         verdict = _on_poses(placed, other, shifts, lag, first.fps) if posed else _on_words(placed, other)
-        if verdict == _Verdict.SMOOTH or moved <= 0.1 * (high - low):
+        if posed and (verdict == _Verdict.NEAR or (verdict == _Verdict.WHITE and abs(line[1] - 1) > 0.01)):
+            blurred = _blurred(placed, other, second.bones, line[0] + line[1] * stretch.start, line[1])
+            if blurred is not None and _on_poses(placed, blurred, shifts, lag, first.fps) == _Verdict.TINY:
+                verdict = _Verdict.TINY
+        # A near miss must not grow through a long take again from each place that is proposed.
+        gives_up = verdict == _Verdict.NEAR and times.end - times.start > _LONGEST_NEAR_MISS
+        if verdict == _Verdict.SMOOTH or gives_up or moved <= 0.1 * (high - low):
             break
     shorter = min(first.last, second.last / scale)
     if inliers.sum() / first.fps < min(COPIES.least_share * shorter, COPIES.enough_seconds):
         return _Outcome(_Verdict.SMOOTH, times)
-    if posed and (verdict == _Verdict.NEAR or (verdict == _Verdict.WHITE and abs(line[1] - 1) > 0.01)):
-        blurred = _blurred(placed, other, second.bones, line[0] + line[1] * stretch.start, line[1])
-        if blurred is not None and _on_poses(placed, blurred, shifts, lag, first.fps) == _Verdict.TINY:
-            return _Outcome(_Verdict.TINY, times)
     if verdict != _Verdict.WHITE:
         return _Outcome(verdict, times)
     smooth = resample(Motion(placed - other - shifts, fps=first.fps), 1 / COPIES.smooth_seconds)

@@ -27,6 +27,7 @@ Side = tuple[Snapshot, dict[str, Summary]]
 _SECONDS_AT_ONCE, _RECORDINGS_AT_ONCE = 10_000, 512  # that are read
 _CROWDED = 3  # In a group of so many, the members may have hidden other copies from each other,
 _SEARCHED_AGAIN = 8  # so its longest few look again.
+_LONG, _LONG_PARTNERS = 120.0, 4  # seconds; and how many others that long one of them proposes
 _AS_LONG = 0.9  # Stretches whose lengths have this ratio are about as long.
 _CLEANER = 2.0  # A noisy copy has at least so many times the jitter of its original.
 _SLACK = 0.1  # seconds, beside a frame, by which a stretch may miss an end and still reach it
@@ -111,20 +112,14 @@ class _Forest:
             (read.get(number) for batch, read in batches for number in batch), self._bones
         )
         asking, asked = np.ones((2, len(self._all)), np.bool_)
+        found_noisy: set[frozenset[int]] = set()
         while asking.any():
             roots, proposals = np.array([self._trees[number] for number in everyone]), []
             for side in range(last + 1):
                 askers, others = asking & (self._sides == side), asked & (self._sides == last - side)
                 proposals += fingerprints.proposals(np.flatnonzero(askers), np.flatnonzero(others), roots)
-            for _, some in sorted(map_reduce(proposals, lambda proposal: proposal.rank).items()):
-                noisy = []
-                for link in self._compared(some, self._trees.connected):
-                    if link[2].noisy:
-                        noisy.append(link)
-                    else:
-                        self._join(*link)
-                for link in sorted(noisy, key=lambda link: link[2].misfit / self._share(*link) ** 2):
-                    self._join_noisy(*link)
+            for _, some in sorted(map_reduce(self._affordable(proposals), lambda each: each.rank).items()):
+                self._join_all(some, found_noisy)
             asking[:] = False
             for group in (group for group in self._trees.subsets() if len(group) >= _CROWDED):
                 grew = len(set(roots[list(group)])) > 1
@@ -200,6 +195,34 @@ class _Forest:
         self._trees.merge(first, second)
         self._links[first][second], self._links[second][first] = overlap, overlap.inverse()
 
+    def _affordable(self, proposals: list[Proposal]) -> list[Proposal]:
+        """Comparing two takes means reading both whole, so a long one keeps to its best few long partners."""
+        partners, kept = defaultdict[int, set[int]](set), []
+        for proposal in sorted(proposals, key=lambda proposal: -proposal.score):
+            first, second = proposal[:2]
+            if min(self._all[first].duration, self._all[second].duration) > _LONG:
+                if len(partners[first] | {second}) > _LONG_PARTNERS:
+                    continue
+                partners[first].add(second)
+            kept.append(proposal)
+        return kept
+
+    def _join_all(self, proposals: list[Proposal], found_noisy: set[frozenset[int]]) -> None:
+        """Those that hold. Noisy ones wait, so that the best fit is first; no pair is found twice."""
+
+        def is_needless(first: int, second: int) -> bool:
+            return self._trees.connected(first, second) or frozenset((first, second)) in found_noisy
+
+        noisy = []
+        for link in self._compared(proposals, is_needless):
+            if link[2].noisy:
+                noisy.append(link)
+                found_noisy.add(frozenset(link[:2]))
+            else:
+                self._join(*link)
+        for link in sorted(noisy, key=lambda link: link[2].misfit / self._share(*link) ** 2):
+            self._join_noisy(*link)
+
     def _join_noisy(self, first: int, second: int, overlap: Overlap) -> None:
         """Noise can hide the difference between close takes. But a copy has one original: its best fit."""
         if self._jitters[first] < self._jitters[second]:
@@ -233,7 +256,7 @@ class _Forest:
         proposals.sort(key=lambda proposal: self._longest_first(proposal[:2]))
         wanted = (each for each in progress(proposals, "Checking", "pairs") if not is_needless(*each[:2]))
         for batch, read in self._batches(wanted, lambda proposal: proposal[:2]):
-            for first, second, guess, _ in batch:
+            for first, second, guess, *_ in batch:
                 is_wanted = first in read and second in read and not is_needless(first, second)
                 if is_wanted and (overlap := compare(read[first], read[second], guess, self._bones)):
                     for number in (

@@ -84,6 +84,7 @@ class Proposal(NamedTuple):
     second: int
     guess: TimeMap
     rank: int = 0  # Likely and whole copies come first, so that none is joined through a mere overlap.
+    score: float = 0.0  # of the window along the guess; higher is closer
 
 
 class Fingerprints:
@@ -179,14 +180,14 @@ class Fingerprints:
         level = np.sort(apart, axis=2)[..., wanted.agreeing - 1]
         ranks = np.argsort(np.argsort(-lines[..., 3] * (level < limit), axis=1, kind="stable"), axis=1)
         for window, line in np.argwhere((level < limit) & (ranks < wanted.proposals)).tolist():
-            other, offset, scale, _ = lines[window, line].tolist()
+            other, offset, scale, score = lines[window, line].tolist()
             origin = int(self._offsets[owners[window]])
             rows = samples[window][apart[window, line] <= 4 * level[window, line] + 1] - origin
             offset += scale * origin - int(self._offsets[int(other)])
             start, end = (int(row) / self._fps for row in rows[[0, -1]])
             guess = TimeMap(offset / self._fps, scale, start, end, line >= wanted.lines)
             rank = 2 * int(ranks[window, line]) + (len(rows) < 0.75 * wanted.samples)
-            yield Proposal(int(owners[window]), int(other), guess, rank)
+            yield Proposal(int(owners[window]), int(other), guess, rank, score)
 
 
 def _counted(counts: Offsets) -> Offsets:
