@@ -80,7 +80,7 @@ FORMATS = {
     "gltf": Format("gltf", (".gltf", ".glb", ".vrma")),
     "mvnx": Format("mvnx", (".mvnx",)),
     "ntu": Format("ntu", (".skeleton",), is_text=True),
-    "numpy": Format("arrays", (".npz",), (".npy",)),
+    "numpy": Format("arrays", (), (".npz", ".npy")),
     "matlab": Format("arrays", (".mat",)),
     "hdf5": Format("arrays", (".h5", ".hdf5")),
     "json": Format("keypoints", (), (".json", ".jsonl", ".ndjson"), is_text=True),
@@ -91,6 +91,7 @@ FORMATS = {
     "table": Format("tables", (), (".csv", ".tsv", ".txt", ".dat", ".mot", ".sto"), is_text=True),
 }
 _OWNERS = {suffix: name for name, entry in FORMATS.items() for suffix in entry.own_suffixes}
+_OWNERS[".npz"] = "numpy"  # An archive's first bytes tell nothing.
 _SUFFIXES = sorted({*_OWNERS, *(suffix for entry in FORMATS.values() for suffix in entry.shared_suffixes)})
 
 
