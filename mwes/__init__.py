@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from mwes.formats.labels import parse_seconds
     from mwes.formats.spans import format_spans
     from mwes.formats.writing import write
+    from mwes.measuring.comparison import Comparison, compare
+    from mwes.measuring.cycles import cycles
     from mwes.methods import Method
     from mwes.motion import JOINTS, Motion, Name, WordDocument
     from mwes.results import Guess, Hit, Match, Span
@@ -33,6 +35,7 @@ __all__ = [
     "Settings", "Span", "WordDocument", "dashboard_objects", "draw_motion_images", "draw_poses",
     "format_spans", "import_dashboard", "inspect_files", "layout_joints", "local_server", "motion_files",
     "open", "parse_seconds", "read", "read_all", "read_clip", "write",
+    "Comparison", "compare", "cycles",
 ]  # fmt: skip
 
 # Each is imported on first use, so that `mwes --help` loads no numerical library.
@@ -42,6 +45,8 @@ _HOMES = {
     "formats.labels": ("parse_seconds",),
     "formats.spans": ("format_spans",),
     "formats.writing": ("write",),
+    "measuring.comparison": ("Comparison", "compare"),
+    "measuring.cycles": ("cycles",),
     "methods": ("Method",),
     "motion": ("JOINTS", "Motion", "Name", "WordDocument"),
     "results": ("Guess", "Hit", "Match", "Span"),

@@ -113,6 +113,40 @@ class Timeline(NamedTuple):
     heights: "NDArray[Any]"  # (columns,) 0 to 100
 
 
+class Cycle(NamedTuple):
+    """A stride, from one heel strike to the next of the same foot, or a repetition of a move."""
+
+    start: float
+    end: float
+    duration: float
+    likeness: float  # to the recording's typical cycle
+    side: str | None = None  # of a stride: "left" or "right"
+    length: float | None = None  # of a stride in 3D: metres
+
+    @property
+    def label(self) -> str:
+        return f"{self.side} stride" if self.side else "repetition"
+
+
+class Difference(NamedTuple):
+    """A stretch of a motion in which an angle is not the reference's."""
+
+    angle: str
+    start: float
+    end: float
+    degrees: float  # the motion's less the reference's, where they are furthest apart
+
+
+class Asymmetry(NamedTuple):
+    """An angle's range of motion on each side, in degrees."""
+
+    angle: str  # without its side
+    left: float
+    right: float
+    degrees: float  # left less right
+    reference_degrees: float  # the same in the reference
+
+
 class Inspection(NamedTuple):
     """How a recording was understood: as plain values, and as lines for people."""
 

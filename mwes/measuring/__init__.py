@@ -1,0 +1,1 @@
+"""Measuring motion: joint angles, strides and repetitions, and how one recording differs from another."""
