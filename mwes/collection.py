@@ -19,7 +19,9 @@ from mwes.results import (
     Cluster,
     Copied,
     Correspondence,
+    Described,
     Event,
+    Exported,
     Guess,
     Hit,
     Info,
@@ -146,6 +148,20 @@ class Collection:
 
         return self._index.read(lambda snapshot: source_of(snapshot, name))
 
+    def export(
+        self,
+        name: str,
+        target: Path,
+        start: float | None = None,
+        end: float | None = None,
+        *,
+        force: bool = False,
+    ) -> Exported:
+        """Cut a stretch from the recording's own file. With `force`, another file may be written over."""
+        from mwes.export import export_stored
+
+        return export_stored(self._index, name, target, start, end, force)
+
     def clip(self, query: Query, start: float | None = None, end: float | None = None) -> Motion:
         """The poses of a stretch, at up to 30 frames a second. `mwes.write` saves them."""
         from mwes.index.validation import clip
@@ -156,7 +172,12 @@ class Collection:
     def info(self) -> Info:
         from mwes.index.checking import describe
 
-        return self._index.read(describe)
+        info = self._index.read(describe)
+        if info.models:
+            from mwes.recognition.models import behind
+
+            info.behind = self._index.read(behind)
+        return info
 
     @property
     def settings(self) -> Settings:
@@ -252,15 +273,24 @@ class Collection:
 
         self._write(lambda snapshot: rebuild(snapshot, settings))
 
-    def label(self, labels: Labels, *, append: bool = False) -> Labelled:
-        """Take labels from a table, a mapping of names to labels, or rows (name, label[, start, end]).
+    def label(self, labels: Labels, *, append: bool = False, encoding: str | None = None) -> Labelled:
+        """Take labels from a table or DataFrame, a mapping by name, or rows (name, label[, start, end]).
 
         They replace the named recordings' labels of the same sort, whole or stretch, unless `append`.
         """
-        from mwes.index.labels import label, rows_of
+        from mwes.formats.labels import rows_of
+        from mwes.index.labels import label
 
-        rows = rows_of(labels)
+        rows = rows_of(labels, encoding)
         return self._write(lambda snapshot: label(snapshot, rows, append))
+
+    def describe(self, table: Any, *, encoding: str | None = None) -> Described:
+        """Take fields from a table or DataFrame with a column of names, or a mapping of names to fields."""
+        from mwes.formats.fields import read_fields
+        from mwes.index.labels import describe
+
+        rows = read_fields(table, encoding)
+        return self._write(lambda snapshot: describe(snapshot, rows))
 
     def unlabel(self, name: str, label: str | None = None, start: float | None = None) -> None:
         """Take off a recording's labels: all, those with this text, or those with this start too."""
@@ -399,7 +429,10 @@ class Collection:
         return train(self._index, dispatch.trainer, method, **options)
 
     def classify(self, query: Query, *, method: str | None = None) -> list[Guess]:
-        """Each class with its probability, best first. By default, with the model trained last."""
+        """Each class with its probability, best first. What is left to 1 is that of "none of these".
+
+        By default, with the model trained last.
+        """
         from mwes.recognition.answers import classify
 
         return Table(self._ask_model("classify", method, query, classify))
@@ -434,6 +467,7 @@ class Collection:
         *,
         k: int = 10,
         order: str = "free",
+        encoding: str | None = None,
     ) -> list[dict[str, Any]]:
         """Measure "search", "find", "classify", "annotate" or "watch" against labels: a row a method.
 
@@ -441,7 +475,7 @@ class Collection:
         """
         from mwes.evaluation.runner import evaluate
 
-        return evaluate(self, self._index, labels, job, methods, k, order)
+        return evaluate(self, self._index, labels, job, methods, k, order, encoding)
 
     def resolve(self, query: Query, **reading: Any) -> Recording | str:
         """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""
