@@ -22,7 +22,12 @@ from mwes.measuring.angles import ANGLES, joint_angles
 
 HALVES = ("first", "held out")
 LAB = DATA / "formats" / "c3d"
-TRIALS = ("vicon_pig_fullbody_gaps", "vicon_subject_prefix_dec", "qualisys_ior_fullbody", "helen_hayes_duplicate_labels")
+TRIALS = (
+    "vicon_pig_fullbody_gaps",
+    "vicon_subject_prefix_dec",
+    "qualisys_ior_fullbody",
+    "helen_hayes_duplicate_labels",
+)
 # Of utd-mhad, the actions in which nothing is done twice.
 SINGLE = ("a1_", "a2_", "a5_", "a7_", "a8_", "a12_", "a14_", "a15_", "a17_", "a20_", "a21_", "a24_", "a25_")
 JOINT = {name: index for index, name in enumerate(mwes.JOINTS)}
@@ -58,7 +63,9 @@ def counts() -> None:
     print_table(["Counting", "Recordings", "Within one, %", "Exact, %", "Relative error"], rows)
     names = [row["name"] for row in rows_of("utd-mhad/labels.csv") if row["name"].startswith(SINGLE)]
     none = [not mwes.cycles(recording("utd-mhad", name)) for name in names]
-    print_table(["No repetition", "Recordings", "None found, %"], [["utd-mhad", len(none), 100 * np.mean(none)]])
+    print_table(
+        ["No repetition", "Recordings", "None found, %"], [["utd-mhad", len(none), 100 * np.mean(none)]]
+    )
 
 
 def lab_trial(name: str) -> tuple[c3d.Reader, np.ndarray, np.ndarray]:
@@ -76,10 +83,14 @@ def true_strikes(name: str) -> list[float]:
     if reader.get("EVENT:TIMES"):
         labels = [label.strip() for label in reader.get("EVENT:LABELS").string_array]
         times = reader.get("EVENT:TIMES").float_array[:, 1] - (reader.first_frame - 1) / reader.point_rate
-        return [t for t, label in zip(times, labels, strict=True) if "Strike" in label or label.endswith("HS")]
+        return [
+            t for t, label in zip(times, labels, strict=True) if "Strike" in label or label.endswith("HS")
+        ]
     forces = analogs[reader.get("FORCE_PLATFORM:CHANNEL").int16_array[:, 2] - 1]
     forces = abs(forces - np.median(forces, axis=1, keepdims=True))
-    return [np.flatnonzero(each[: each.argmax()] < 0.03 * each.max())[-1] / reader.analog_rate for each in forces]
+    return [
+        np.flatnonzero(each[: each.argmax()] < 0.03 * each.max())[-1] / reader.analog_rate for each in forces
+    ]
 
 
 def strikes() -> None:
@@ -123,7 +134,9 @@ def angles() -> None:
     print_table(["Angle", "Offset, degrees", "Rest, RMS", "Correlation", "Range"], rows)
 
 
-def turned(motion: mwes.Motion, pivot: np.ndarray, joints: list[str], axes: np.ndarray, radians: np.ndarray) -> mwes.Motion:
+def turned(
+    motion: mwes.Motion, pivot: np.ndarray, joints: list[str], axes: np.ndarray, radians: np.ndarray
+) -> mwes.Motion:
     """With some joints turned about (frames, 3) axes through a pivot."""
     from scipy.spatial.transform import Rotation
 
@@ -167,14 +180,30 @@ def takes() -> Iterator[tuple[str, mwes.Motion, mwes.Motion]]:
 def faults() -> None:
     named, sizes = defaultdict(list), defaultdict(list)
     for half, motion, reference in takes():
-        sizes[half].append(max((abs(each.degrees) for each in mwes.compare(motion, reference).differences), default=0))
+        sizes[half].append(
+            max((abs(each.degrees) for each in mwes.compare(motion, reference).differences), default=0)
+        )
         for fault, side in (*itertools.product(("knee", "shoulder"), ("left", "right")), ("trunk", "")):
             first = mwes.compare(plant(motion, fault, side), reference).differences[:1]
-            named[half, fault].append([each.angle for each in first] == [f"{side}_{fault}_flexion".lstrip("_")])
+            named[half, fault].append(
+                [each.angle for each in first] == [f"{side}_{fault}_flexion".lstrip("_")]
+            )
     print_table(
-        ["Named first, %", "Pairs", "Stiff knee", "Short arm swing", "Trunk lean", "Largest with no fault, median"],
+        [
+            "Named first, %",
+            "Pairs",
+            "Stiff knee",
+            "Short arm swing",
+            "Trunk lean",
+            "Largest with no fault, median",
+        ],
         (
-            [half, len(sizes[half]), *(100 * np.mean(named[half, fault]) for fault in ("knee", "shoulder", "trunk")), float(np.median(sizes[half]))]
+            [
+                half,
+                len(sizes[half]),
+                *(100 * np.mean(named[half, fault]) for fault in ("knee", "shoulder", "trunk")),
+                float(np.median(sizes[half])),
+            ]
             for half in HALVES
         ),
     )
@@ -200,7 +229,11 @@ def speed() -> None:
     print_table(
         ["Times real time", "cycles", "compare"],
         (
-            [name, rate(mwes.cycles, [(each,) for each in motions]), rate(mwes.compare, [(each, each) for each in motions])]
+            [
+                name,
+                rate(mwes.cycles, [(each,) for each in motions]),
+                rate(mwes.compare, [(each, each) for each in motions]),
+            ]
             for name, motions in sets.items()
         ),
     )

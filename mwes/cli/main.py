@@ -26,6 +26,7 @@ _PURPOSES = (
     ("Search by example", "searching", ("search", "find")),
     ("Mine a collection", "mining", ("pairs", "clusters", "outliers", "patterns")),
     ("Recognise actions", "recognition", ("train", "classify", "annotate", "watch", "evaluate")),
+    ("Measure", "measuring", ("cycles", "compare")),
     ("Serve", "serving", ("serve", "server", "dashboards")),
 )
 _MODULES = {verb: module for _, module, verbs in _PURPOSES for verb in verbs}

@@ -81,12 +81,17 @@ def joint_angles(motion: Motion) -> Floats:
 def direction_of(flexion: Floats, abduction: Floats) -> Floats:
     """(..., 3): where a thigh or an upper arm with these angles points: ahead, outward and down."""
     elevation, plane = np.radians(np.hypot(flexion, abduction)), np.arctan2(abduction, flexion)
-    return np.stack([np.sin(elevation) * np.cos(plane), np.sin(elevation) * np.sin(plane), np.cos(elevation)], -1)
+    return np.stack(
+        [np.sin(elevation) * np.cos(plane), np.sin(elevation) * np.sin(plane), np.cos(elevation)], -1
+    )
 
 
 def _angles(poses: Floats, feet: Floats, hips: Floats, shoulders: Floats) -> Floats:
     """Of 3D poses. `hips` and `shoulders` are (frames, 3), from the right one to the left."""
-    top, bottom = _either(middle(poses, SHOULDERS), poses[:, NECK]), _either(middle(poses, HIPS), poses[:, PELVIS])
+    top, bottom = (
+        _either(middle(poses, SHOULDERS), poses[:, NECK]),
+        _either(middle(poses, HIPS), poses[:, PELVIS]),
+    )
     trunk = unit(top - bottom)
     pelvis, chest = facing(np.stack([hips, _either(shoulders, hips)]), _either(trunk, _UP))
     thighs, shanks = poses[:, KNEES] - poses[:, HIPS], poses[:, ANKLES] - poses[:, KNEES]

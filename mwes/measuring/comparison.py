@@ -39,6 +39,7 @@ class ComparisonSettings:
     least_degrees: float = 5.0  # of a difference
     least_errors: float = 2.0  # and in standard errors, from the spread between cycles
     slack: int = 3  # points: curves that agree when shifted by so many are alike, as alignment is no finer
+    both_ends: float = 1.25  # A range that differs so many times as much as any one point is the difference.
     cyclic: float = 0.5  # Cycles that hold this share of a recording's movement stand for it.
     in_step: float = 0.7  # Two recordings correspond throughout if their aligned poses correlate so well.
 
@@ -48,7 +49,10 @@ _OF_THE_RIGHT = np.array([name.startswith("right") for name in ANGLES])
 _LEANS = [ANGLES.index("trunk_flexion"), ANGLES.index("trunk_lateral_flexion")]
 # Each thigh's and upper arm's two angles, and what a degree of each lean adds to them if the limb stays put.
 _SWINGS = [
-    ([ANGLES.index(f"{side}_{joint}_{way}") for way in ("flexion", "abduction")], (1, -1 if side == "left" else 1))
+    (
+        [ANGLES.index(f"{side}_{joint}_{way}") for way in ("flexion", "abduction")],
+        (1, -1 if side == "left" else 1),
+    )
     for joint in ("hip", "shoulder")
     for side in SIDES
 ]
@@ -80,7 +84,10 @@ class Comparison:
         """The curves, a row for each angle and point. A value that was not seen is None."""
         return [
             {"angle": angle}
-            | {key: None if np.isnan(value) else round(value, 3) for key, value in zip(Curve._fields, row, strict=True)}
+            | {
+                key: None if np.isnan(value) else round(value, 3)
+                for key, value in zip(Curve._fields, row, strict=True)
+            }
             for angle, curve in self.curves.items()
             for row in np.column_stack(curve).tolist()
         ]
@@ -109,13 +116,17 @@ def compare(motion: Measurable, reference: Measurable, *, whole: bool = False, *
     angles = [joint_angles(each) for each in pair]
     seen = np.isfinite(angles[0]).any(axis=0) & np.isfinite(angles[1]).any(axis=0)
     if not seen.any():
-        raise MismatchError("the two recordings have no joint angle in common: `mwes inspect` shows their joints")
+        raise MismatchError(
+            "the two recordings have no joint angle in common: `mwes inspect` shows their joints"
+        )
     aligned = _align(pair, [each[:, seen] for each in angles], whole)
     own, theirs = (_over_cycles(angles[i], pair[i].fps, aligned[i]) for i in (0, 1))
     shown = _shown_cycles(own, aligned[0])
     percent = np.linspace(0, 100, own.degrees.shape[0])
     curves = {
-        name: Curve(percent, shown[name.startswith("right")], *(each[:, i] for each in (*own[:2], *theirs[:2])))
+        name: Curve(
+            percent, shown[name.startswith("right")], *(each[:, i] for each in (*own[:2], *theirs[:2]))
+        )
         for i, name in enumerate(ANGLES)
         if np.isfinite(own.degrees[:, i] - theirs.degrees[:, i]).any()
     }
@@ -141,7 +152,11 @@ def _on_shared_joints(*pair: Motion) -> list[Motion]:
     absent = np.logical_or(*(np.isnan(each.positions[..., 0]).all(axis=0) for each in pair))[:, None]
     with_feet = all(heels(each) is not None for each in pair)
     return [
-        replace(each, positions=np.where(absent, np.float32(np.nan), each.positions), feet=each.feet if with_feet else None)
+        replace(
+            each,
+            positions=np.where(absent, np.float32(np.nan), each.positions),
+            feet=each.feet if with_feet else None,
+        )
         for each in pair
     ]
 
@@ -156,7 +171,10 @@ def _align(pair: list[Motion], angles: list[Floats], whole: bool) -> list[_Align
     if by_cycles and min(map(_share_of_movement, series, by_cycles)) >= SETTINGS.cyclic:
         return by_cycles
     pairs = warp(*series)
-    matched = (np.nan_to_num(each - median(each))[frames].ravel() for each, frames in zip(series, pairs.T, strict=True))
+    matched = (
+        np.nan_to_num(each - median(each))[frames].ravel()
+        for each, frames in zip(series, pairs.T, strict=True)
+    )
     if by_cycles and correlation(*matched) < SETTINGS.in_step:
         return by_cycles
     places = np.linspace(0, len(pairs) - 1, max(len(PHASES), 2 * len(pairs) - 1))
@@ -168,24 +186,21 @@ def _by_cycles(found: list[Found], series: list[Floats]) -> list[_Aligned]:
     """Nothing, if they share no cycle."""
     if all(each.strides for each in found):
         return [
-            _Aligned((stride_times(each.strides, "left"), stride_times(each.strides, "right")), describe(each))
+            _Aligned(
+                (stride_times(each.strides, "left"), stride_times(each.strides, "right")), describe(each)
+            )
             for each in found
         ]
     # One template cuts both, so that their cycles start at the same point of the move.
-    spans = [
-        np.round(np.array([stride[:2] for stride in each.strides if stride.side == each.strides[0].side]) * FPS).astype(int)
-        if each.strides
-        else each.repetitions
-        for each in found
-    ]
-    source = 1 if len(spans[1]) else 0
+    spans = [each.spans() for each in found]
+    source, other = (1, 0) if len(spans[1]) else (0, 1)
     if not len(spans[source]):
         return []
     template = typical(series[source], spans[source])
-    matched = occurrences(template, series[1 - source])
-    if len(matched) and abs(len(matched) - len(spans[1 - source])) <= 1 or not len(spans[1 - source]) or len(matched) > len(spans[1 - source]):
-        spans[1 - source] = matched
-    if not len(spans[1 - source]):
+    matched = occurrences(template, series[other])
+    if 2 * len(matched) >= len(spans[other]):  # Or else it is done too differently to be recognised.
+        spans[other] = matched
+    if not len(spans[other]):
         return []
     aligned = []
     for each, its_series, its_spans in zip(found, series, spans, strict=True):
@@ -226,7 +241,9 @@ def _over_cycles(angles: Floats, fps: float, aligned: _Aligned) -> _Summary:
 def _shown_cycles(summary: _Summary, aligned: _Aligned) -> list[Seconds]:
     """For each side, the (points,) times of the cycle that is nearest to the median."""
     shown = []
-    for curves, times, own in zip(summary.cycles, aligned.times, (~_OF_THE_RIGHT, _OF_THE_RIGHT), strict=True):
+    for curves, times, own in zip(
+        summary.cycles, aligned.times, (~_OF_THE_RIGHT, _OF_THE_RIGHT), strict=True
+    ):
         errors = np.nan_to_num(abs(curves - summary.degrees)[..., own], nan=90).sum(axis=(1, 2))
         shown.append(times[errors.argmin()])
     return shown
@@ -244,7 +261,8 @@ def _apart(own: Floats, theirs: Floats) -> Floats:
         stated = np.hypot(*np.nan_to_num(own[:, both] - theirs[:, both]).T)
         apart[:, both] = apart[:, both] * np.minimum(1, between / (stated + 1e-6))[:, None]
         # A limb that points as the reference's does differs only through the trunk, which has its own angles.
-        apart[:, both] *= abs(apart[:, both] - leaning * through_trunk) >= 0.6 * abs(apart[:, both])
+        itself = apart[:, both] - leaning * through_trunk
+        apart[:, both] = np.clip(apart[:, both], np.minimum(itself, 0), np.maximum(itself, 0))
     return apart
 
 
@@ -260,7 +278,7 @@ def _in_range(angle: str, curve: Curve, apart: Floats, least: Floats) -> list[Di
     wider = max(curve.degrees, curve.reference_degrees, key=np.ptp)
     top, bottom = wider.argmax(), wider.argmin()
     degrees = float(apart[top] - apart[bottom])
-    if not abs(degrees) > max(abs(apart).max(), least[top], least[bottom]):
+    if not abs(degrees) > max(SETTINGS.both_ends * abs(apart).max(), least[top], least[bottom]):
         return []
     return [Difference(angle, float(curve.seconds.min()), float(curve.seconds.max()), degrees)]
 
@@ -309,7 +327,9 @@ def _draw(comparison: Comparison, path: Path) -> None:
         shaded = np.zeros(len(along), bool)
         for each in comparison.differences:
             shaded |= (each.angle == angle) & (each.start <= curve.seconds) & (curve.seconds <= each.end)
-        axes.fill_between(along, curve.degrees, curve.reference_degrees, shaded, color="tab:red", alpha=0.25, linewidth=0)
+        axes.fill_between(
+            along, curve.degrees, curve.reference_degrees, shaded, color="tab:red", alpha=0.25, linewidth=0
+        )
         low, high = axes.get_ylim()
         margin = max(0, 30 - (high - low)) / 2  # so that a degree or two does not look like much
         axes.set(title=angle.replace("_", " "), ylim=(low - margin, high + margin), xmargin=0)

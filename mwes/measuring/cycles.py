@@ -13,7 +13,6 @@ from mwes.body.measures import facing
 from mwes.body.reading import read
 from mwes.body.resampling import resample
 from mwes.errors import MismatchError, UsageError
-from mwes.formats.capture import median
 from mwes.index.validation import admit
 from mwes.measuring.angles import SIDES, across, body_size, smoothed
 from mwes.measuring.repetitions import Frames, repetitions
@@ -40,6 +39,11 @@ class Found(NamedTuple):
     strides: list[Stride]
     repetitions: Frames
 
+    def spans(self) -> Frames:
+        """The repetitions, or in the same form the strides of one side."""
+        own = [stride[:2] for stride in self.strides if stride.side == self.strides[0].side]
+        return np.round(np.array(own) * FPS).astype(np.int64) if own else self.repetitions
+
 
 def cycles(motion: Measurable, *, kind: str | None = None, **reading: Any) -> list[Cycle]:
     """The strides or the repetitions in a file or a `Motion`, by their starts. None, if nothing repeats.
@@ -58,7 +62,9 @@ def measurable(given: Measurable, **reading: Any) -> Motion:
     if not isinstance(motion, Motion):
         raise MismatchError("motion words alone have no poses to measure")
     fits = np.shape(motion.feet) == (len(motion.positions), 4, motion.positions.shape[2])  # type: ignore[arg-type]
-    motion = replace(motion, fps=float(motion.fps), feet=np.asarray(motion.feet, np.float32) if fits else None)
+    motion = replace(
+        motion, fps=float(motion.fps), feet=np.asarray(motion.feet, np.float32) if fits else None
+    )
     if motion.fps <= _MOST_FPS:
         return motion
     feet = None if motion.feet is None else resample(replace(motion, positions=motion.feet), _MOST_FPS)
@@ -67,16 +73,21 @@ def measurable(given: Measurable, **reading: Any) -> Motion:
 
 def find_cycles(motion: Motion, kind: str | None = None) -> Found:
     series, steps = pose_series(motion), strides(motion)
-    rest = series.copy()
+    walking, none = np.zeros(len(series), bool), np.empty((0, 2), np.int64)
     for stride in steps:
-        rest[round(stride.start * FPS) : round(stride.end * FPS) + 1] = np.nan
-    walking = np.isnan(rest).all(axis=1).sum() - np.isnan(series).all(axis=1).sum()
-    if kind == "strides" or (kind is None and 2 * walking > len(series)):
-        return Found(series, steps, np.empty((0, 2), np.int64))
-    repeated = repetitions(rest)
-    if kind is None and steps and walking >= np.diff(repeated).sum():
-        return Found(series, steps, repeated[:0])
-    return Found(series, [], repeated if len(repeated) or not steps else repetitions(series))
+        walking[round(stride.start * FPS) : round(stride.end * FPS) + 1] = True
+    share = walking.sum() / max(1, np.isfinite(series).any(axis=1).sum())
+    if kind == "strides" or (kind is None and share > 0.5):
+        return Found(series, steps, none)
+    # A stray step or two amid other motion are no gait.
+    if share < 0.25 and not any(
+        third.start <= first.end for first, third in zip(steps, steps[2:], strict=False)
+    ):
+        return Found(series, [], repetitions(series))
+    repeated = repetitions(np.where(walking[:, None], np.float32(np.nan), series))
+    if kind is None and walking.sum() >= np.diff(repeated).sum():
+        return Found(series, steps, none)
+    return Found(series, [], repeated if len(repeated) else repetitions(series))
 
 
 def describe(found: Found) -> list[Cycle]:
@@ -92,7 +103,9 @@ def describe(found: Found) -> list[Cycle]:
         times = repetition_times(found.series, found.repetitions, typical(found.series, found.repetitions))
         likeness = _likeness(values_at(found.series, FPS, times[:, ::4].copy()))
         spans = (found.repetitions / FPS).tolist()
-        rows += [Cycle(start, end, end - start, alike) for (start, end), alike in zip(spans, likeness, strict=True)]
+        rows += [
+            Cycle(start, end, end - start, alike) for (start, end), alike in zip(spans, likeness, strict=True)
+        ]
     return Table(sorted(rows, key=lambda cycle: cycle.start))
 
 
@@ -130,11 +143,23 @@ def values_at(series: Floats, fps: float, times: Seconds) -> Floats:
         for point in range(times.shape[1]):
             place = min(max(times[cycle, point] * fps, 0.0), last)
             frame = int(place)
-            t, before, end, after = np.float32(place - frame), max(frame - 1, 0), min(frame + 1, last), min(frame + 2, last)
+            t, before, end, after = (
+                np.float32(place - frame),
+                max(frame - 1, 0),
+                min(frame + 1, last),
+                min(frame + 2, last),
+            )
             for channel in range(series.shape[1]):
-                a, b, c, d = series[before, channel], series[frame, channel], series[end, channel], series[after, channel]
+                a, b, c, d = (
+                    series[before, channel],
+                    series[frame, channel],
+                    series[end, channel],
+                    series[after, channel],
+                )
                 bend = (1 - t) * (2 * b - a - c) + t * (2 * c - b - d)
-                values[cycle, point, channel] = b + t * (c - b) + (t * (1 - t) / 2 * bend if bend == bend else 0)
+                values[cycle, point, channel] = (
+                    b + t * (c - b) + (t * (1 - t) / 2 * bend if bend == bend else 0)
+                )
     return values
 
 
@@ -145,7 +170,9 @@ def stride_times(steps: list[Stride], side: str) -> Seconds:
     """
     own = [stride for stride in steps if stride.side == side]
     start, end, opposite = np.array([stride[:3] for stride in own or steps]).T[..., None]
-    return start + (PHASES * (end - start) if own else (opposite - start + PHASES * (end - start)) % (end - start))
+    return start + (
+        PHASES * (end - start) if own else (opposite - start + PHASES * (end - start)) % (end - start)
+    )
 
 
 def typical(series: Floats, spans: Frames) -> Floats:
@@ -157,9 +184,9 @@ def typical(series: Floats, spans: Frames) -> Floats:
 
 def repetition_times(series: Floats, spans: Frames, template: Floats) -> Seconds:
     """(repetitions, 101): when each reaches what a template does at each percent of its time."""
-    times = []
-    for first, last in spans:
-        own, theirs = warp(series[first : last + 1], template).T
+    times, template = [], _standardised(template)
+    for first, last in spans.tolist():
+        own, theirs = _warp_near_halves(_standardised(series[first : last + 1]), template).T
         matched = np.bincount(theirs, own) / np.bincount(theirs)
         times.append(first + np.interp(PHASES * (len(template) - 1), np.arange(len(template)), matched))
     return np.array(times) / FPS
@@ -171,9 +198,11 @@ def warp(first: Floats, second: Floats) -> Frames:
 
 
 def _standardised(series: Floats) -> Floats:
-    known = ~np.isnan(series)
-    centred = np.where(known, series - np.nansum(series, axis=0) / known.sum(axis=0).clip(min=1), 0)
-    return (centred / (abs(centred).mean() + 1e-9)).astype(np.float32)
+    """By the channels' extremes, since their means depend on how long the pauses are."""
+    low, high = np.fmin.reduce(series), np.fmax.reduce(series)
+    scaled = (series - (low + high) / 2) / (np.fmax(high - low, 0).sum() + np.float32(1e-9))
+    scaled[np.isnan(scaled)] = 0
+    return scaled
 
 
 def _warp_near_halves(first: Floats, second: Floats) -> Frames:
@@ -228,7 +257,7 @@ def median_cycle(curves: Floats) -> Floats:
 
 def _likeness(curves: Floats) -> list[float]:
     """Of each of (cycles, phases, channels) to their median: 1 less its error over the two's variances."""
-    usual = median_cycle(curves)
-    errors = np.nansum(np.square(curves - usual), axis=(1, 2))
-    variances = [np.nansum(np.square(each - each.mean(axis=1, keepdims=True)), axis=(1, 2)) for each in (curves, usual[None])]
-    return (1 - errors / (sum(variances) + 1e-12)).clip(0, 1).astype(float).tolist()
+    curves = np.concatenate([curves, median_cycle(curves)[None]])
+    both = np.square([curves - curves[-1], curves - curves.mean(axis=1, keepdims=True)])
+    errors, variances = np.nansum(both, axis=(2, 3))
+    return (1 - errors[:-1] / (variances[:-1] + variances[-1] + 1e-12)).clip(0, 1).astype(float).tolist()

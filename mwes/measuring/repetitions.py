@@ -15,7 +15,6 @@ from mwes._simd.compiling import inlined, kernel
 from mwes.motion import Floats
 
 Frames = NDArray[np.int64]
-_EDGE_FRAMES = 4
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,10 @@ class RepetitionSettings:
     least_quality: float = 0.3  # of an occurrence, in that of the others
     multiple: float = 0.75  # A loop half as long as the best wins if it explains this share as much.
     quiet: float = 0.1  # A channel that varies by this share of the liveliest is muted by half.
-    # A move repeats if its other occurrences are worth so many exact copies, or this share of the path.
+    # A move repeats if its other occurrences are worth so many exact copies; or if their mean quality and
+    # their share of the path add up to so much.
     enough_copies: float = 2.0
-    enough_share: float = 0.35
+    enough_sum: float = 0.85
 
 
 SETTINGS = RepetitionSettings()
@@ -52,13 +52,8 @@ class Path(NamedTuple):
 
 class _Occurrences(NamedTuple):
     steps: Frames  # (occurrences, 2): the first, and the one after the last
-    qualities: Floats  # (occurrences,): 1 for an exact copy at any pace, 0 at the least cosine
+    copies: float  # how many exact ones they are worth, without the best, which is the template itself
     length: float  # of the template
-
-    @property
-    def copies(self) -> float:
-        """What they are worth without the best, which is the template itself."""
-        return float(self.qualities.sum() - self.qualities.max(initial=0))
 
 
 def repetitions(series: Floats) -> Frames:
@@ -70,14 +65,18 @@ def repetitions(series: Floats) -> Frames:
         found = _best_loop(path)
     if found:
         share = found.copies * found.length / (path.lengths.sum() - found.length)
-        if found.copies >= SETTINGS.enough_copies or share >= SETTINGS.enough_share:
+        quality = found.copies / (len(found.steps) - 1)
+        if found.copies >= SETTINGS.enough_copies or quality + share >= SETTINGS.enough_sum:
             return _frames_of(found, path)
     return np.empty((0, 2), np.int64)
 
 
 def occurrences(template: Floats, series: Floats) -> Frames:
     """(occurrences, 2): the first and last frame of each place in a series where a template is performed."""
-    velocities, path = path_of(template).velocities, path_of(series)
+    # At the series' own amplitude, or each half of a wider move could pass for the whole of the template.
+    own, theirs = (np.fmax(np.fmax.reduce(each) - np.fmin.reduce(each), 0) for each in (template, series))
+    scale = np.clip(own @ theirs / (own @ own + 1e-9), 0.5, 3)
+    velocities, path = path_of(template * scale).velocities, path_of(series)
     if not SETTINGS.fewest_steps <= len(velocities) <= SETTINGS.most_steps:
         return np.empty((0, 2), np.int64)
     return _frames_of(_occurrences(velocities, path), path)
@@ -116,16 +115,17 @@ def _occurrences(template: Floats, path: Path) -> _Occurrences:
     """Of a template's (steps, channels) velocities."""
     length, cost = float(np.vdot(template, template)), np.float32(SETTINGS.least_cosine / 2)
     steps, gains = _align(path.velocities @ template.T, cost * path.lengths, cost * np.float32(length))
-    qualities = np.minimum(gains / np.float32(length * (1 - SETTINGS.least_cosine)), 1)
-    others = np.sort(qualities)[:-1]
-    kept = qualities * others.sum() >= SETTINGS.least_quality * (others @ others)
-    return _Occurrences(steps[kept], qualities[kept], length)
+    # A quality is 1 for an exact copy at any pace, and 0 at the least cosine.
+    qualities = [min(gain / (length * (1 - SETTINGS.least_cosine)), 1) for gain in gains.tolist()]
+    others = sorted(qualities)[:-1]
+    least = SETTINGS.least_quality * sum(each * each for each in others) / (sum(others) or 1)
+    kept = [index for index, quality in enumerate(qualities) if quality >= least]
+    return _Occurrences(steps[kept], sum(each for each in others if each >= least), length)
 
 
 def _reliability(series: Floats, path: Path, found: _Occurrences) -> Floats:
     """(channels,): the share of each channel's movement that the occurrences have in common; 1 if it is still."""
-    along = np.concatenate([[0], path.lengths.cumsum()])
-    frames = np.interp(np.linspace(*along[found.steps].T, 13, axis=1), along, path.frames)
+    frames = _frames_along(path, found, np.linspace(0, 1, 13))
     moves = np.nan_to_num(np.diff(series[frames.round().astype(int)], axis=1))
     total = np.square(moves).sum(axis=(0, 1))
     shared = ((np.square(moves.sum(axis=0)).sum(axis=0) - total) / (len(moves) - 1)).clip(min=0)
@@ -134,11 +134,18 @@ def _reliability(series: Floats, path: Path, found: _Occurrences) -> Floats:
     return (shares / shares[shared.argmax()]).clip(max=1).astype(np.float32)
 
 
+def _frames_along(path: Path, found: _Occurrences, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(occurrences, shares): when each has gone these shares of its length."""
+    along = np.concatenate([[0], path.lengths.cumsum()])
+    first, last = along[found.steps].T[..., None]
+    return np.interp(first + shares * (last - first), along, path.frames)
+
+
 def _frames_of(found: _Occurrences, path: Path) -> Frames:
-    """A first or last step may hold a pause, of which no more than a few frames are kept."""
-    (first, stop), frames = found.steps.T, path.frames
-    starts = np.maximum(frames[first], frames[first + 1] - _EDGE_FRAMES)
-    return np.stack([starts, np.minimum(frames[stop], frames[stop - 1] + _EDGE_FRAMES)], axis=1)
+    """The first and last steps may hold a pause, which is left out."""
+    begun, ending = _frames_along(path, found, np.array([0.05, 0.95])).T
+    margin, (first, last) = 1 + (ending - begun) / 6, path.frames[found.steps].T
+    return np.stack([np.maximum(first, begun - margin), np.minimum(last, ending + margin)], axis=1).round().astype(np.int64)
 
 
 @kernel

@@ -17,10 +17,13 @@ from mwes.motion import Floats, Motion
 class StrideSettings:
     least_swing: float = 0.12  # leg lengths, of a foot past the hips
     shortest: float = 0.4  # seconds of a stride
-    longest: float = 3.0
-    opposition: float = 0.5  # The feet move against each other: their correlation is under minus this.
+    longest: float = 4.0
+    shortest_step: float = 0.28  # of its stride
+    opposition: float = 0.2  # In each step the feet move against each other: they correlate under minus this.
     least_advance: float = 0.75  # of the hips in a stride, in swings; or else, as on a treadmill:
     least_lift: float = 0.3  # the correlation between being the higher foot and moving forward
+    least_belt_swing: float = 0.3  # leg lengths, of each foot
+    least_height: float = 0.6  # leg lengths, of the hips above the lower foot
     # A foot has struck when it is slower over the ground than this share of the hips. An ankle rolls on.
     heel_landed: float = 0.35
     ankle_landed: float = 0.5
@@ -43,11 +46,12 @@ class _Legs(NamedTuple):
     """Along the way that the body goes. Arrays are (frames, 2), left first, but for `pace`, (frames,)."""
 
     reach: Floats  # of each foot ahead of the hips
-    height: Floats
+    height: Floats  # of each foot above the hips
     forward: Floats  # each foot's velocity, per frame
     upward: Floats
     pace: Floats  # the hips' velocity, per frame
-    landed: float
+    landed: float  # as in the settings
+    leg: float  # its length
 
     def reversed(self) -> "_Legs":
         return self._replace(reach=-self.reach, forward=-self.forward, pace=-self.pace)
@@ -71,20 +75,28 @@ def strides(motion: Motion) -> list[Stride]:
     coarse = smoothed(points, fps, SETTINGS.swing_smoothing)
     moves = np.gradient(smoothed(points, fps, SETTINGS.strike_smoothing), axis=0)
     reach, forward = ((coarse[:, :2] - coarse[:, 2:]) * ahead).sum(axis=2), (moves * ahead).sum(axis=2)
-    legs = _Legs(reach, coarse[:, :2, 1], forward[:, :2], moves[:, :2, 1], forward[:, 2], landed)
+    legs = _Legs(
+        reach,
+        coarse[:, :2, 1] - coarse[:, 2:, 1],
+        forward[:, :2],
+        moves[:, :2, 1],
+        forward[:, 2],
+        landed,
+        leg,
+    )
     # People also walk backward, and either way across an image.
-    both = (_strides(way, feet, SETTINGS.least_swing * leg, fps) for way in (legs, legs.reversed()))
+    both = (_strides(way, feet, fps) for way in (legs, legs.reversed()))
     return sorted(itertools.chain(*both))
 
 
-def _strides(legs: _Legs, feet: Floats, least_swing: float, fps: float) -> list[Stride]:
-    peaks = sorted((frame, foot) for foot in (0, 1) for frame in _swing_ends(legs, foot, least_swing))
+def _strides(legs: _Legs, feet: Floats, fps: float) -> list[Stride]:
+    peaks = sorted((frame, foot) for foot in (0, 1) for frame in _swing_ends(legs, foot))
     strikes: dict[int, float] = {}
     found = []
     for (first, foot), (middle, other), (last, again) in zip(peaks, peaks[1:], peaks[2:], strict=False):
         lasts = (last - first) / fps
         if foot == again != other and SETTINGS.shortest <= lasts <= SETTINGS.longest:
-            if not _is_gait(legs, slice(first, last + 1)):
+            if not _is_gait(legs, slice(first, last + 1), middle - first):
                 continue
             for peak, its_foot in ((first, foot), (middle, other), (last, foot)):
                 if peak not in strikes:
@@ -95,9 +107,9 @@ def _strides(legs: _Legs, feet: Floats, least_swing: float, fps: float) -> list[
     return found
 
 
-def _swing_ends(legs: _Legs, foot: int, least: float) -> list[int]:
-    """The frames at which a foot is furthest ahead, having come forward by `least`."""
-    reach = legs.reach[:, foot]
+def _swing_ends(legs: _Legs, foot: int) -> list[int]:
+    """The frames at which a foot is furthest ahead, at the end of a swing."""
+    reach, least = legs.reach[:, foot], SETTINGS.least_swing * legs.leg
     known = np.flatnonzero(~np.isnan(reach))
     if len(known) < 3:
         return []
@@ -117,23 +129,34 @@ def _swing_ends(legs: _Legs, foot: int, least: float) -> list[int]:
         low = min(low, value)
     ends += [] if peak is None else [peak]
     # Where tracking stops, the foot may have gone further.
-    return [end for end in ends if end + 1 < len(reach) and not np.isnan(reach[max(end - 1, 0)] + reach[end + 1])]
+    return [
+        end for end in ends if end + 1 < len(reach) and not np.isnan(reach[max(end - 1, 0)] + reach[end + 1])
+    ]
 
 
-def _is_gait(legs: _Legs, stride: slice) -> bool:
+def _is_gait(legs: _Legs, stride: slice, step: int) -> bool:
     """Alternate kicks and lunges get nowhere, and a foot in the air goes back as much as forward."""
     reach, height = legs.reach[stride], legs.height[stride]
-    if not correlation(reach[:, 0], reach[:, 1]) < -SETTINGS.opposition:  # nor if there is a gap
+    if not SETTINGS.shortest_step <= step / (len(reach) - 1) <= 1 - SETTINGS.shortest_step:
         return False
-    advance = np.nansum(legs.pace[stride]) / np.ptp(reach, axis=0).mean()
-    if abs(advance) > SETTINGS.least_advance:
-        return bool(advance > 0)
+    swings = reach.max(axis=0) - reach.min(axis=0)
+    advance = 2 * legs.pace[stride].sum() / swings.sum()
+    if not advance > -SETTINGS.least_advance:  # nor if there is a gap
+        return False
+    if height.min(axis=1).max() > -SETTINGS.least_height * legs.leg:
+        return False
+    if any(correlation(*each.T) > -SETTINGS.opposition for each in (reach[: step + 1], reach[step:])):
+        return False
+    if advance > SETTINGS.least_advance:
+        return True
+    if swings.min() < SETTINGS.least_belt_swing * legs.leg:
+        return False
     higher = height[:, 0] - height[:, 1]
     return correlation(higher[1:] + higher[:-1], np.diff(reach[:, 0] - reach[:, 1])) > SETTINGS.least_lift
 
 
 def correlation(first: Floats, second: Floats) -> float:
-    first, second = first - first.mean(), second - second.mean()
+    first, second = first - first.sum() / len(first), second - second.sum() / len(second)
     return float(first @ second / np.sqrt((first @ first) * (second @ second) + 1e-30))
 
 
@@ -141,16 +164,16 @@ def _strike(legs: _Legs, peak: int, foot: int, period: int) -> float:
     """The frame, with its fraction, at which a foot lands. It is furthest ahead a little earlier."""
     before = slice(max(0, peak - period // 2), peak + 1)
     standing = np.sort(legs.forward[before, 1 - foot])
-    ground = standing[len(standing) // 5]  # The other foot stands on it, and it may be a belt.
-    limit = legs.landed * (legs.pace[before].mean() - ground)
+    ground = float(standing[len(standing) // 5])  # The other foot stands on it, and it may be a belt.
+    limit = legs.landed * (float(legs.pace[before].sum()) / len(standing) - ground)
     first = max(0, peak - 1 - period // 40)
     near = slice(first, peak + 2 + period // 8)
-    speeds = np.hypot(legs.forward[near, foot] - ground, legs.upward[near, foot])
-    if not (speeds < limit).any():  # as where tracking is noisy, or ends
-        return float(first + np.nan_to_num(speeds, nan=np.inf).argmin()) if limit > 0 else float(peak)
-    slow = int((speeds < limit).argmax())
-    early = (limit - speeds[slow]) / (speeds[slow - 1] - speeds[slow]) if slow else 0
-    return first + slow - float(np.nan_to_num(early))
+    speeds = np.hypot(legs.forward[near, foot] - ground, legs.upward[near, foot]).tolist()
+    for frame, (earlier, speed) in enumerate(itertools.pairwise([0, *speeds]), first):
+        if speed < limit:
+            return frame - ((limit - speed) / (earlier - speed) if earlier >= limit else 0)
+    # Tracking is noisy, or it ends.
+    return first + int(np.fmin(speeds, np.inf).argmin()) if limit > 0 else peak
 
 
 def _metres(legs: _Legs, feet: Floats, foot: int, start: float, end: float) -> float | None:
