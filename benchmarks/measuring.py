@@ -15,6 +15,7 @@ from functools import cache
 
 import c3d
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import mwes
 from benchmarks.common import DATA, print_table
@@ -138,8 +139,6 @@ def turned(
     motion: mwes.Motion, pivot: np.ndarray, joints: list[str], axes: np.ndarray, radians: np.ndarray
 ) -> mwes.Motion:
     """With some joints turned about (frames, 3) axes through a pivot."""
-    from scipy.spatial.transform import Rotation
-
     turn = Rotation.from_rotvec(axes / np.linalg.norm(axes, axis=1, keepdims=True) * radians[:, None])
     positions = motion.positions.copy()
     for joint in joints:
@@ -152,15 +151,15 @@ def plant(motion: mwes.Motion, fault: str, side: str) -> mwes.Motion:
     at = {name: motion.positions[:, index] for name, index in JOINT.items()}
     left = at["left_hip"] - at["right_hip"]
     if fault == "knee":
-        thigh, shank = at[f"{side}_knee"] - at[f"{side}_hip"], at[f"{side}_ankle"] - at[f"{side}_knee"]
+        thigh, shank = at[f"{side}knee"] - at[f"{side}hip"], at[f"{side}ankle"] - at[f"{side}knee"]
         axes = np.cross(thigh, shank) + 1e-9
         bend = np.arctan2(np.linalg.norm(axes, axis=1), (thigh * shank).sum(axis=1))
-        return turned(motion, at[f"{side}_knee"], [f"{side}_ankle"], axes, -0.7 * bend)
+        return turned(motion, at[f"{side}knee"], [f"{side}ankle"], axes, -0.7 * bend)
     if fault == "shoulder":
-        arm, ahead = at[f"{side}_elbow"] - at[f"{side}_shoulder"], np.cross(left, [0, 1, 0])
+        arm, ahead = at[f"{side}elbow"] - at[f"{side}shoulder"], np.cross(left, [0, 1, 0])
         swing = np.arctan2((arm * ahead).sum(axis=1) / np.linalg.norm(ahead, axis=1), -arm[:, 1])
-        joints = [f"{side}_elbow", f"{side}_wrist"]
-        return turned(motion, at[f"{side}_shoulder"], joints, left, 0.7 * (swing - swing.mean()))
+        joints = [f"{side}elbow", f"{side}wrist"]
+        return turned(motion, at[f"{side}shoulder"], joints, left, 0.7 * (swing - swing.mean()))
     pivot = (at["left_hip"] + at["right_hip"]) / 2
     return turned(motion, pivot, list(mwes.JOINTS[1:9]), left, np.full(len(left), np.radians(15)))
 
@@ -178,34 +177,34 @@ def takes() -> Iterator[tuple[str, mwes.Motion, mwes.Motion]]:
 
 
 def faults() -> None:
+    """An arm that hardly swings has little swing to lose, so those that swing by 20 degrees have a column."""
     named, sizes = defaultdict(list), defaultdict(list)
     for half, motion, reference in takes():
-        sizes[half].append(
-            max((abs(each.degrees) for each in mwes.compare(motion, reference).differences), default=0)
-        )
-        for fault, side in (*itertools.product(("knee", "shoulder"), ("left", "right")), ("trunk", "")):
+        plain = mwes.compare(motion, reference)
+        sizes[half].append(max((abs(each.degrees) for each in plain.differences), default=0))
+        for fault, side in (*itertools.product(("knee", "shoulder"), ("left_", "right_")), ("trunk", "")):
+            angle = f"{side}{fault}_flexion"
             first = mwes.compare(plant(motion, fault, side), reference).differences[:1]
-            named[half, fault].append(
-                [each.angle for each in first] == [f"{side}_{fault}_flexion".lstrip("_")]
-            )
-    print_table(
+            named[half, fault].append([each.angle for each in first] == [angle])
+            if fault == "shoulder" and np.ptp(plain.curves[angle].degrees) >= 20:
+                named[half, "swinging"].append(named[half, fault][-1])
+    columns = {
+        "knee": "Stiff knee",
+        "shoulder": "Short swing",
+        "swinging": "Of a swinging arm",
+        "trunk": "Lean",
+    }
+    rows = [
         [
-            "Named first, %",
-            "Pairs",
-            "Stiff knee",
-            "Short arm swing",
-            "Trunk lean",
-            "Largest with no fault, median",
-        ],
-        (
-            [
-                half,
-                len(sizes[half]),
-                *(100 * np.mean(named[half, fault]) for fault in ("knee", "shoulder", "trunk")),
-                float(np.median(sizes[half])),
-            ]
-            for half in HALVES
-        ),
+            half,
+            len(sizes[half]),
+            *(100 * np.mean(named[half, key]) for key in columns),
+            np.median(sizes[half]),
+        ]
+        for half in HALVES
+    ]
+    print_table(
+        ["Named first, %", "Pairs", *columns.values(), "Largest without a fault, median degrees"], rows
     )
 
 
@@ -222,7 +221,7 @@ def speed() -> None:
     sets = {folder: [recording(folder, name) for name in truth] for folder, _, truth in counted_sets()}
     sets["cmu walks"] = [motion for _, motion, _ in takes()]
     sets["a lab trial at 100 fps"] = [mwes.read(LAB / f"{TRIALS[0]}.c3d")] * 20
-    for minutes in (6, 60):
+    for minutes in (3, 30):
         squats = sets["ui-prmd"][0]
         frames = np.arange(round(minutes * 60 * squats.fps)) % len(squats.positions)
         sets[f"{minutes} minutes of squats"] = [replace(squats, positions=squats.positions[frames])] * 2

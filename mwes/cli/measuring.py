@@ -28,7 +28,7 @@ def _recording(query: str, location: str, reading: dict[str, Any]) -> Any:
 @click.option(
     "--kind",
     type=click.Choice(["strides", "repetitions"], case_sensitive=False),
-    help="What to look for. By default, whichever fill more of the recording.",
+    help="What to look for. By default, whichever hold more of the movement.",
 )
 @click.option("--save", is_flag=True, help="Add the cycles to the labels of these stored recordings.")
 @reading_options

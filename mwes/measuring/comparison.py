@@ -10,7 +10,7 @@ import numpy as np
 from mwes.body.resampling import resample
 from mwes.errors import MismatchError, UsageError
 from mwes.formats.capture import median
-from mwes.measuring.angles import ANGLES, PAIRED, SIDES, direction_of, heels, joint_angles
+from mwes.measuring.angles import ANGLES, PAIRED, SIDES, direction_of, heels, joint_angles, smoothed
 from mwes.measuring.cycles import (
     FPS,
     PHASES,
@@ -19,9 +19,11 @@ from mwes.measuring.cycles import (
     Seconds,
     describe,
     find_cycles,
+    frames_in,
     measurable,
     median_cycle,
     repetition_times,
+    share_of_movement,
     steadied,
     stride_times,
     typical,
@@ -36,6 +38,7 @@ from mwes.results import Asymmetry, Cycle, Difference, Table, as_table
 
 @dataclass(frozen=True)
 class ComparisonSettings:
+    smoothing: float = 0.06  # seconds each way, of the angles
     least_degrees: float = 5.0  # of a difference
     least_errors: float = 2.0  # and in standard errors, from the spread between cycles
     slack: int = 3  # points: curves that agree when shifted by so many are alike, as alignment is no finer
@@ -168,7 +171,7 @@ def _align(pair: list[Motion], angles: list[Floats], whole: bool) -> list[_Align
         for each, motion in zip(angles, pair, strict=True)
     ]
     by_cycles = [] if whole else _by_cycles([find_cycles(each) for each in pair], series)
-    if by_cycles and min(map(_share_of_movement, series, by_cycles)) >= SETTINGS.cyclic:
+    if by_cycles and min(map(_share_in_cycles, series, by_cycles)) >= SETTINGS.cyclic:
         return by_cycles
     pairs = warp(*series)
     matched = (
@@ -209,12 +212,9 @@ def _by_cycles(found: list[Found], series: list[Floats]) -> list[_Aligned]:
     return aligned
 
 
-def _share_of_movement(series: Floats, aligned: _Aligned) -> float:
-    speeds = np.nansum(np.square(np.diff(series, axis=0)), axis=1)
-    inside = np.zeros(len(speeds), bool)
-    for cycle in aligned.cycles:
-        inside[round(cycle.start * FPS) : round(cycle.end * FPS)] = True
-    return float(speeds[inside].sum() / (speeds.sum() + 1e-12))
+def _share_in_cycles(series: Floats, aligned: _Aligned) -> float:
+    spans = [(cycle.start * FPS, cycle.end * FPS) for cycle in aligned.cycles]
+    return share_of_movement(series, frames_in(series, spans))
 
 
 class _Summary(NamedTuple):
@@ -227,6 +227,7 @@ class _Summary(NamedTuple):
 
 
 def _over_cycles(angles: Floats, fps: float, aligned: _Aligned) -> _Summary:
+    angles = smoothed(angles[:, None], fps, SETTINGS.smoothing)[:, 0]
     sides = [values_at(angles, fps, times) for times in aligned.times]
     summaries = []
     for curves in sides:

@@ -48,7 +48,7 @@ class Found(NamedTuple):
 def cycles(motion: Measurable, *, kind: str | None = None, **reading: Any) -> list[Cycle]:
     """The strides or the repetitions in a file or a `Motion`, by their starts. None, if nothing repeats.
 
-    `kind` is "strides" or "repetitions"; by default, whichever fill more of the recording.
+    `kind` is "strides" or "repetitions"; by default, whichever hold more of the movement.
     `reading` takes the keywords of `mwes.read`.
     """
     if kind not in _KINDS:
@@ -73,21 +73,32 @@ def measurable(given: Measurable, **reading: Any) -> Motion:
 
 def find_cycles(motion: Motion, kind: str | None = None) -> Found:
     series, steps = pose_series(motion), strides(motion)
-    walking, none = np.zeros(len(series), bool), np.empty((0, 2), np.int64)
-    for stride in steps:
-        walking[round(stride.start * FPS) : round(stride.end * FPS) + 1] = True
-    share = walking.sum() / max(1, np.isfinite(series).any(axis=1).sum())
+    gait = Found(series, steps, np.empty((0, 2), np.int64))
+    walking = frames_in(series, [(stride.start * FPS, stride.end * FPS) for stride in steps])
+    share = share_of_movement(series, walking)
     if kind == "strides" or (kind is None and share > 0.5):
-        return Found(series, steps, none)
+        return gait
     # A stray step or two amid other motion are no gait.
-    if share < 0.25 and not any(
-        third.start <= first.end for first, third in zip(steps, steps[2:], strict=False)
-    ):
+    in_a_row = any(third.start <= first.end for first, third in zip(steps, steps[2:], strict=False))
+    if share < 0.25 and not in_a_row:
         return Found(series, [], repetitions(series))
     repeated = repetitions(np.where(walking[:, None], np.float32(np.nan), series))
-    if kind is None and walking.sum() >= np.diff(repeated).sum():
-        return Found(series, steps, none)
+    if kind is None and share >= share_of_movement(series, frames_in(series, repeated.tolist())):
+        return gait
     return Found(series, [], repeated if len(repeated) else repetitions(series))
+
+
+def frames_in(series: Floats, spans: list[tuple[float, float]]) -> NDArray[np.bool_]:
+    """(frames,): whether each lies in one of the spans, which are pairs of frames."""
+    inside = np.zeros(len(series), bool)
+    for first, last in spans:
+        inside[round(first) : round(last) + 1] = True
+    return inside
+
+
+def share_of_movement(series: Floats, inside: NDArray[np.bool_]) -> float:
+    speeds = np.sqrt(np.nansum(np.square(series[1:] - series[:-1]), axis=1))
+    return float(speeds[inside[1:]].sum() / (speeds.sum() + 1e-12))
 
 
 def describe(found: Found) -> list[Cycle]:

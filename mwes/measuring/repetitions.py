@@ -145,7 +145,11 @@ def _frames_of(found: _Occurrences, path: Path) -> Frames:
     """The first and last steps may hold a pause, which is left out."""
     begun, ending = _frames_along(path, found, np.array([0.05, 0.95])).T
     margin, (first, last) = 1 + (ending - begun) / 6, path.frames[found.steps].T
-    return np.stack([np.maximum(first, begun - margin), np.minimum(last, ending + margin)], axis=1).round().astype(np.int64)
+    return (
+        np.stack([np.maximum(first, begun - margin), np.minimum(last, ending + margin)], axis=1)
+        .round()
+        .astype(np.int64)
+    )
 
 
 @kernel

@@ -102,7 +102,7 @@ def test_alternate_kicks_are_no_strides():
     assert len(found) == 4 and not any(cycle.side for cycle in found)
 
 
-def test_the_kind_that_fills_more_wins_unless_one_is_asked_for():
+def test_the_kind_that_moves_more_wins_unless_one_is_asked_for():
     walk, (squats, _) = walker(4, fps=30), exercise([100] * 5)
     both = replace(
         walk, positions=np.concatenate([walk.positions, squats.positions + walk.positions[-1, 0] * [1, 0, 1]])
