@@ -70,7 +70,7 @@ def counts() -> None:
 
 
 def lab_trial(name: str) -> tuple[c3d.Reader, np.ndarray, np.ndarray]:
-    """A C3D file, its (frames, points, 3) values with NaN where invalid, and its (channels, samples) analogs."""
+    """A C3D file, its (frames, points, 3) values, NaN where invalid, and its (channels, samples) analogs."""
     with (LAB / f"{name}.c3d").open("rb") as file, warnings.catch_warnings(action="ignore"):
         reader = c3d.Reader(file)
         _, points, analogs = zip(*reader.read_frames(), strict=True)
@@ -79,7 +79,7 @@ def lab_trial(name: str) -> tuple[c3d.Reader, np.ndarray, np.ndarray]:
 
 
 def true_strikes(name: str) -> list[float]:
-    """Seconds from the first frame: the file's own events, or else when a plate first bears 3% of its peak."""
+    """Seconds from the first frame: the file's own events, or else when a plate bears 3% of its peak."""
     reader, _, analogs = lab_trial(name)
     if reader.get("EVENT:TIMES"):
         labels = [label.strip() for label in reader.get("EVENT:LABELS").string_array]

@@ -2,7 +2,19 @@
 
 import numpy as np
 
-from mwes.body.geometry import ANKLES, ELBOWS, HIPS, KNEES, NECK, PELVIS, SHOULDERS, WRISTS, cross, length
+from mwes.body.geometry import (
+    ANKLES,
+    ELBOWS,
+    HIPS,
+    KNEES,
+    NECK,
+    PELVIS,
+    SHOULDERS,
+    WRISTS,
+    Reals,
+    cross,
+    length,
+)
 from mwes.body.measures import facing, unit
 from mwes.body.resampling import resample
 from mwes.formats.capture import median, sample
@@ -44,7 +56,7 @@ def across(poses: Floats, joints: slice) -> Floats:
 
 
 def middle(poses: Floats, joints: slice) -> Floats:
-    return poses[:, joints.start] - across(poses, joints) / 2
+    return poses[:, joints.start] - across(poses, joints) / np.float32(2)
 
 
 def heels(motion: Motion) -> Floats | None:
@@ -96,7 +108,7 @@ def _angles(poses: Floats, feet: Floats, hips: Floats, shoulders: Floats) -> Flo
     pelvis, chest = facing(np.stack([hips, _either(shoulders, hips)]), _either(trunk, _UP))
     thighs, shanks = poses[:, KNEES] - poses[:, HIPS], poses[:, ANKLES] - poses[:, KNEES]
     arms, forearms = poses[:, ELBOWS] - poses[:, SHOULDERS], poses[:, WRISTS] - poses[:, ELBOWS]
-    # Near straight, only the bend about the hips' axis is flexion: it may be negative, and knock knees add none.
+    # Near straight, only the bend about the hips' axis counts: it may be negative, and knock knees add none.
     knees = _between(thighs, shanks)
     about_axis = np.arctan2((cross(thighs, shanks) * unit(hips)[:, None]).sum(2), (thighs * shanks).sum(2))
     knees += (about_axis - knees) * np.clip(2 - knees / np.radians(15), 0, 1)
@@ -127,7 +139,7 @@ def _between(first: Floats, second: Floats) -> Floats:
     return np.arctan2(length(cross(first, second)), (first * second).sum(axis=-1))
 
 
-def _either(first: Floats, second: Floats) -> Floats:
+def _either(first: Reals, second: Reals) -> Floats:
     return np.where(np.isnan(first), second, first)
 
 

@@ -1,5 +1,6 @@
 """`mwes.compare`: which joint angle differs from a reference's, when, and by how much."""
 
+import itertools
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -152,7 +153,7 @@ def compare(motion: Measurable, reference: Measurable, *, whole: bool = False, *
 
 def _on_shared_joints(*pair: Motion) -> list[Motion]:
     """What only one has would change how its angles and heel strikes are measured."""
-    absent = np.logical_or(*(np.isnan(each.positions[..., 0]).all(axis=0) for each in pair))[:, None]
+    absent = np.any([np.isnan(each.positions[..., :1]).all(axis=0) for each in pair], axis=0)
     with_feet = all(heels(each) is not None for each in pair)
     return [
         replace(
@@ -167,7 +168,7 @@ def _on_shared_joints(*pair: Motion) -> list[Motion]:
 def _align(pair: list[Motion], angles: list[Floats], whole: bool) -> list[_Aligned]:
     # Angles are the same from any side, and in a picture as in 3D. Two radians move a limb by a body size.
     series = [
-        steadied(resample(Motion(np.radians(each[..., None]) / 2, fps=motion.fps), FPS))
+        steadied(resample(Motion(each[..., None] * np.float32(np.pi / 360), fps=motion.fps), FPS))
         for each, motion in zip(angles, pair, strict=True)
     ]
     by_cycles = [] if whole else _by_cycles([find_cycles(each) for each in pair], series)
@@ -196,14 +197,14 @@ def _by_cycles(found: list[Found], series: list[Floats]) -> list[_Aligned]:
         ]
     # One template cuts both, so that their cycles start at the same point of the move.
     spans = [each.spans() for each in found]
-    source, other = (1, 0) if len(spans[1]) else (0, 1)
+    source = 1 if len(spans[1]) else 0
     if not len(spans[source]):
         return []
     template = typical(series[source], spans[source])
-    matched = occurrences(template, series[other])
-    if 2 * len(matched) >= len(spans[other]):  # Or else it is done too differently to be recognised.
-        spans[other] = matched
-    if not len(spans[other]):
+    matched = [occurrences(template, each) for each in series]
+    # A move that is done too differently to be recognised keeps its own cuts.
+    spans = [new if 2 * len(new) >= len(own) else own for new, own in zip(matched, spans, strict=True)]
+    if not all(map(len, spans)):
         return []
     aligned = []
     for each, its_series, its_spans in zip(found, series, spans, strict=True):
@@ -292,7 +293,7 @@ def _differences(angle: str, apart: Floats, least: Floats, seconds: Seconds) -> 
         return []
     edges = [0, *(np.flatnonzero(np.diff(signs)) + 1).tolist(), len(signs)]
     found = []
-    for first, stop in zip(edges, edges[1:], strict=False):
+    for first, stop in itertools.pairwise(edges):
         peak = first + int(clear[first:stop].argmax())
         if clear[peak]:
             times = seconds[first:stop][abs(apart[first:stop]) >= clear[peak] / 2]

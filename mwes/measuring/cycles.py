@@ -15,9 +15,9 @@ from mwes.body.resampling import resample
 from mwes.errors import MismatchError, UsageError
 from mwes.index.validation import admit
 from mwes.measuring.angles import SIDES, across, body_size, smoothed
-from mwes.measuring.repetitions import Frames, repetitions
+from mwes.measuring.repetitions import Frames, occurrences, repetitions
 from mwes.measuring.strides import Stride, strides
-from mwes.motion import Floats, Motion
+from mwes.motion import JOINTS, MIRRORED, Floats, Motion
 from mwes.results import Cycle, Table
 
 Measurable = str | os.PathLike[str] | Motion
@@ -27,6 +27,7 @@ FPS = 15.0  # at which poses are matched
 PHASES = np.linspace(0, 1, 101)
 _MOST_FPS = 120.0
 _SMOOTHING = 0.2  # seconds
+_SHORT_TRIAL = 8.0  # seconds
 _KINDS = (None, "strides", "repetitions")
 _FULL_WARP = 200  # frames. Longer series are aligned near the alignment of their halves.
 _WARP_RADIUS = 20
@@ -53,7 +54,9 @@ def cycles(motion: Measurable, *, kind: str | None = None, **reading: Any) -> li
     """
     if kind not in _KINDS:
         raise UsageError(f"kind must be strides or repetitions, not {kind!r}")
-    return describe(find_cycles(measurable(motion, **reading), kind))
+    found = find_cycles(measurable(motion, **reading), kind)
+    halves = [describe(found._replace(repetitions=each)) for each in _alternations(found)]
+    return Table(sorted(halves[0] + halves[1])) if halves else describe(found)
 
 
 def measurable(given: Measurable, **reading: Any) -> Motion:
@@ -78,14 +81,36 @@ def find_cycles(motion: Motion, kind: str | None = None) -> Found:
     share = share_of_movement(series, walking)
     if kind == "strides" or (kind is None and share > 0.5):
         return gait
-    # A stray step or two amid other motion are no gait.
-    in_a_row = any(third.start <= first.end for first, third in zip(steps, steps[2:], strict=False))
-    if share < 0.25 and not in_a_row:
+    # A stray step or two are no gait, unless they are all that a short trial has room for.
+    in_a_row = any(third.start == first.end for first, third in zip(steps, steps[2:], strict=False))
+    if not in_a_row and (share < 0.25 or motion.duration > _SHORT_TRIAL):
         return Found(series, [], repetitions(series))
     repeated = repetitions(np.where(walking[:, None], np.float32(np.nan), series))
     if kind is None and share >= share_of_movement(series, frames_in(series, repeated.tolist())):
         return gait
     return Found(series, [], repeated if len(repeated) else repetitions(series))
+
+
+def _alternations(found: Found) -> list[Frames]:
+    """The first and the second halves of repetitions that each hold a move and then its mirror image."""
+    if not len(found.repetitions):
+        return []
+    first, last = found.repetitions.T
+    template = typical(found.series, found.repetitions)
+    swapped = template.reshape(len(template), len(JOINTS), -1)[:, MIRRORED]
+    # Seen from the side, a mirror image only swaps the limbs.
+    for sign in (-1, 1) if swapped.shape[2] == 2 else (-1,):
+        mirrored = swapped * np.array([sign, 1, 1][: swapped.shape[2]], np.float32)
+        mirrored = mirrored.reshape(template.shape)
+        if np.nansum(np.square((mirrored - template).mean(axis=0))) > np.nansum(template.var(axis=0)):
+            continue  # Over both halves, the mean pose would be its own mirror image.
+        starts = occurrences(mirrored, found.series)[:, 0]
+        following = np.append(starts, last[-1])[np.searchsorted(starts, first)]
+        halfway = abs((following - first) / (last - first) - 0.5) < 0.2
+        if halfway.sum() >= 0.7 * max(len(first) - 1, 1):
+            middles = np.where(halfway, following, (first + last) // 2)
+            return [np.column_stack([first, middles]), np.column_stack([middles, last])]
+    return []
 
 
 def frames_in(series: Floats, spans: list[tuple[float, float]]) -> NDArray[np.bool_]:
@@ -121,7 +146,7 @@ def describe(found: Found) -> list[Cycle]:
 
 
 def pose_series(motion: Motion) -> Floats:
-    """(frames at `FPS`, channels), in body sizes: the joints from the root as the body faces, and its height."""
+    """(frames at `FPS`, channels), in body sizes: the root's height, and the joints from it as it faces."""
     poses = resample(motion, FPS)
     tracked = np.isfinite(poses[..., 0]).sum(axis=0)
     root = int(np.argmax(tracked >= 0.9 * tracked.max()))
@@ -134,7 +159,7 @@ def pose_series(motion: Motion) -> Floats:
 
 
 def steadied(points: Floats) -> Floats:
-    """(frames, channels) from (frames at `FPS`, points, coordinates), without a tracker's blips and jitter."""
+    """(frames, channels) from (frames at `FPS`, points, coordinates), without blips and jitter."""
     before, now, after = points[:-2], points[1:-1], points[2:]
     middle = np.clip(now, np.minimum(before, after), np.maximum(before, after))
     points = points.copy()
@@ -221,7 +246,7 @@ def _warp_near_halves(first: Floats, second: Floats) -> Frames:
     rows = np.arange(len(first))
     if min(len(first), len(second)) <= _FULL_WARP:
         return _warp(first, second, np.zeros_like(rows), np.full_like(rows, len(second)))
-    halves = (np.add.reduceat(each, np.arange(0, len(each), 2)) / 2 for each in (first, second))
+    halves = (np.add.reduceat(each, np.arange(0, len(each), 2)) for each in (first, second))
     own, theirs = 2 * _warp_near_halves(*halves).T
     low = theirs[np.searchsorted(own, (rows - _WARP_RADIUS).clip(min=0))] - _WARP_RADIUS
     high = theirs[np.searchsorted(own, rows + _WARP_RADIUS, side="right") - 1] + _WARP_RADIUS

@@ -57,17 +57,18 @@ class _Occurrences(NamedTuple):
 
 
 def repetitions(series: Floats) -> Frames:
-    """(repetitions, 2): the first and last frame of each, in (frames, channels). There are 0, or 2 or more."""
+    """(repetitions, 2): the first and last frame of each, in (frames, channels). There is never just one."""
     path = path_of(series)
     if found := _best_loop(path):
-        # Again, without the channels that differ between repetitions, such as a limb that the tracker guessed.
+        # Again, without the channels that differ between repetitions, such as a tracker's guesses.
         path = path_of(series * _reliability(series, path, found))
         found = _best_loop(path)
     if found:
         share = found.copies * found.length / (path.lengths.sum() - found.length)
         quality = found.copies / (len(found.steps) - 1)
         if found.copies >= SETTINGS.enough_copies or quality + share >= SETTINGS.enough_sum:
-            return _frames_of(found, path)
+            again = _occurrences(_mean_template(path, found), path)
+            return _frames_of(max(found, again, key=lambda each: len(each.steps)), path)
     return np.empty((0, 2), np.int64)
 
 
@@ -123,8 +124,18 @@ def _occurrences(template: Floats, path: Path) -> _Occurrences:
     return _Occurrences(steps[kept], sum(each for each in others if each >= least), length)
 
 
+def _mean_template(path: Path, found: _Occurrences) -> Floats:
+    """The velocities of the occurrences' mean. An odd repetition is nearer to it than to any one of them."""
+    count = int(np.median(np.diff(found.steps)))
+    frames = _frames_along(path, found, np.linspace(0, 1, count + 1))
+    points = path.points[np.interp(frames, path.frames, np.arange(len(path.frames))).round().astype(int)]
+    steps = np.diff(points.mean(axis=0), axis=0)
+    velocities = steps / (np.square(steps).sum(axis=1, keepdims=True) + 1e-12) ** 0.25
+    return velocities * np.float32(np.sqrt(found.length / (np.vdot(velocities, velocities) + 1e-9)))
+
+
 def _reliability(series: Floats, path: Path, found: _Occurrences) -> Floats:
-    """(channels,): the share of each channel's movement that the occurrences have in common; 1 if it is still."""
+    """(channels,): the share of each one's movement that the occurrences have in common; 1 if still."""
     frames = _frames_along(path, found, np.linspace(0, 1, 13))
     moves = np.nan_to_num(np.diff(series[frames.round().astype(int)], axis=1))
     total = np.square(moves).sum(axis=(0, 1))
@@ -145,11 +156,8 @@ def _frames_of(found: _Occurrences, path: Path) -> Frames:
     """The first and last steps may hold a pause, which is left out."""
     begun, ending = _frames_along(path, found, np.array([0.05, 0.95])).T
     margin, (first, last) = 1 + (ending - begun) / 6, path.frames[found.steps].T
-    return (
-        np.stack([np.maximum(first, begun - margin), np.minimum(last, ending + margin)], axis=1)
-        .round()
-        .astype(np.int64)
-    )
+    spans = np.stack([np.maximum(first, begun - margin), np.minimum(last, ending + margin)], axis=1)
+    return spans.round().astype(np.int64)
 
 
 @kernel
@@ -206,7 +214,7 @@ def _square_distance(points: Floats, first: int, second: int) -> float:
 
 
 @kernel
-def _align(products: Floats, costs: Floats, template_cost: float) -> tuple[Frames, Floats]:
+def _align(products: Floats, costs: Floats, template_cost: np.float32) -> tuple[Frames, Floats]:
     """The occurrences that gain most in all, from the (steps, template steps) products of velocities.
 
     An occurrence runs through the whole template. It pays the costs of all steps on both sides, and gains

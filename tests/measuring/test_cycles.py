@@ -94,12 +94,13 @@ def test_what_does_not_repeat_gives_none():
     assert [mwes.cycles(each) for each in (still, jittery, posed(1), posed(2), *once)] == [[]] * 7
 
 
-def test_alternate_kicks_are_no_strides():
-    wave = np.sin(np.arange(360) * 2 * np.pi / 90)
+def test_alternate_kicks_are_no_strides_and_each_counts():
+    wave = np.pad(np.sin(np.arange(320) * 2 * np.pi / 80) ** 3, 20)
     found = mwes.cycles(
         posed(360, left_hip_flexion=60 * wave.clip(min=0), right_hip_flexion=-60 * wave.clip(max=0))
     )
-    assert len(found) == 4 and not any(cycle.side for cycle in found)
+    assert len(found) == 8 and all(cycle.side is None and cycle.likeness > 0.9 for cycle in found)
+    assert len(mwes.cycles(posed(360, left_shoulder_flexion=60 * wave))) in (3, 4)  # To and fro is one.
 
 
 def test_the_kind_that_moves_more_wins_unless_one_is_asked_for():
@@ -109,7 +110,8 @@ def test_the_kind_that_moves_more_wins_unless_one_is_asked_for():
     )
     assert [cycle.label for cycle in mwes.cycles(both)] == ["repetition"] * 5
     assert {cycle.side for cycle in mwes.cycles(both, kind="strides")} == {"left", "right"}
-    assert len(mwes.cycles(walker(), kind="repetitions")) in (4, 5)
+    steps = mwes.cycles(walker(), kind="repetitions")
+    assert np.median([step.duration for step in steps]) == pytest.approx(PERIOD / 2, abs=0.1)
 
 
 @given(seeds, st.floats(0, 0.9), st.sampled_from([1, 2, 3, 40, 200]), st.booleans())
