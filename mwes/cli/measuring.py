@@ -109,11 +109,12 @@ def compare(
     elif asymmetry:
         show((each._asdict() for each in comparison.asymmetries), as_json, "No angle is seen on both sides.")
     else:
-        rows = (each._asdict() | _percents(comparison, each) for each in comparison.differences)
+        rows = (each._asdict() | _particulars(comparison, each) for each in comparison.differences)
         show(rows, as_json, "No angle differs clearly.")
 
 
-def _percents(comparison: "mwes.Comparison", difference: Any) -> dict[str, int]:
+def _particulars(comparison: "mwes.Comparison", difference: Any) -> dict[str, Any]:
     curve = comparison.curves[difference.angle]
     inside = curve.percent[(difference.start <= curve.seconds) & (curve.seconds <= difference.end)]
-    return {"start_percent": round(inside[0]), "end_percent": round(inside[-1])}
+    measure = "range" if difference.angle in comparison.in_range else "value"
+    return {"measure": measure, "start_percent": round(inside[0]), "end_percent": round(inside[-1])}

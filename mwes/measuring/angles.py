@@ -77,7 +77,7 @@ def joint_angles(motion: Motion) -> Floats:
         return _angles(poses, feet, _either(across(poses, HIPS), shoulders), shoulders)
     points = np.concatenate([poses, feet], axis=1)
     x, y, flat = points[..., 0], points[..., 1], 0 * points[..., 0]
-    if _is_front_view(poses):
+    if is_front_view(poses):
         apart = np.nan_to_num(across(x, HIPS)) + np.nan_to_num(across(x, SHOULDERS))
         points = np.stack([x * np.copysign(1, apart)[:, None], y, flat], axis=2)
         shoulders = across(points, SHOULDERS)
@@ -143,8 +143,10 @@ def _either(first: Reals, second: Reals) -> Floats:
     return np.where(np.isnan(first), second, first)
 
 
-def _is_front_view(poses: Floats) -> bool:
-    """Or a view from behind. Without shoulders, hips tell by their distance in thigh lengths."""
+def is_front_view(poses: Floats) -> bool:
+    """Image poses from the front or the back. Without shoulders, the hips' distance tells."""
+    if poses.shape[2] == 3:
+        return False
     poses = sample(poses)
     trunk, thigh = middle(poses, SHOULDERS) - middle(poses, HIPS), middle(poses, KNEES) - middle(poses, HIPS)
     shoulders, hips = length(across(poses, SHOULDERS)), length(across(poses, HIPS))

@@ -11,7 +11,16 @@ import numpy as np
 from mwes.body.resampling import resample
 from mwes.errors import MismatchError, UsageError
 from mwes.formats.capture import median
-from mwes.measuring.angles import ANGLES, PAIRED, SIDES, direction_of, heels, joint_angles, smoothed
+from mwes.measuring.angles import (
+    ANGLES,
+    PAIRED,
+    SIDES,
+    direction_of,
+    heels,
+    is_front_view,
+    joint_angles,
+    smoothed,
+)
 from mwes.measuring.cycles import (
     FPS,
     PHASES,
@@ -43,13 +52,17 @@ class ComparisonSettings:
     least_degrees: float = 5.0  # of a difference
     least_errors: float = 2.0  # and in standard errors, from the spread between cycles
     slack: int = 3  # points: curves that agree when shifted by so many are alike, as alignment is no finer
-    both_ends: float = 1.25  # A range that differs so many times as much as any one point is the difference.
+    # The difference is one of range where that is so many times any one point's, and one range so many
+    # times the other.
+    both_ends: float = 1.25
+    wider: float = 1.5
     cyclic: float = 0.5  # Cycles that hold this share of a recording's movement stand for it.
     in_step: float = 0.7  # Two recordings correspond throughout if their aligned poses correlate so well.
 
 
 SETTINGS = ComparisonSettings()
 _OF_THE_RIGHT = np.array([name.startswith("right") for name in ANGLES])
+_HINGES = np.array(["knee" in name or "elbow" in name for name in ANGLES])
 _LEANS = [ANGLES.index("trunk_flexion"), ANGLES.index("trunk_lateral_flexion")]
 # Each thigh's and upper arm's two angles, and what a degree of each lean adds to them if the limb stays put.
 _SWINGS = [
@@ -78,6 +91,7 @@ class Comparison:
     """How a motion differs from a reference."""
 
     differences: list[Difference]  # largest first
+    in_range: list[str]  # the angles whose difference is one of range of motion, and not of value
     asymmetries: list[Asymmetry]  # largest first
     curves: dict[str, Curve]  # by angle
     cycles: list[Cycle]  # those that were compared: none if the recordings were aligned whole
@@ -118,10 +132,13 @@ def compare(motion: Measurable, reference: Measurable, *, whole: bool = False, *
     """
     pair = _on_shared_joints(measurable(motion, **reading), measurable(reference, **reading))
     angles = [joint_angles(each) for each in pair]
+    if is_front_view(pair[0].positions) != is_front_view(pair[1].positions):
+        angles[0][:, _HINGES] = np.nan  # From the front, their bend is foreshortened.
     seen = np.isfinite(angles[0]).any(axis=0) & np.isfinite(angles[1]).any(axis=0)
     if not seen.any():
         raise MismatchError(
-            "the two recordings have no joint angle in common: `mwes inspect` shows their joints"
+            "the two recordings have no joint angle in common: they show different limbs, or one is filmed "
+            "from the front and the other from the side"
         )
     aligned = _align(pair, [each[:, seen] for each in angles], whole)
     own, theirs = (_over_cycles(angles[i], pair[i].fps, aligned[i]) for i in (0, 1))
@@ -136,13 +153,15 @@ def compare(motion: Measurable, reference: Measurable, *, whole: bool = False, *
     }
     apart = _apart(own.degrees, theirs.degrees)
     least = np.fmax(SETTINGS.least_degrees, SETTINGS.least_errors * np.hypot(own.error, theirs.error))
-    differences = []
+    differences, in_range = [], []
     for i in np.flatnonzero(np.fmax.reduce(abs(apart)) >= SETTINGS.least_degrees / 2):
         name, its = ANGLES[i], (apart[:, i], least[:, i])
-        in_range = _in_range(name, curves[name], *its) if aligned[0].cycles else []
-        differences += in_range or _differences(name, *its, curves[name].seconds)
+        swing = _in_range(name, curves[name], *its) if aligned[0].cycles else []
+        differences += swing or _differences(name, *its, curves[name].seconds)
+        in_range += [each.angle for each in swing]
     return Comparison(
         Table(sorted(differences, key=lambda each: -abs(each.degrees))),
+        in_range,
         Table(sorted(_asymmetries(curves), key=lambda each: -abs(each.degrees))),
         curves,
         aligned[0].cycles,
@@ -277,7 +296,9 @@ def _beyond(curves: Floats, others: Floats) -> Floats:
 
 def _in_range(angle: str, curve: Curve, apart: Floats, least: Floats) -> list[Difference]:
     """A swing that is shorter or longer at both its ends differs by their sum, all through the cycle."""
-    wider = max(curve.degrees, curve.reference_degrees, key=np.ptp)
+    narrower, wider = sorted((curve.degrees, curve.reference_degrees), key=np.ptp)
+    if np.ptp(wider) < SETTINGS.wider * np.ptp(narrower):
+        return []
     top, bottom = wider.argmax(), wider.argmin()
     degrees = float(apart[top] - apart[bottom])
     if not abs(degrees) > max(SETTINGS.both_ends * abs(apart).max(), least[top], least[bottom]):

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes._simd.compiling import inlined, kernel
+from mwes.measuring.angles import smoothed
 from mwes.motion import Floats
 
 Frames = NDArray[np.int64]
@@ -32,6 +33,8 @@ class RepetitionSettings:
     least_quality: float = 0.3  # of an occurrence, in that of the others
     multiple: float = 0.75  # A loop half as long as the best wins if it explains this share as much.
     quiet: float = 0.1  # A channel that varies by this share of the liveliest is muted by half.
+    smoothing: float = 1 / 6  # of a repetition, each way
+    most_reach: float = 30.0  # frames of that smoothing
     # A move repeats if its other occurrences are worth so many exact copies; or if their mean quality and
     # their share of the path add up to so much.
     enough_copies: float = 2.0
@@ -60,8 +63,12 @@ def repetitions(series: Floats) -> Frames:
     """(repetitions, 2): the first and last frame of each, in (frames, channels). There is never just one."""
     path = path_of(series)
     if found := _best_loop(path):
-        # Again, without the channels that differ between repetitions, such as a tracker's guesses.
-        path = path_of(series * _reliability(series, path, found))
+        # Again, without the channels that differ between repetitions, such as a tracker's guesses,
+        # and without what is much faster than they are.
+        reach = min(
+            SETTINGS.smoothing * float(np.median(np.diff(_frames_of(found, path)))), SETTINGS.most_reach
+        )
+        path = path_of(smoothed((series * _reliability(series, path, found))[:, None], 1.0, reach)[:, 0])
         found = _best_loop(path)
     if found:
         share = found.copies * found.length / (path.lengths.sum() - found.length)
@@ -100,7 +107,7 @@ def _best_loop(path: Path) -> _Occurrences | None:
     for start, stop in loops[spread].tolist():
         found = _occurrences(path.velocities[start:stop], path)
         if len(found.steps) > 1:  # Of two loops that explain as much, the wider is the move and not jitter.
-            width = np.square(path.points[start:stop] - path.points[start]).sum(axis=1).max() ** 0.25
+            width = path.points[start:stop].var(axis=0).sum() ** 0.25
             tried.append((found.copies * found.length * width, found))
     if not tried:
         return None

@@ -115,7 +115,9 @@ def test_a_stiff_knee_is_named_with_its_time_and_size(form):
 
 
 def test_a_short_swing_differs_by_its_range_and_a_lean_is_not_blamed_on_the_hips():
-    (swing,) = mwes.compare(walker(left_arm=5), walker(period=1.1)).differences
+    comparison = mwes.compare(walker(left_arm=5), walker(period=1.1))
+    (swing,) = comparison.differences
+    assert comparison.in_range == [swing.angle]
     assert swing.angle == "left_shoulder_flexion" and swing.degrees == pytest.approx(-30, abs=1)
     (lean,) = mwes.compare(walker(lean=12), walker(period=1.1)).differences
     assert lean.angle == "trunk_flexion" and lean.degrees == pytest.approx(12, abs=0.5)
@@ -152,6 +154,8 @@ def test_a_routine_is_aligned_whole_and_the_fault_is_placed_in_time():
 def test_recordings_with_no_angle_in_common_are_refused():
     with pytest.raises(MismatchError, match="no joint angle in common"):
         mwes.compare(legs_alone(walker()), without(walker(), slice(9, 15)))
+    with pytest.raises(MismatchError, match="from the front"):
+        mwes.compare(filmed(walker(), 0), filmed(walker()))
 
 
 def run(*words, status=0):
