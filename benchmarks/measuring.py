@@ -1,6 +1,6 @@
 """`mwes.cycles` and `mwes.compare` on real recordings: `python -m benchmarks.measuring [TABLE...]`.
 
-Settings were chosen on the first half of each set; the second half was held out.
+Settings were chosen on the first half of each set.
 """
 
 import csv
@@ -21,7 +21,7 @@ import mwes
 from benchmarks.common import DATA, print_table
 from mwes.measuring.angles import ANGLES, joint_angles
 
-HALVES = ("first", "held out")
+HALVES = ("first", "second")
 LAB = DATA / "formats" / "c3d"
 TRIALS = (
     "vicon_pig_fullbody_gaps",

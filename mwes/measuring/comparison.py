@@ -156,7 +156,8 @@ def compare(motion: Measurable, reference: Measurable, *, whole: bool = False, *
     differences, in_range = [], []
     for i in np.flatnonzero(np.fmax.reduce(abs(apart)) >= SETTINGS.least_degrees / 2):
         name, its = ANGLES[i], (apart[:, i], least[:, i])
-        swing = _in_range(name, curves[name], *its) if aligned[0].cycles else []
+        # Knees and elbows bend one way from straight, so their peak says it all.
+        swing = _in_range(name, curves[name], *its) if aligned[0].cycles and not _HINGES[i] else []
         differences += swing or _differences(name, *its, curves[name].seconds)
         in_range += [each.angle for each in swing]
     return Comparison(

@@ -103,11 +103,14 @@ def _best_loop(path: Path) -> _Occurrences | None:
     sizes = SETTINGS.fewest_steps, SETTINGS.most_steps
     loops = _loops(path.points, *sizes, SETTINGS.least_extent, SETTINGS.opening)
     spread = np.linspace(0, len(loops) - 1, min(len(loops), SETTINGS.templates)).astype(int)
-    tried = []
+    tried, sums = [], path.points.cumsum(axis=0, dtype=np.float64)
     for start, stop in loops[spread].tolist():
         found = _occurrences(path.velocities[start:stop], path)
         if len(found.steps) > 1:  # Of two loops that explain as much, the wider is the move and not jitter.
-            width = path.points[start:stop].var(axis=0).sum() ** 0.25
+            away = path.points[start:stop] - (sums[stop - 1] - sums[start] + path.points[start]) / (
+                stop - start
+            )
+            width = (float(np.vdot(away, away)) / len(away)) ** 0.25
             tried.append((found.copies * found.length * width, found))
     if not tried:
         return None

@@ -165,7 +165,9 @@ def _strike(legs: _Legs, peak: int, foot: int, period: int) -> float:
     before = slice(max(0, peak - period // 2), peak + 1)
     standing = np.sort(legs.forward[before, 1 - foot])
     ground = float(standing[len(standing) // 5])  # The other foot stands on it, and it may be a belt.
-    limit = legs.landed * (float(legs.pace[before].sum()) / len(standing) - ground)
+    # In a first step the hips are far faster at its end than on average.
+    pace = max(float(legs.pace[before].sum()) / len(standing), 0.85 * float(legs.pace[peak]))
+    limit = legs.landed * (pace - ground)
     first = max(0, peak - 1 - period // 40)
     near = slice(first, peak + 2 + period // 8)
     speeds = np.hypot(legs.forward[near, foot] - ground, legs.upward[near, foot]).tolist()
