@@ -18,7 +18,8 @@ class Looping:
     repeated_seconds: float = 4.0  # at least
     slack: float = 0.3  # the share of the frames that may be too many for one cycle, or too few
     gap: float = 0.6  # between the poses at the seam, as a share of how far the poses spread
-    flow: float = 0.06  # the squared velocity through the seam, as a share of the mean
+    speed: float = 0.06  # squared, at both ends, as a share of the mean
+    flow: float = 0.35  # 1 where the ends move the same way, and a half at right angles
 
 
 LOOPING = Looping()
@@ -72,7 +73,8 @@ def _seam(poses: Floats) -> tuple[int, int] | None:
     gaps = np.square(jumps - spans[:, None] * velocities).sum(axis=1)
     resumed = int(gaps.argmin())
     is_closed = gaps[resumed] < LOOPING.gap**2 * poses.var(axis=0).sum()
-    is_moving = min(flows[resumed], speeds[resumed], speeds[-1]) > LOOPING.flow * speeds.mean()
+    is_moving = min(speeds[resumed], speeds[-1]) > LOOPING.speed * speeds.mean()
+    is_moving &= flows[resumed] > LOOPING.flow * (speeds[resumed] + speeds[-1]) / 2
     return (resumed, int(spans[resumed])) if is_closed and is_moving else None
 
 

@@ -77,10 +77,10 @@ def _moves_in(
                 corpus.exclude(mask, query, *stretch)
             places = scan(corpus, move_of(parts), mask, count)
             has_poses = snapshot.vocabulary.coordinates and parts != PATH
-            scale = np.float32(frames.FRAME_MATCHING.unconfirmed if has_poses else 1)
-            strict = places._replace(
-                scores=scale * places.scores.clip(0) ** np.float32(variant.strictness(parts))
-            )
+            scores = places.scores.clip(0) ** np.float32(variant.strictness(parts))
+            if has_poses:
+                scores = scores**scoring.SCORING.pose_power * np.float32(frames.FRAME_MATCHING.unconfirmed)
+            strict = places._replace(scores=scores)
             strict = strict.only((strict.scores >= np.float64(request.min_score)).nonzero()[0])
             matches = matches_of(corpus, strict.best(count) if scan is scoring.scan else strict)
             if has_poses:

@@ -21,6 +21,7 @@ class Scoring:
     words: float = 4.0  # Sharing all of the move's words shrinks the distance by e to this power,
     surroundings: float = 3.0  # and the surroundings change it by up to half of this power, either way.
     usual: float = 3.5  # the evidence that leaves a distance as it is
+    pose_power: float = 1.3  # of the scores of poses, since any two moves of a body are somewhat alike
     reach: int = 240  # segments before and after a place that bear on its score
 
 

@@ -44,7 +44,7 @@ class Alignment:
     fewest_candidates: int  # The same move by another person often shares no hard word.
 
 
-POSES = Alignment(20, 32, 6, 1.5, 0.2, 14, 18, 320)
+POSES = Alignment(20, 32, 6, 1.3, 0.25, 16, 20, 320)
 WORDS = Alignment(16, 16, 8, 2.5, 1 / 3, 8, 8, 0)  # A segment of imported words says less.
 _TRIMMED = 0.3  # seconds
 _LINK_COARSENING = 4  # A link's stride is at most so many times the query's.

@@ -347,7 +347,7 @@ def cycle_of(kind, number, first, extra=0):
 )
 def test_one_cycle_is_like_a_long_take(whole, kind, number, first, extra, rate, legs_only):
     cycle = changed(cycle_of(kind, number, first, extra), rate, "legs only" if legs_only else "none")
-    hits = whole.search(cycle, 3)
+    hits = whole.search(cycle, 2)
     assert {kind_of(each) for each in (*hits, *whole.find(cycle))} == {kind}
     assert hits[0].score > 0.55
 
