@@ -38,6 +38,8 @@ class CopyParameters:
     near: float = 0.15  # A smaller residual ends no shared stretch, and a better fit may remove it.
     rounding: float = 0.0007  # metres
     smooth_seconds: float = 0.4  # A smooth residual is correlated for about so long.
+    longest_lag: float = 0.11  # seconds. With frames farther apart, a fast move's residual looks white too.
+    radial: float = 0.1  # But only noise changes a limb's length, so this share of it must lie along them.
     errors: float = 3.0  # standard errors by which a white residual may seem smooth
     still: float = 0.02  # metres. Where bones move less,
     sway: int = 2  # so many principal components are no evidence: all who stand sway alike.
@@ -288,10 +290,18 @@ def _on_poses(own: Floats, other: Floats, shifts: Floats, lag: int, fps: float) 
         and offset < allowed
         and smooth_doubt < COPIES.resolution**2 * shared
         and frames * evenness >= COPIES.least_noisy_frames
+        and (lag <= COPIES.longest_lag * fps or _radial_share(own, apart) > COPIES.radial)
     ):
         return _Verdict.WHITE
     near = smooth - smooth_doubt + max(0.0, offset) < COPIES.near**2 * shared + rounding
     return _Verdict.NEAR if near else _Verdict.SMOOTH
+
+
+def _radial_share(own: Floats, apart: Floats) -> float:
+    """A third for noise in space, and 0 between two rigid skeletons; 1 where no limb is known."""
+    own, apart = own[:, _LIMBS], apart[:, _LIMBS]
+    radial = np.nansum(np.vecdot(own, apart) ** 2 / np.vecdot(own, own))
+    return float((radial + 1e-12) / (np.vdot(apart, apart) + 1e-12))
 
 
 def _on_words(own: Floats, other: Floats) -> _Verdict:
