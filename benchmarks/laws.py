@@ -5,12 +5,14 @@ import dataclasses
 import statistics
 from collections.abc import Iterable, Iterator
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import mwes
 from benchmarks.common import DATA, collection_of, print_table
 from benchmarks.precision import labels_in, precision
+from mwes.search import diffusion
 
 WALKS = ("walk", "walk-turn-left", "walk-turn-right")
 _UPPER_BODY = slice(1, 9)
@@ -91,13 +93,18 @@ def game_clips() -> Iterator[list[Any]]:
             None,
             percent(labels[match.name] == "run" for match in found),
         ]
-        for title, own in (("run", runs), ("walk", walks)):
-            scores = (collection.search(one_cycle(clip), 1)[0].score for clip in own)
+        for title, gaits in (("run", runs), ("walk", walks)):
+            scores = (collection.search(one_cycle(clip), 1)[0].score for clip in gaits)
             yield [
                 f"A {title} cycle's best hit scores over 0.55",
                 None,
                 percent(score > 0.55 for score in scores),
             ]
+        reranked = {clip.name: collection.search(clip.name) for clip in clips[::3]}
+        with mock.patch.object(diffusion, "DIFFUSION", diffusion.Diffusion(pull=0.0)):
+            own = {name: dict(collection.search(name, None)) for name in reranked}
+        moved = (abs(hit.score - own[name][hit.name]) for name, hits in reranked.items() for hit in hits)
+        yield ["Re-ranking moves the ten best scores by", None, percent(moved)]
     with collection_of(walks) as collection:
         yield ["Walks and turns alone, at k*", 65, precision(collection, of_walks, "free", "default")[0]]
         yield [

@@ -458,11 +458,11 @@ class Collection:
 
     # What is being done here?
 
-    def train(self, method: str = "default", **options: Any) -> Training:
-        """Learn from the labels. The model is kept in the collection."""
+    def train(self, method: str = "default", *, where: Filter = EVERYTHING, **options: Any) -> Training:
+        """Learn from the labels of the recordings that pass the filter. The model is kept in the collection."""
         from mwes.recognition.models import train
 
-        return train(self._index, dispatch.trainer, method, **options)
+        return train(self._index, dispatch.trainer, method, where=where, **options)
 
     def classify(self, query: Query, *, method: str | None = None) -> list[Guess]:
         """Each class with its probability, best first. What is left to 1 is that of "none of these".
@@ -504,6 +504,7 @@ class Collection:
         k: int = 10,
         order: str = "free",
         encoding: str | None = None,
+        where: Filter = EVERYTHING,
     ) -> list[dict[str, Any]]:
         """Measure "search", "find", "classify", "annotate" or "watch" against labels: a row a method.
 
@@ -511,7 +512,7 @@ class Collection:
         """
         from mwes.evaluation.runner import evaluate
 
-        return evaluate(self, self._index, labels, job, methods, k, order, encoding)
+        return evaluate(self, self._index, labels, job, methods, k, order, encoding, where)
 
     def resolve(self, query: Query, **reading: Any) -> Recording | str:
         """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""

@@ -13,6 +13,7 @@ import mwes
 from mwes.cli.options import (
     collection_option,
     encoding_option,
+    filter_options,
     json_option,
     k_option,
     model_option,
@@ -42,11 +43,12 @@ _CHUNK = 1 << 16
     type=click.Choice(["classify", "annotate", "watch", "describe"], case_sensitive=False),
     help="Train for this job only, rather than for all that the method does.",
 )
+@filter_options
 @json_option
-def train(location: str, method: str, jobs: tuple[str, ...], as_json: bool) -> None:
+def train(location: str, method: str, jobs: tuple[str, ...], where: "mwes.Filter", as_json: bool) -> None:
     """Learn the labelled actions, for classify, annotate and watch. The model is kept in the collection."""
     with mwes.open(location, create=False) as collection:
-        done = collection.train(method, jobs=jobs)
+        done = collection.train(method, jobs=jobs, where=where)
     report(
         f"Trained {done.method} in {done.seconds:.1f} s: {plural(done.classes, 'action')}"
         f" from {plural(done.labels, 'label')} on {plural(done.recordings, 'recording')}.",
@@ -158,6 +160,7 @@ def annotate(
 @k_option
 @order_option
 @click.option("--plot", type=click.Path(dir_okay=False), help="Draw search's precision curves to this image.")
+@filter_options
 @encoding_option
 @json_option
 def evaluate(
@@ -168,6 +171,7 @@ def evaluate(
     k: int,
     order: str,
     plot: str | None,
+    where: "mwes.Filter",
     encoding: str | None,
     as_json: bool,
 ) -> None:
@@ -176,7 +180,7 @@ def evaluate(
         raise click.UsageError("--plot draws the curves of --job search")
     with mwes.open(location, create=False) as collection:
         rows = collection.evaluate(
-            table, "search" if plot else job, methods, k=k, order=order, encoding=encoding
+            table, "search" if plot else job, methods, k=k, order=order, encoding=encoding, where=where
         )
     if "precision_at" not in rows[0] or as_json:
         show(rows, as_json)

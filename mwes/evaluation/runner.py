@@ -45,7 +45,7 @@ _TIMED_QUERIES = 100
 class Searchable(Protocol):
     """A `Collection`."""
 
-    def search(self, query: str, k: int, order: str, *, method: Method) -> list[Hit]: ...
+    def search(self, query: str, k: int, order: str, *, method: Method, where: Filter) -> list[Hit]: ...
 
     def find(
         self, query: str, start: float, end: float, k: int, *, method: Method, where: Filter
@@ -61,13 +61,18 @@ def evaluate(
     k: int,
     order: str,
     encoding: str | None = None,
+    where: Filter = EVERYTHING,
 ) -> list[Figures]:
-    """A row a method."""
+    """A row a method, measured on the recordings that pass the filter."""
     if job not in (None, *JOBS):
         raise UsageError(f"the job must be one of {', '.join(JOBS)}, not {job!r}")
     Request(k)  # Refuses a wrong k.
     given = rows_of(labels, encoding)
     rows, _ = index.read(lambda snapshot: resolved(snapshot, given))
+    if where != EVERYTHING:
+        allowed = index.read(lambda snapshot: snapshot.listing(where))
+        if not (rows := [row for row in rows if row.name in allowed]):
+            raise UsageError("no labelled recording passes the filter")
     job = job or ("search" if any(row.start is None for row in rows) else "find")
     chosen = {text: Method.parse(text, job) for text in ([methods] if isinstance(methods, str) else methods)}
 
@@ -75,7 +80,7 @@ def evaluate(
         return [{"method": text, **measure(method)} for text, method in chosen.items()]
 
     if job == "search":
-        return run(functools.partial(measure_search, collection, rows, k, order))
+        return run(functools.partial(measure_search, collection, rows, k, order, where=where))
     if job == "find":
         if any(method.features != "default" for method in chosen.values()):
             raise UsageError("find is not evaluated with learnt features: their network has seen the labels")
@@ -89,7 +94,12 @@ def _timed(work: Callable[..., Result], *arguments: Any, **keywords: Any) -> tup
 
 
 def measure_search(
-    collection: Searchable, rows: Sequence[LabelRow], k: int, order: str, method: Method
+    collection: Searchable,
+    rows: Sequence[LabelRow],
+    k: int,
+    order: str,
+    method: Method,
+    where: Filter = EVERYTHING,
 ) -> Figures:
     """Each recording with a whole label is a query. Those that share a label with it are its k* classmates.
 
@@ -106,7 +116,7 @@ def measure_search(
     queries = [name for name, own in labels.items() if any(len(members[one.label]) > 1 for one in own)]
     if not queries:
         raise UsageError("no two recordings share a label, so there is nothing to find")
-    search = functools.partial(collection.search, order=order, method=method)
+    search = functools.partial(collection.search, order=order, method=method, where=where)
     search(queries[0], 1)  # Loading and compiling are not timed.
 
     def figures(query: str) -> tuple[float, float, np.ndarray, float]:

@@ -19,7 +19,7 @@ from mwes.recognition.examples import Examples, LabelledSeries, load_series
 from mwes.recognition.saving import Saved, fields_of, from_bytes, to_bytes
 from mwes.recognition.series import WordVectors
 from mwes.results import Training
-from mwes.stores.protocol import FORMAT_1_WORDS_ASSET, MODEL_ASSETS, Entry, Filter
+from mwes.stores.protocol import EVERYTHING, FORMAT_1_WORDS_ASSET, MODEL_ASSETS, Entry, Filter
 
 _HISTORY = "trained"  # The asset that lists each model's method, options, jobs and basis, the oldest first.
 _FORMAT = 1  # Raise it when stored models would be misread.
@@ -47,10 +47,17 @@ class Trained(NamedTuple):
     word_vectors: WordVectors | None  # through which it reads imported words
 
 
-def train(index: Index, trainer: Trainer, text: str, jobs: Iterable[str] = (), **options: Any) -> Training:
+def train(
+    index: Index,
+    trainer: Trainer,
+    text: str,
+    jobs: Iterable[str] = (),
+    where: Filter = EVERYTHING,
+    **options: Any,
+) -> Training:
     """Learn from the collection's labels, and keep the model in place of the method's last.
 
-    It is trained for all the method's jobs, unless `jobs` names some.
+    It is trained for all the method's jobs, unless `jobs` names some, on the recordings that pass `where`.
     """
     started = time.perf_counter()
     method = Method.parse(text, *MODEL_JOBS, **options)
@@ -64,7 +71,10 @@ def train(index: Index, trainer: Trainer, text: str, jobs: Iterable[str] = (), *
 
     def read(snapshot: Snapshot) -> tuple[Examples, dict[str, str], WordVectors | None]:
         entries = _labelled(snapshot)
-        series = load_series(snapshot, [entry.name for entry in entries])
+        chosen = snapshot.names(dataclasses.replace(where, labelled=True))
+        if entries and not chosen:
+            raise UsageError("no labelled recording passes the filter")
+        series = load_series(snapshot, chosen)
         recordings = [
             LabelledSeries(series[entry.name], entry.labels) for entry in entries if entry.name in series
         ]

@@ -24,7 +24,7 @@ def whole(text):
 def test_the_figures_of_search_are_those_worked_out_by_hand():
     ranked = {"a1": "a2 b1 a3", "a2": "b1 a1 a3", "a3": "a1 a2 b1"}
 
-    def search(name, k, order, method):
+    def search(name, k, order, method, where):
         return [mwes.Hit(other, 1.0) for other in ranked[name].split()[:k]]
 
     row = measure_search(SimpleNamespace(search=search), whole("a1 a2 a3 b1"), 4, "free", mwes.Method())

@@ -13,7 +13,7 @@ from mwes.body import measures
 from mwes.encoding.settings import Settings
 from mwes.errors import MismatchError, NotFoundError, OutdatedError, ReadError, UsageError
 from mwes.index.queries import mirror_image
-from tests.samples import document, flat
+from tests.samples import action, document, flat
 
 ROUTINE = ["walk", "kick", "wave", "squat"]
 
@@ -261,3 +261,20 @@ def test_a_model_of_words_from_format_1_outlasts_a_new_vocabulary(tmp_path):
         assert collection.info().behind == ["default"]
         assert dict(collection.classify("t0")) == pytest.approx({"a": 0.4823, "b": 0.5177}, abs=1e-3)
         assert [span.end for span in collection.annotate("t0")] == pytest.approx([1.994, 4.881], abs=2e-3)
+
+
+def test_training_and_evaluating_take_a_filter(location):
+    kinds = ["kick", "wave", "bow"]
+    with mwes.open(location) as collection:
+        collection.add([action(kind, number) for kind in kinds for number in range(3)])
+        labels = {name: name.split("-")[0] for name in collection}
+        collection.label(labels)
+        collection.describe({name: {"subject": f"S{name[-1]}"} for name in collection})
+        two = mwes.Filter(fields={"subject": ["S0", "S1"]}, without_labels="bow")
+        assert collection.train(jobs="classify", where=two).recordings == 4
+        assert {guess.label for guess in collection.classify("kick-2")} == {"kick", "wave"}
+        assert collection.info().behind == []
+        assert collection.evaluate(labels, where=two)[0]["queries"] == 4
+        for refused in (collection.train, lambda where: collection.evaluate(labels, where=where)):
+            with pytest.raises(UsageError, match="no labelled recording passes"):
+                refused(where=mwes.Filter(within="nowhere"))
