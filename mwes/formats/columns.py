@@ -35,7 +35,7 @@ _OF_ANY_POINT = re.compile(rf"(?:pose|world|pixel|image|norm\w*)?(?:{_POINT})?s?
 # Each role's spellings, likeliest first.
 _ROLES = {
     "frame": "frame frames frame(?:id|index|idx|number|num|no|nr|count) imageid "
-    "(?:image|img)(?:name|path|file)? filename",
+    "(?:image|img)(?:name|path|file)?",
     "time": "time timestamp t "
     "(?:elapsed|relative|video|device|unix)?time(?:stamp)?(?:[mun]?s|[mu]?secs?|seconds|millis)? "
     "seconds ts datetime",
@@ -43,7 +43,7 @@ _ROLES = {
     "(?:person|instance|skeleton|player|track|object)(?:id|idx|index|num|number)",
     "joint": f"(?:{_POINT}|part)s?(?:name|type|label)? name "
     f"(?:{_POINT}|part)(?:id|index|idx|number|num|no) index id idx",
-    "clip": "(?:video|clip|trial|take)(?:id|name|file|path)?",
+    "clip": "(?:video|clip|trial|take)(?:id|name|file|path)? file(?:name|path)?",
     "kind": "type",
 }
 _SPELLINGS = [
@@ -107,6 +107,7 @@ class Columns:
     is_long: bool = False
     roles: dict[str, int] = field(default_factory=dict)
     period: int = 0  # In a long table, a joint's columns come again after this many, to the end of the row.
+    doubtful: bool = False  # No heading names an axis.
     fps: float | None = None
     unit: float | None = None
 
@@ -121,7 +122,7 @@ def understand(header: list[list[str]], row_width: int) -> Columns | None:
     labels = {column: label for column, cell in enumerate(last) if (label := split_heading(cell))}
     columns = _named(header, labels) or _unnamed(last, labels, row_width)
     if columns:
-        _add_facts(header[:-1], columns)
+        add_facts(header[:-1], columns)
     return columns
 
 
@@ -138,8 +139,8 @@ def listed(header: list[list[str]]) -> Columns | None:
         ]
         span = Counter(len(run) for _, run in runs).most_common(1)[0][0]
         spanning = {name: _axes(run[0], span) for name, run in runs if name and len(run) >= span}
-        columns = Columns(spanning if 2 <= span <= 4 else {}, roles=_wide_roles(last))
-    _add_facts(header[:-1], columns)
+        columns = Columns(spanning if 2 <= span <= 4 else {}, roles=_wide_roles(last), doubtful=True)
+    add_facts(header[:-1], columns)
     return columns if len(columns.points) >= FEWEST_POINTS else None
 
 
@@ -203,7 +204,7 @@ def _unnamed(headings: list[str], labels: dict[int, tuple[str, str]], row_width:
     own = [*channels.values(), *([roles["joint"]] if "joint" in roles else [])]
     if len(again) >= FEWEST_POINTS:
         columns.period = again[1] - again[0]
-    elif row_width >= len(headings) + 2 * FEWEST_POINTS:
+    elif row_width >= sum(map(bool, headings)) + 2 * FEWEST_POINTS:
         columns.period = max(column for column, cell in enumerate(headings) if cell) + 1 - min(own)
     if columns.period and max(own) - min(own) >= columns.period:
         roles.pop("joint", None)
@@ -218,7 +219,7 @@ def _carried(row: list[str], width: int) -> list[str]:
     return carried[1:]
 
 
-def _add_facts(header: list[list[str]], columns: Columns) -> None:
+def add_facts(header: list[list[str]], columns: Columns) -> None:
     """A rate and a unit, where a title row states them."""
     cells = [cell for row in header for cell in row if cell]
     for key, value in zip(map(plain, cells), cells[1:], strict=False):

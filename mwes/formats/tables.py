@@ -1,11 +1,12 @@
 """Tables of positions, one row a frame or one row a joint: as text, in a workbook, or as Parquet."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,10 +25,18 @@ from mwes.formats.capture import (
     confident,
     people,
 )
-from mwes.formats.columns import Channels, Columns, listed, seconds_of_day, understand
+from mwes.formats.columns import (
+    NOT_A_POSITION,
+    Channels,
+    Columns,
+    add_facts,
+    listed,
+    seconds_of_day,
+    understand,
+)
 from mwes.formats.layouts import from_point_rows, from_rows, groupings, pose_length
-from mwes.formats.numbers import number_rows, parse_lines
-from mwes.formats.text import SEPARATORS, Row, as_utf8, cells, find_header, last_number
+from mwes.formats.numbers import Rows, number_rows, parse_lines
+from mwes.formats.text import SEPARATORS, WORKBOOKS, Row, as_utf8, cells, find_header, last_number, sheets
 from mwes.motion import Floats
 
 Doubles = NDArray[np.float64]
@@ -38,12 +47,14 @@ _NUMBER = re.compile(
 _LIST_IN_A_CELL = re.compile(
     rb"[\[(]\s*(?:np\.\w+\()?-?[\d.]+(?:e-?\d+)?\)?[,; ]+(?:np\.\w+\()?-?[\d.]|['\"]x['\"]+\s*:"
 )
-# A section begins after an empty row, with a title alone in its row.
-_SECTION = re.compile(
-    rb'\n[,;\t \r]*\n(?="?[A-Za-z][A-Za-z ]{2,40}"?[,;\t \r]*\n(?:.*\n){0,3}.*?[A-Za-z]{3})'
-)
-_SECTION_TITLE = re.compile(rb'\W*[A-Za-z ]{3,40}"?[,;\t \r]*\n"?\d+[.,]?\d*"?[,;\t \r]*\n')
+# A section of a table begins with its title and its rate, each alone in a row.
+_TITLED = re.compile(rb'(?:.*\n){0,3}?\W*[A-Za-z][^\d\n]*\n[ "]*\d+[.,]?\d*[,;\s"]*\n')
+_MARKERS = re.compile(rb'(?im)^[ "]*(?:trajectories|markers)[,;\s"]*\n[ "]*\d')
 _ANGLES = re.compile(rb"(?i)angle|flexion|rotation|adduction|_tilt|_O[xyz]\b")
+_PICTURE = re.compile(r"(?i)\.(?:jpe?g|png|bmp|tiff?|webp)$")
+_WORD = re.compile(rb"[a-z]{3,}")
+_AXES = re.compile(rb"x\W+\w*y\b|sub.?frame")
+_BODY_KINDS = ("pose", "body")
 _COUNTING = [str(number) for number in range(21)]
 _HEAD_BYTES = 2**18
 _FEWEST_CLIP_FRAMES = 5
@@ -59,14 +70,14 @@ class _Top(NamedTuple):
 
 
 def is_motion(path: Path, head: bytes) -> bool:
-    if _SECTION_TITLE.match(head) or _holds_angles(head):
+    if _holds_angles(head):
         return True
     try:
-        head = archives.head(
-            path, _HEAD_BYTES
-        )  # Rows can be very wide, so the first `head` may not hold one.
-        text = as_utf8(head if b"\0" in head else head.decode(errors="replace").encode())
-        return bool(_SECTION_TITLE.match(text) or _LIST_IN_A_CELL.search(text, 0, 2**14) or _top(text))
+        head = archives.head(path, _HEAD_BYTES)  # The first may not hold one wide row.
+        text = as_utf8(head) if b"\0" in head else head.removeprefix(codecs.BOM_UTF8)
+        return bool(
+            _TITLED.match(_with_line_feeds(text)) or _LIST_IN_A_CELL.search(text, 0, 2**14) or _top(text)
+        )
     except ReadError:
         return False
 
@@ -75,7 +86,9 @@ def read(path: Path, encoding: str | None) -> Iterator[Capture]:
     suffix = archives.suffix_of(path)
     if suffix == ".parquet":
         return _read_parquet(path)
-    return _from_text(as_utf8(archives.read_bytes(path)))
+    if suffix in WORKBOOKS:
+        return _read_workbook(path)
+    return _from_text(as_utf8(archives.read_bytes(path), encoding))
 
 
 def from_data_frame(headings: list[list[str]], values: np.ndarray) -> Iterator[Capture]:
@@ -85,6 +98,26 @@ def from_data_frame(headings: list[list[str]], values: np.ndarray) -> Iterator[C
     header = [[title, *row] for title, row in zip(titles, headings, strict=True)]
     rows = orjson.dumps(np.column_stack([np.arange(len(values)), values]), option=orjson.OPT_SERIALIZE_NUMPY)
     return _from_text(_as_text(header, ",") + rows[2:-2].replace(b"],[", b"\n"))
+
+
+def _read_workbook(path: Path) -> Iterator[Capture]:
+    """Each sheet of positions. Xsens gives velocities the same headings, and the rate its own sheet."""
+    facts = Columns({})
+    found: dict[str, list[Capture]] = {}
+    failure = NoMotionError("it has no sheet of joint positions")
+    for title, rows in sheets(archives.read_bytes(path)):
+        add_facts([list(map(_title, row)) for row in rows[:20] if len(list(filter(None, row))) == 2], facts)
+        if not NOT_A_POSITION.search(title):
+            try:
+                found[title] = list(_from_text(_as_text(rows, "\t")))
+            except NoMotionError as error:
+                failure = error
+    if not found:
+        raise failure
+    for title, captures in found.items():
+        for capture in captures:
+            part = "-".join(filter(None, [title * (len(found) > 1), capture.part]))
+            yield capture.changed(lambda own: {"part": part, "fps": own.fps or facts.fps})  # noqa: B023
 
 
 def _read_parquet(path: Path) -> Iterator[Capture]:
@@ -117,20 +150,16 @@ def _as_text(rows: Iterable[Iterable[Any]], separator: str) -> bytes:
 
 
 def _from_text(text: bytes) -> Iterator[Capture]:
-    """Of several sections, as Nexus writes, the markers' is read."""
-    starts = [0, *(found.end() for found in _SECTION.finditer(text)), len(text)]
-    sections = [text[start:end] for start, end in pairwise(starts[:64] + starts[64:][-1:])]
-    titled = [own for own in sections if _SECTION_TITLE.match(own)]
-    titled.sort(key=lambda own: not re.match(rb"(?i)\W*(?:traject|marker)", own))
-    for section in titled if len(sections) > 1 else ():
-        if (top := _top(section)) and top.columns:
-            return _from_section(section, top)
-    if _LIST_IN_A_CELL.search(text, 0, 2**14) and (found := find_header(text.decode(), _has_lists)):
-        return keypoints.from_document(keypoints.from_cells(row for _, row in cells(text.decode(), found[0])))
+    text = _with_line_feeds(text)
+    if _LIST_IN_A_CELL.search(text, 0, 2**14) and (rows := _rows_with_lists(text.decode())):
+        return keypoints.from_document(keypoints.from_cells(rows))
     top = _top(text)
-    if _holds_angles(text[:_HEAD_BYTES]) and not (
-        top and top.columns and not re.search(rb"_Ox\b", text[:_HEAD_BYTES])
-    ):
+    if _TITLED.match(text) and not _MARKERS.match(text) and (section := _MARKERS.search(text)):
+        text = text[section.start() :]  # Nexus puts devices and model outputs before the trajectories.
+        top = _top(text)
+    has_points = top and top.columns and (not top.columns.is_long or "joint" in top.columns.roles)
+    # OpenSim's segments have an X and an Ox, but that X is their centre of mass.
+    if (not has_points or b"_Ox" in text[:_HEAD_BYTES]) and _holds_angles(text):
         raise NoMotionError(
             "it holds joint angles, not positions; give the markers that they came from, such as the TRC"
         )
@@ -139,13 +168,24 @@ def _from_text(text: bytes) -> Iterator[Capture]:
             "no columns of joint positions were found: name them like left_knee_x and left_knee_y, "
             "or give the columns frame, joint, x, y and z"
         )
-    header = sum(map(len, text[:_HEAD_BYTES].splitlines(keepends=True)[: top.lines + 2]))
-    return _from_section(text[: next((start for start in starts if start > header), None)], top)
+    return _from_rows(_Rows(text, top), top)
+
+
+def _with_line_feeds(text: bytes) -> bytes:
+    return text if b"\n" in text else text.replace(b"\r", b"\n")
 
 
 def _holds_angles(head: bytes) -> bool:
-    lines = head[: 2**15].splitlines()[:40]
+    lines = (line for line in head[: 2**15].splitlines()[:40] if line.lstrip(b'" \t,;')[:1].isalpha())
     return any(len(_ANGLES.findall(line)) >= 6 for line in lines)
+
+
+def _rows_with_lists(text: str) -> list[list[str]]:
+    """A table whose cells hold points or poses is read as JSON is. So is one printed pose a line."""
+    if text.startswith(("[", "{")):
+        return [[line.strip()] for line in text.splitlines()]
+    found = find_header(text, _has_lists)
+    return [row for _, row in cells(text, found[0])] if found else []
 
 
 def _has_lists(top: list[Row]) -> bool | None:
@@ -162,8 +202,8 @@ def _top(text: bytes) -> _Top | None:
 def _headed(top: list[Row]) -> tuple[Columns | None, int, int] | None:
     """What the header says, the table's width, and the header's last line."""
     rows = [row for _, row in top]
-    worded = [index for index, row in enumerate(rows) if 2 * _count_numbers(row) < len(row)]
-    widest = max(map(_count_numbers, rows), default=0)
+    worded = [index for index, row in enumerate(rows) if _is_worded(row)]
+    widest = max((sum(map(bool, row)) for row in rows[-3:]), default=0)
     for has_axes, index in product((True, False), worded):
         if columns := understand(rows[: index + 1], widest) if has_axes else listed(rows[: index + 1]):
             return columns, columns.width, top[index][0]
@@ -188,8 +228,14 @@ def _bare(top: list[Row]) -> tuple[Columns | None, int, int] | None:
     return None
 
 
+def _is_worded(row: list[str]) -> bool:
+    """Of a long row, the middle tells."""
+    cells = row[max(len(row) // 2 - 12, 0) :][:24]
+    return 2 * _count_numbers(cells) < len(cells)
+
+
 def _count_numbers(row: list[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+    return len(list(filter(None, map(_NUMBER.fullmatch, row))))
 
 
 class _Rows:
@@ -197,10 +243,10 @@ class _Rows:
 
     def __init__(self, text: bytes, top: _Top) -> None:
         body = re.split(rb"\r\n?|\n", text, maxsplit=top.lines)[-1] if top.lines else text
-        self._separator = top.separator.strip(" ") or None
+        header, self._separator = text[: len(text) - len(body)], top.separator.strip(" ") or None
         if b'"' in body:  # A quoted cell may hold the separator.
-            rows = (row for _, row in cells(body.decode(), top.separator))
-            body = "\n".join("\t".join(" ".join(cell.split()) for cell in row) for row in rows).encode()
+            unquoted = (row for _, row in cells(body.decode(), top.separator))
+            body = "\n".join("\t".join(" ".join(cell.split()) for cell in row) for row in unquoted).encode()
             self._separator = "\t"
         columns, width = top.columns, top.width
         if columns and columns.period:
@@ -208,9 +254,10 @@ class _Rows:
         elif width > 20 and len(body) > 40 * MAX_FRAMES:
             check_size(body.count(b"\n") - 100, 0)
         used = [column for own in columns.points.values() for column in own.values()] if columns else None
-        self.values, self._offsets, self._body, self.warnings = number_rows(
-            body, self._separator, width, used
-        )
+        rows = number_rows(body, self._separator, width, used)
+        count = _section_length(rows, header)
+        self.values, self._offsets = rows.values[:count], rows.offsets[:count]
+        self._body, self.warnings = rows.text, rows.warnings
         if not len(self.values):
             is_meant = columns and (not columns.is_long or "joint" in columns.roles)
             raise (ReadError if is_meant else NoMotionError)("it has no rows of numbers")
@@ -229,16 +276,27 @@ class _Rows:
 
     def column(self, column: int) -> np.ndarray:
         """Numbers if the column holds any, or else its text."""
-        return (
-            np.array(self.texts(column)) if np.isnan(self.values[:, column]).all() else self.values[:, column]
-        )
+        values = self.values[:, column]
+        return np.array(self.texts(column)) if np.isnan(values).all() else values
 
 
-def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
-    rows, columns = _Rows(text, top), top.columns
+def _section_length(rows: Rows, header: bytes) -> int:
+    """How many rows come before another header. The same one may come again, as where files were joined."""
+    known = set(_WORD.findall(header.lower()))
+    following = np.searchsorted(rows.offsets, rows.others)  # for each line of words, the next row
+    for row, place in list(zip(*np.unique(following, return_index=True), strict=True))[:1000]:
+        start, end = rows.others[place], rows.offsets[row] if row < len(rows.offsets) else len(rows.text)
+        words = rows.text[start : min(end, start + 2**16)].lower()
+        if row and _AXES.search(words) and not known.issuperset(_WORD.findall(words)):
+            return int(row) - int(np.count_nonzero(np.isfinite(rows.values[row - 1])) == 1)  # less its rate
+    return len(rows.values)
+
+
+def _from_rows(rows: _Rows, top: _Top) -> Iterator[Capture]:
+    columns = top.columns
     if columns is None:
         if top.width <= 7:
-            yield from_point_rows(rows.values, warnings=rows.warnings)
+            yield from_point_rows(rows.values, doubtful=True, warnings=rows.warnings)
             return
         numeric = np.flatnonzero(~np.isnan(rows.values).all(axis=0))
         # One or two columns without numbers at either end are text or blank; three are a missing joint.
@@ -247,6 +305,8 @@ def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
         return
     keys = {role: rows.column(column) for role, column in columns.roles.items() if role != "person"}
     keys |= {"person": np.array(rows.texts(columns.roles["person"]))} if "person" in columns.roles else {}
+    if "clip" in keys and "frame" not in keys and _PICTURE.search(str(keys["clip"][0])):
+        keys["frame"] = keys.pop("clip")
     for role, convert in (("frame", _frame_numbers), ("time", _stamps)):
         if role in keys and (clock := convert(keys.pop(role))) is not None:
             keys[role] = clock
@@ -261,7 +321,7 @@ def _from_section(text: bytes, top: _Top) -> Iterator[Capture]:
         names,
         fps=columns.fps,
         unit=columns.unit,
-        doubtful=columns.is_long and is_numbered,
+        doubtful=columns.doubtful or (columns.is_long and is_numbered),
         warnings=rows.warnings,
     )
     clips, clip = np.unique(keys.get("clip", [""]), return_inverse=True)
@@ -339,12 +399,11 @@ def _one_point_a_row(
             keys["joint"] = np.stack([rows.column(place) for place in places], axis=1).ravel()
     points = points.reshape(count * groups, -1)
     kept = np.ones(len(points), bool)
+    if "joint" in keys and np.isin(np.char.lower(keys["joint"][:1000].astype(str)), _BODY_KINDS).sum() > 20:
+        keys["kind"] = keys.pop("joint")
     if "joint" in keys:
         kept = keys["joint"] == keys["joint"] if keys["joint"].dtype.kind == "f" else keys["joint"] != ""
-    if (
-        "kind" in keys
-        and (is_body := np.isin(np.char.lower(keys["kind"].astype(str)), ("pose", "body"))).any()
-    ):
+    if "kind" in keys and (is_body := np.isin(np.char.lower(keys["kind"].astype(str)), _BODY_KINDS)).any():
         kept &= is_body  # and not the face or a hand
     if not kept.all():
         points, keys = points[kept], {role: values[kept] for role, values in keys.items()}
@@ -402,7 +461,7 @@ def _repeats(values: Indices) -> Indices:
 
 
 def _title(label: Any) -> str:
-    return f"{label:g}" if isinstance(label, float) else str(label)
+    return f"{label:.15g}" if isinstance(label, float) else str(label)
 
 
 def _frame_numbers(cells: np.ndarray) -> Doubles | None:
@@ -410,7 +469,7 @@ def _frame_numbers(cells: np.ndarray) -> Doubles | None:
     if cells.dtype.kind == "U":
         known = {cell: last_number(cell) for cell in set(cells.tolist())}
         cells = np.array([known[cell] for cell in cells.tolist()], np.float64)
-    return cells if np.isfinite(cells).all() and (len(cells) < 600 or np.ptp(cells) > 0) else None
+    return cells if np.isfinite(cells).all() and np.ptp(cells) > 0 else None
 
 
 def _stamps(cells: np.ndarray) -> Doubles | None:
