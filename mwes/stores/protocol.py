@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
+from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes.encoding.track import Document
 from mwes.motion import Words
 from mwes.stores.field_keys import Condition, conditions_of
 
@@ -60,6 +62,14 @@ class Entry(NamedTuple):
     reading: str = ""  # JSON of the reading options that were given for the file
     part_count: int = 0  # the file's recordings. Only the last has it, and so vouches that all are in.
 
+    @property
+    def path(self) -> str | None:
+        """The file for people: below the indexed folder where there is one. None if it is not known."""
+        if self.file in ("", UNKNOWN_FILE):
+            return None
+        path = self.file.removeprefix(self.folder + "/") if self.folder else self.file
+        return unquote(path, errors="surrogateescape")
+
     @classmethod
     def from_json(cls, values: Sequence[Any]) -> "Entry":
         """From its values in order, as JSON gives them back. Format 1 ended with the labels."""
@@ -67,30 +77,6 @@ class Entry(NamedTuple):
         if len(values) == 9:
             return cls._make((*values[:8], labels, Fields(), 0.0, UNKNOWN_FILE, "", "", "", 0))
         return cls._make((*values[:8], labels, Fields(values[9] or ()), *values[10:]))
-
-
-class Document(NamedTuple):
-    """A recording as the current vocabulary writes it. A store gives back the bytes that it was given."""
-
-    name: str
-    overlays: int
-    word_bytes: bytes  # little-endian uint16 (segments, overlays)
-    vector_bytes: bytes  # int8 (segments, dimensions + 1): vector and weight; of imported words, the weight
-    part_words: bytes = b""  # of body parts: distinct ascending little-endian uint16, above every hard word
-    part_bytes: bytes = b""  # the body parts' vectors
-
-    @property
-    def words(self) -> Words:
-        """uint16 (segments, overlays), the hard word first."""
-        return np.frombuffer(self.word_bytes, "<u2").reshape(-1, self.overlays)
-
-    def hard_words(self) -> Words:
-        """The distinct hard words, ascending. Their number is the document's size in a score."""
-        return np.bincount(self.words[:, 0]).nonzero()[0].astype(np.uint16)
-
-    def listed_words(self) -> Words:
-        """What the inverted index lists the document under: its hard words and its part words."""
-        return np.concatenate([self.hard_words(), np.frombuffer(self.part_words, "<u2")])
 
 
 class Record(NamedTuple):
