@@ -91,8 +91,8 @@ class Collection:
 
     @property
     def coordinates(self) -> int:
-        """Of a joint: 3, 2 for image poses, or 0 without poses."""
-        return self._index.read(lambda view: view.vocabulary.coordinates if view.state.size else 0)
+        """Of a joint: 3, 2 if all recordings are image poses, or 0 without poses."""
+        return self._index.read(lambda view: view.coordinates)
 
     def __len__(self) -> int:
         return self._index.read(lambda snapshot: snapshot.state.size)

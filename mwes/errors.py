@@ -14,7 +14,7 @@ class NotFoundError(Error):
 
 
 class MismatchError(Error):
-    """A recording does not fit the collection, such as image poses among 3D ones."""
+    """A recording does not fit the collection, such as motion words among poses."""
 
 
 class OutdatedError(Error):

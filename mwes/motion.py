@@ -66,6 +66,11 @@ class WordDocument:
 Recording = Motion | WordDocument
 
 
+def is_image(recording: Recording) -> bool:
+    """Whether it holds image poses."""
+    return isinstance(recording, Motion) and recording.positions.shape[2] == 2
+
+
 class Name(str):
     """A query that means a stored recording and never a file, such as one that a stranger typed."""
 

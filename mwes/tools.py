@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mwes.errors import Error, MissingExtraError, UsageError
+from mwes.errors import Error, MismatchError, MissingExtraError, UsageError
 from mwes.results import Inspection
 
 if TYPE_CHECKING:
@@ -55,6 +55,17 @@ def read_clip(
     from mwes.index.validation import clip, recording_in
 
     return clip(recording_in(path, **reading), start, end)
+
+
+def lift(motion: "Motion | AnyPath", **reading: Any) -> "Motion":
+    """Image poses as a body in 3D, frame for frame. What the camera never saw is NaN. 3D poses stay as they are."""
+    from mwes.body.lifting import lifted
+    from mwes.index.validation import recording_in
+    from mwes.motion import Motion
+
+    if not isinstance(recording := recording_in(motion, **reading), Motion):
+        raise MismatchError("motion words alone have no poses to lift")
+    return lifted(recording)
 
 
 def layout_joints(layout: str) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from more_itertools import chunked
 from mwes.baselines.bags import OverlayWords, bag, bag_scores, paper_idf
 from mwes.baselines.dtw import warp_poses, warp_words
 from mwes.body.canonical import normalised
+from mwes.body.lifting import lifted
 from mwes.encoding.vocabulary import PART_WORDS
 from mwes.errors import MismatchError, UsageError
 from mwes.index.queries import MAX_RESULTS, Query, Request, mirror_image, recording_for, variants_of
@@ -72,7 +73,7 @@ def _scan_poses(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]
         if not isinstance(recording, Motion):
             raise MismatchError("pose-dtw needs poses, but this collection holds motion words alone")
         by_first_pose = snapshot.vocabulary.settings.normalise == "motion"
-        return normalised(recording, by_first_pose).positions[:: request.method.downsample]
+        return normalised(lifted(recording), by_first_pose).positions[:: request.method.downsample]
 
     recording = recording_for(snapshot, query)
     variants = [poses(recording), *([poses(mirror_image(recording))] if request.mirror else [])]

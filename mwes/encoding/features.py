@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from mwes._simd.compiling import kernel
 from mwes.body.canonical import BONE_LENGTHS, FPS, Normalised, normalised
+from mwes.body.lifting import lifted
 from mwes.body.loops import repeated
 from mwes.body.parts import PARTS
 from mwes.encoding.settings import Settings
@@ -221,8 +222,8 @@ def in_groups(recordings: Iterable[Grouped]) -> list[Sequence[Grouped]]:
 
 
 def describe(motions: Sequence[Motion], settings: Settings, parameters: PoseParameters) -> Described:
-    """A loop is repeated. The last pose is held to fill the last segment, so even one frame makes one."""
-    bodies = [normalised(repeated(motion), settings.normalise == "motion") for motion in motions]
+    """Image poses are lifted, and a loop is repeated. The last pose is held to fill the last segment."""
+    bodies = [normalised(repeated(lifted(motion)), settings.normalise == "motion") for motion in motions]
     offsets = offsets_of([max(0, math.ceil((len(body.tracked) - LENGTH) / SHIFT)) + 1 for body in bodies])
     is_plain = settings.features == "plain"
     features = np.empty((offsets[-1], len(_PLAIN) if is_plain else len(_SUMMED) + len(_SIDED)), np.float32)

@@ -19,12 +19,14 @@ from mwes._simd.int16 import ROWS_AT_ONCE, multiply
 from mwes._simd.vectors import WIDTH, add_up, aligned, load, spread, store
 from mwes._util.linalg import principal_axes
 from mwes._util.threads import in_parallel, in_parallel_with_blas
+from mwes.body.lifting import weights_digest
 from mwes.body.parts import ALL_PARTS, PARTS, WHOLE, numbers_of
 from mwes.encoding.features import Described, PoseParameters, describe, in_groups, part_features, weighting
 from mwes.encoding.kmeans import Assigner, centres_of
 from mwes.encoding.settings import Settings
 from mwes.encoding.track import DIMENSIONS, UNIT, Document, Tracks, Vectors, offsets_of, squares, to_roots
 from mwes.encoding.vocabulary import (
+    LIFTED,
     MAX_PART_WORDS,
     PART_WORDS,
     PARTS_HELD,
@@ -32,8 +34,8 @@ from mwes.encoding.vocabulary import (
     fitting_size,
     posting_shares,
 )
-from mwes.errors import StoreError
-from mwes.motion import Floats, Motion, Recording, Words
+from mwes.errors import OutdatedError, StoreError
+from mwes.motion import Floats, Motion, Recording, Words, is_image
 
 PARAMETERS = PoseParameters()  # for the vocabularies that are trained from now on
 
@@ -104,7 +106,8 @@ class PoseEncoder:
             encoder=cls.identity,
             parameters=dataclasses.asdict(PARAMETERS),
             settings=settings,
-            coordinates=motions[0].positions.shape[2],
+            coordinates=3,
+            lifting=weights_digest(),
             recordings=recordings,
             seconds=seconds,
             word_vectors=word_vectors,
@@ -120,6 +123,11 @@ class PoseEncoder:
     def encode(self, recordings: Sequence[Recording], parts: bool = True) -> list[Document]:
         for recording in recordings:
             self.vocabulary.require(recording)
+            if is_image(recording) and self.vocabulary.lifting != weights_digest():
+                raise OutdatedError(
+                    "this mwes lifts image poses with other weights than the collection's words were made with: "
+                    "run `mwes rebuild`"
+                )
         motions = [motion for motion in recordings if isinstance(motion, Motion)]
         features, speeds, tracked, offsets, held = describe(
             motions, self.vocabulary.settings, self._parameters
@@ -138,6 +146,8 @@ class PoseEncoder:
             if has_gaps:
                 _blank_gaps(tracked[span], rows[span], words[span], part_rows[span])
             listed = _listed(part_rows["words"][span], own) if parts else b""
+            if parts and is_image(motion):
+                listed += LIFTED.to_bytes(2, "little")
             stored = (
                 words[span].astype("<u2").tobytes(),
                 rows[span].tobytes(),

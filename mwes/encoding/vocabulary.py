@@ -21,25 +21,21 @@ _MAX_AUTOMATIC_WORDS = 4096
 # The body parts' words follow the hard words. After them come words that say which parts a recording has.
 PART_WORDS, MAX_PART_WORDS = MAX_WORDS, 1024
 PARTS_HELD = PART_WORDS + len(PARTS) * MAX_PART_WORDS
+LIFTED = PARTS_HELD + ALL_PARTS + 1  # Image poses are listed under this word, so that a store counts them.
 
 
 @dataclasses.dataclass(frozen=True)
 class Kind:
     """Recordings of one kind can share a collection."""
 
-    coordinates: int  # 3, 2, or 0 for words alone
-    overlays: int = 0  # of imported words
+    overlays: int  # of imported words; 0 for poses, in 3D or in an image
 
     def __str__(self) -> str:
-        if self.coordinates:
-            return "3D poses" if self.coordinates == 3 else "2D image poses"
-        return f"motion words of {self.overlays} overlays"
+        return f"motion words of {self.overlays} overlays" if self.overlays else "poses"
 
 
 def kind_of(recording: Recording) -> Kind:
-    if isinstance(recording, Motion):
-        return Kind(recording.positions.shape[2])
-    return Kind(0, recording.words.shape[1])
+    return Kind(0 if isinstance(recording, Motion) else recording.words.shape[1])
 
 
 def fitting_size(seconds: float) -> int:
@@ -67,7 +63,7 @@ class Vocabulary:
     encoder: str  # its identity
     parameters: dict[str, float]  # the encoder's
     settings: Settings
-    coordinates: int  # 3, 2, or 0 for words alone
+    coordinates: int  # 3, or 0 for words alone. Format 1 had 2 for image poses, which are now lifted.
     recordings: int  # how many the collection held when this was trained
     seconds: float  # and how long they were
     word_vectors: Floats  # (overlays, size, DIMENSIONS), unit length
@@ -75,6 +71,7 @@ class Vocabulary:
     projection: Floats  # (features, DIMENSIONS)
     shares: Floats  # (size,): each hard word's share of the postings in the training sample
     parts: int = ALL_PARTS  # that most of the sample had
+    lifting: str = ""  # the digest of the weights that lift its image poses
     part_projection: Floats = dataclasses.field(default_factory=_no_array)  # (features, 16 * parts)
     part_covariance: Floats = dataclasses.field(default_factory=_no_array)  # (16 * parts, 16 * parts)
     part_word_vectors: Floats = dataclasses.field(
@@ -92,13 +89,13 @@ class Vocabulary:
 
     @cached_property
     def kind(self) -> Kind:
-        return Kind(self.coordinates, 0 if self.coordinates else self.overlays)
+        return Kind(0 if self.coordinates else self.overlays)
 
     @cached_property
     def digest(self) -> str:
         """Equal digests mean equal words and vectors."""
         content = self.word_vectors.tobytes() + self.centre.tobytes() + self.projection.tobytes()
-        return hashlib.sha256(content).hexdigest()[:32]
+        return hashlib.sha256(content + self.lifting.encode()).hexdigest()[:32]
 
     def to_bytes(self) -> bytes:
         """A safetensors file, whose `about` is the UTF-8 JSON of the fields that are not arrays."""

@@ -19,11 +19,12 @@ def describe(snapshot: Snapshot) -> Info:
         return Info(store.location, 0, 0, "nothing", 0, 0, "", "", [], store.size_on_disk())
     vocabulary = snapshot.vocabulary
     has_poses = vocabulary.coordinates > 0
+    counts = {"3D poses": size - snapshot.images, "2D image poses": snapshot.images}
     return Info(
         location=store.location,
         recordings=size,
         labelled=store.count(Filter(labelled=True)),
-        holds=str(vocabulary.kind),
+        holds=" and ".join(filter(counts.get, counts)) if has_poses else str(vocabulary.kind),
         words=vocabulary.size,
         overlays=vocabulary.overlays,
         features=vocabulary.settings.features if has_poses else "",

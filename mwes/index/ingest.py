@@ -35,7 +35,7 @@ from mwes.index.naming import Names, name_in, storable
 from mwes.index.scan import AnyPath, File, Scan, is_surely_deleted
 from mwes.index.snapshot import Index, Snapshot, recording_of
 from mwes.index.validation import admit, digest_of, slowed, within_limit
-from mwes.motion import Motion, Recording, WordDocument
+from mwes.motion import Motion, Recording, is_image, WordDocument
 from mwes.results import Added, Change
 from mwes.stores.protocol import UNKNOWN_FILE, Entry, Record
 
@@ -244,6 +244,8 @@ class _Job:
     def _prepare(self, batch: list[_Incoming], snapshot: Snapshot) -> None:
         """An empty collection takes its kind and its vocabulary from the first batch."""
         if snapshot.state.size:
+            if any(is_image(item.recording) for item in batch):
+                retraining.rebuild_for_lifting(snapshot)
             return
         kind = Counter(kind_of(item.recording) for item in batch).most_common(1)[0][0]
         sample = [item.recording for item in batch if kind_of(item.recording) == kind]

@@ -14,6 +14,7 @@ from more_itertools import chunked
 from mwes._util.progress import counter
 from mwes._util.sampling import hash_rank
 from mwes._util.threads import in_shares
+from mwes.body.lifting import weights_digest
 from mwes.encoding.encoder import Encoder, encoder_for, train
 from mwes.encoding.features import in_groups
 from mwes.encoding.settings import Settings
@@ -64,6 +65,12 @@ def rebuild(snapshot: Snapshot, settings: Settings | None) -> None:
     sample = [recording for names in batches for recording in snapshot.recordings(names)]
     seconds = sum(duration for _, duration in durations)
     _switch(snapshot.store, train(sample, settings, len(durations), seconds))
+
+
+def rebuild_for_lifting(snapshot: Snapshot) -> None:
+    """Before image poses are added, so that the words of two sets of weights never mix."""
+    if snapshot.vocabulary.coordinates and snapshot.vocabulary.lifting != weights_digest():
+        rebuild(snapshot, None)
 
 
 def retrain_if_due(index: Index, added_seconds: float, settings: Settings | None) -> None:

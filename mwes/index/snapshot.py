@@ -12,7 +12,7 @@ from mwes._util.threads import in_parallel
 from mwes.body.parts import WHOLE
 from mwes.encoding import packing
 from mwes.encoding.track import Document, Track, Tracks
-from mwes.encoding.vocabulary import Vocabulary
+from mwes.encoding.vocabulary import LIFTED, Vocabulary
 from mwes.errors import NotFoundError, StaleError
 from mwes.index.cache import Cache
 from mwes.motion import Floats, Recording, WordDocument
@@ -73,6 +73,18 @@ class Snapshot:
         return np.log(
             (size + 1) / (np.minimum(self.frequencies.astype(np.float32), size).clip(1) + 0.5)
         ).clip(min=1e-6)
+
+    @property
+    def images(self) -> int:
+        """How many recordings are image poses."""
+        return int(self.frequencies[LIFTED]) if self.state.size and self.vocabulary.coordinates else 0
+
+    @property
+    def coordinates(self) -> int:
+        """2 if all recordings are image poses, 3 if any is in 3D, and 0 without poses."""
+        if not self.state.size:
+            return 0
+        return 2 if self.images == self.state.size else self.vocabulary.coordinates
 
     def memoize(self, key: Hashable, make: Callable[[], Result], of_motion: bool = False) -> Result:
         """What `make` returns, made once for this revision. What is `of_motion` alone outlasts new labels."""

@@ -3,11 +3,13 @@
 That is where a single pose occurs, and whether a close match is a copy, and from which frame. Two poses
 differ by the mean squared distance between the unit directions of their bones, once one is turned about the
 vertical to fit the other. So place, heading and build do not count, and neither does an absent limb.
+Image poses are compared with image poses as they are, and with 3D recordings as they are lifted.
 """
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,13 +19,14 @@ from numpy.typing import NDArray
 from mwes._simd.compiling import kernel
 from mwes._simd.vectors import WIDTH, load, minimum, spread, store
 from mwes.body.canonical import directions
+from mwes.body.lifting import lifted
 from mwes.body.parts import ALL_PARTS, PATH, bones_in
 from mwes.encoding.track import UNIT, Offsets, Track, offsets_of
 from mwes.errors import MismatchError, UsageError
 from mwes.index.batches import in_chunks
 from mwes.index.queries import Variant
 from mwes.index.snapshot import Snapshot
-from mwes.motion import SEGMENT_SHIFT, Floats, Motion, Recording
+from mwes.motion import SEGMENT_SHIFT, Floats, Motion, Recording, is_image
 from mwes.stores.protocol import Filter
 
 FPS = 30.0
@@ -56,16 +59,18 @@ class Poses(NamedTuple):
     directions: NDArray[np.int8]  # (bones, 3, frames), of length UNIT; zero where unknown
     starts: Offsets  # (recordings + 1,): each one's first frame
     rates: list[float]  # each one's stored frames a second
+    flat: list[bool]  # which are image poses, as they were stored
 
     @classmethod
-    def of(cls, recordings: Sequence[Recording]) -> "Poses":
-        motions = [recording for recording in recordings if isinstance(recording, Motion)]
+    def of(cls, recordings: Sequence[Recording], keep_flat: bool = False) -> "Poses":
+        motions = [each if keep_flat else lifted(each) for each in recordings if isinstance(each, Motion)]
         own = [_directions(motion) for motion in motions]
         starts = offsets_of([len(each) + WIDTH for each in own]) + WIDTH
         joined = np.zeros((len(_BONES), 3, starts[-1]), np.int8)
         for each, start in zip(own, starts.tolist(), strict=False):
             joined[..., start : start + len(each)] = np.rint(each).transpose(1, 2, 0)
-        return cls([motion.name for motion in motions], joined, starts, [motion.fps for motion in motions])
+        names, rates = [motion.name for motion in motions], [motion.fps for motion in motions]
+        return cls(names, joined, starts, rates, list(map(is_image, motions)))
 
     def seconds(self, number: int, frame: int) -> float:
         """The time of that recording's nearest stored frame, from a frame of its own at FPS."""
@@ -78,6 +83,7 @@ class Probe(NamedTuple):
     directions: Floats  # (frames, bones, 3), of length UNIT; zero where unknown or not asked
     is_flat: bool  # Image poses cannot be turned.
     variance: float  # of the directions over time, in units of 1
+    solid: Callable[[], "Probe"] | None = None  # of image poses: gives the same frames, lifted
 
     @classmethod
     def of(cls, variant: Variant, parts: int, start: float = 0.0, end: float = math.inf) -> "Probe":
@@ -86,9 +92,18 @@ class Probe(NamedTuple):
             raise MismatchError("motion words alone have no poses to compare")
         first = min(round(start * motion.fps), len(motion.positions) - 1)
         stop = max(first + 1, round(min(end, motion.duration) * motion.fps))
-        own = _directions(Motion(motion.positions[first:stop], fps=motion.fps))
-        own[:, [bone not in bones_in(parts or ALL_PARTS) for bone in _BONES]] = 0
-        return cls(own, motion.positions.shape[2] == 2, _variance(own))
+
+        def cut(whole: Motion) -> Probe:
+            own = _directions(Motion(whole.positions[first:stop], fps=whole.fps))
+            own[:, [bone not in bones_in(parts or ALL_PARTS) for bone in _BONES]] = 0
+            return cls(own, is_image(whole), _variance(own))
+
+        solid = functools.cache(lambda: cut(lifted(motion))) if is_image(motion) else None
+        return cut(motion)._replace(solid=solid)
+
+    def against(self, flat: bool) -> "Probe":
+        """As it is compared with image poses, or with a 3D body."""
+        return self if flat or self.solid is None else self.solid()
 
 
 def _directions(motion: Motion) -> Floats:
@@ -110,22 +125,25 @@ def pose_scores(
     if variants[0].asked == PATH:
         raise UsageError("a pose has no path: choose other parts, or a longer stretch")
     probes = [Probe.of(variant, variant.asked, start, end) for variant in variants]
-    if not probes[0].directions.any():
+    if not probes[0].against(snapshot.images > 0).directions.any():
         raise UsageError(f"nobody is tracked in {variants[0].name or 'the query'} at {start:g} s")
+    keep_flat = probes[0].is_flat and snapshot.images > 0
     for names in in_chunks(snapshot, list(snapshot.listing(where))):
-        poses = snapshot.memoize(("poses", *names), functools.partial(_read, snapshot, names), of_motion=True)
-        distances = np.empty((len(probes), poses.starts[-1] + WIDTH), np.float32)
-        for probe, own in zip(probes, distances, strict=True):
-            _distances(probe.directions, 1, probe.is_flat, poses.directions, 0, own)
-        scores = 1 / (
-            1 + distances.min(axis=0)[:-WIDTH] / np.float32(math.radians(FRAME_MATCHING.pose_degrees) ** 2)
-        )
+        read = functools.partial(_read, snapshot, names, keep_flat)
+        poses = snapshot.memoize(("poses", keep_flat, *names), read, of_motion=True)
+        distances = np.full(poses.starts[-1], _FAR, np.float32)
+        own = np.empty(len(distances) + WIDTH, np.float32)
+        for probe, flat in itertools.product(probes, set(poses.flat)):
+            _distances(probe.against(flat).directions, 1, flat, poses.directions, 0, own)
+            alike = np.repeat(np.equal([flat, *poses.flat], flat), np.diff(poses.starts, prepend=0))
+            np.minimum(distances, own[:-WIDTH], out=distances, where=alike)
+        scores = 1 / (1 + distances / np.float32(math.radians(FRAME_MATCHING.pose_degrees) ** 2))
         scores[poses.starts[:, None] - np.arange(1, WIDTH + 1)] = -1
         yield poses, scores
 
 
-def _read(snapshot: Snapshot, names: Sequence[str]) -> Poses:
-    return Poses.of(snapshot.recordings(names))
+def _read(snapshot: Snapshot, names: Sequence[str], keep_flat: bool) -> Poses:
+    return Poses.of(snapshot.recordings(names), keep_flat)
 
 
 class Copy(NamedTuple):
@@ -160,32 +178,33 @@ class CopyCheck:
             if wanted[digest] not in unread:  # One request fetches this and all that follow.
                 rest = [name for each, name in wanted.items() if each not in self._poses]
                 unread.update((recording.name, recording) for recording in snapshot.recordings(rest))
-            return Poses.of([unread[wanted[digest]]] if wanted[digest] in unread else [])
+            return Poses.of([unread[wanted[digest]]] if wanted[digest] in unread else [], probe.is_flat)
 
         for digest in wanted:
-            self._poses[digest] = snapshot.memoize(("copy", digest), functools.partial(read, digest), True)
-        self._variance = probe.variance + math.radians(FRAME_MATCHING.still_degrees) ** 2
-        self._farthest = self._variance * FRAME_MATCHING.copy_share * (1 / FRAME_MATCHING.least_copy - 1)
+            self._poses[digest] = snapshot.memoize(("copy", probe.is_flat, digest), functools.partial(read, digest), True)
 
     def __call__(self, name: str, near: float | None = None) -> Copy | None:
         """If the recording holds a copy: starting `near` that second, or the shorter inside the longer."""
         poses = self._poses.get(self._known[name].digest) if name in self._known else None
         if not poses or not poses.names:
             return None
-        own, frames = len(self._probe.directions), poses.directions.shape[2] - 2 * WIDTH
+        probe = self._probe.against(poses.flat[0])
+        variance = probe.variance + math.radians(FRAME_MATCHING.still_degrees) ** 2
+        farthest = variance * FRAME_MATCHING.copy_share * (1 / FRAME_MATCHING.least_copy - 1)
+        own, frames = len(probe.directions), poses.directions.shape[2] - 2 * WIDTH
         if near is None:
             first, last = min(0, frames - own) - WIDTH // 2, max(0, frames - own) + WIDTH // 2
         else:
             reach = max(min(own, 4 * round(FPS)), round(2 * SEGMENT_SHIFT * FPS))
             first, last = max(-1, round(near * FPS) - reach), min(frames - own + 1, round(near * FPS) + reach)
         distance, at = _closest(
-            *self._probe[:2], poses.directions, WIDTH + first, last - first + 1, self._farthest
+            *probe[:2], poses.directions, WIDTH + first, last - first + 1, farthest
         )
-        if distance > self._farthest:
+        if distance > farthest:
             return None
         at -= WIDTH
         shared = min(frames, at + own) - max(0, at)
-        score = 1 / (1 + distance / (self._variance * FRAME_MATCHING.copy_share))
+        score = 1 / (1 + distance / (variance * FRAME_MATCHING.copy_share))
         return Copy(score, poses.seconds(0, at), min(1.0, shared / max(own, frames)))
 
 

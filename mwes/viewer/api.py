@@ -62,6 +62,7 @@ class Api:
         self._collection = collection
         self._uploads = Uploads()
         self._unpacked = _cached(lambda name, digest: collection.recording(name))
+        self._lifted = _cached(mwes.lift)
         self._answered = _cached(lambda revision, work, *arguments: work(collection, *arguments))
 
     # What it holds
@@ -92,9 +93,7 @@ class Api:
     @_route("GET", "poses", schemas.Poses)
     def poses(self, given: Given[schemas.PoseParameters]) -> Json:
         """The frames of up to 120 seconds."""
-        recording, start = self._query(given), given.start or 0.0
-        if isinstance(recording, str):
-            recording = self._unpacked(recording, self._collection.entry(recording).digest)
+        recording, start = self._recording(given), given.start or 0.0
         end = recording.duration if given.end is None else given.end
         if not 0 <= end - start <= schemas.MAX_POSE_SECONDS:
             raise UsageError(f"end must be from 0 to {schemas.MAX_POSE_SECONDS:g} seconds after start")
@@ -122,7 +121,7 @@ class Api:
     )
     def clip(self, given: Given[schemas.ClipParameters]) -> Response:
         """A stretch as a file."""
-        motion = self._collection.clip(self._query(given), given.start, given.end)
+        motion = self._collection.clip(self._recording(given) if given.lifted else self._query(given), given.start, given.end)
         with tempfile.TemporaryDirectory(prefix="mwes-") as folder:
             path = Path(folder, f"clip.{given.format}")
             mwes.write(motion, path)
@@ -240,6 +239,12 @@ class Api:
             for question in (self.search, self.recording, self.find, self.annotate):
                 with contextlib.suppress(Error):  # Asked in earnest, the page will say what is wrong.
                     question(get_type_hints(question)["given"].of(query))
+
+    def _recording(self, given: schemas.PoseParameters) -> Recording:
+        recording = self._query(given)
+        if isinstance(recording, str):
+            recording = self._unpacked(recording, self._collection.entry(recording).digest)
+        return self._lifted(recording) if given.lifted else recording
 
     def _query(self, given: schemas.Subject) -> mwes.Name | Recording:
         if not given.upload and not given.name:

@@ -113,10 +113,10 @@ class ListParameters(Filtered):
 
 
 class PoseParameters(Interval, Subject):
-    pass
+    lifted: bool = Field(False, description="Image poses as a body in 3D")
 
 
-class ClipParameters(Interval, Subject):
+class ClipParameters(PoseParameters):
     format: Annotated[Literal["bvh", "npz"], _must_be("bvh or npz")] = "npz"
 
 
@@ -164,7 +164,7 @@ class Failure(Answer):
 
 class Info(_fields_of(results.Info, without="location")):  # type: ignore[misc]
     name: str = Field(description="Of the collection's file or index")
-    coordinates: int = Field(description="3, 2 for image poses, or 0 without poses")
+    coordinates: int = Field(description="3, 2 if all are image poses, or 0 without poses")
     max_upload_bytes: int
 
 

@@ -78,10 +78,9 @@ export class Stage {
   }
 
   #paintBody(take, { time, faded, heading = () => take.heading(0) }) {
-    const { poses, body, error } = take.piece(time);
+    const { poses, body, isFlat, error } = take.piece(time);
     take.piece(this.#cue(1.5).time);
     if (!poses && !error) return; // The last picture stays until the piece arrives.
-    const isFlat = this.source.coordinates === 2;
     const turn = isFlat ? 0 : camera.yaw - heading();
     const context = this.#surface.begin(take, take.arrivals, time, faded, turn, camera.pitch, camera.zoom);
     if (!context) return;

@@ -63,9 +63,10 @@ function labelling({ name, labels }, stretch, relabelled) {
 }
 
 export function clipButtons(source, recording, { start, end }) {
-  const formats = { 3: ["bvh", "npz"], 2: ["npz"], 0: [] }[source.coordinates];
+  const formats = source.coordinates ? ["bvh", "npz"] : [];
   const save = async (format) => {
-    const response = await request("GET", "clip", { ...subjectOf(recording), start, end, format });
+    const lifted = format === "bvh"; // It cannot hold image poses.
+    const response = await request("GET", "clip", { ...subjectOf(recording), start, end, format, lifted });
     const href = URL.createObjectURL(await response.blob());
     el("a", {
       href,

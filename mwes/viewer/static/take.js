@@ -49,7 +49,8 @@ class Take {
       .poses(this.subject, index * PIECE_SECONDS, (index + 1) * PIECE_SECONDS)
       .then(({ fps, first, positions }) => {
         const poses = positions.map((pose) => pose.map(point));
-        Object.assign(piece, { fps, first, poses, body: this.#steadied(measure(poses)) });
+        const isFlat = positions[0][0].length === 2;
+        Object.assign(piece, { fps, first, poses, isFlat, body: this.#steadied(measure(poses)) });
       })
       .catch((error) => Object.assign(piece, { error, retryAt: performance.now() + RETRY_MS }))
       .finally(() => this.arrivals++);
