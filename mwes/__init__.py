@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         import_dashboard,
         inspect_files,
         layout_joints,
+        lift,
         local_server,
         motion_files,
         read_clip,
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
 __all__ = [
     "JOINTS", "Collection", "Entry", "Error", "Filter", "Guess", "Hit", "Match", "Method", "Motion", "Name",
     "Settings", "Span", "WordDocument", "dashboard_objects", "draw_motion_images", "draw_poses",
-    "format_spans", "import_dashboard", "inspect_files", "layout_joints", "local_server", "motion_files",
-    "open", "parse_seconds", "read", "read_all", "read_clip", "write",
+    "format_spans", "import_dashboard", "inspect_files", "layout_joints", "lift", "local_server",
+    "motion_files", "open", "parse_seconds", "read", "read_all", "read_clip", "write",
 ]  # fmt: skip
 
 # Each is imported on first use, so that `mwes --help` loads no numerical library.
@@ -49,7 +50,7 @@ _HOMES = {
     "encoding.settings": ("Settings",),
     "tools": (
         "dashboard_objects", "draw_motion_images", "draw_poses", "import_dashboard", "inspect_files",
-        "layout_joints", "local_server", "motion_files", "read_clip",
+        "layout_joints", "lift", "local_server", "motion_files", "read_clip",
     ),
 }  # fmt: skip
 

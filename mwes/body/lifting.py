@@ -21,7 +21,7 @@ from mwes._simd.int16 import BLOCKS_AT_ONCE, multiply
 from mwes._simd.vectors import WIDTH, aligned
 from mwes.body.canonical import BONE_LENGTHS
 from mwes.body.resampling import resample
-from mwes.motion import JOINTS, PARENTS, Floats, Motion
+from mwes.motion import JOINTS, PARENTS, Floats, Motion, is_image
 
 WEIGHTS = Path(__file__).parents[1] / "weights" / "lifting.safetensors"
 FPS = 15.0
@@ -53,6 +53,11 @@ SIGNS = np.array([(1, -1, -1) if at in (2, 3, HEADING) else (-1, 1, 1) for at in
 _PLACES = np.array([BONES.index(name if name in BONES else name.replace("right", "left")) for name in JOINTS[1:]])
 _SPANS = BONE_LENGTHS * np.array([1 if name in BONES else -1 for name in JOINTS[1:]], np.float32)
 _PARENTS = np.array(PARENTS)
+# For each of JOINTS, two among SEEN of which either shows it: a hand shows its elbow, and one hip the other.
+_WITNESSES = np.array([
+    (4, 10), (1, 7), (0, 0), (1, 7), (2, 3), (3, 3), (1, 7), (8, 9), (9, 9),
+    (4, 10), (5, 6), (6, 6), (4, 10), (11, 12), (12, 12),
+])  # fmt: skip
 _LIMBS = np.array([[1, 2, 3], [4, 5, 6]])  # the left arm and leg among SEEN
 _ROWS = 64  # windows at a time, so that the layers' values stay in the cache
 
@@ -101,39 +106,35 @@ def _network() -> Network:
 def lifted(motion: Motion) -> Motion:
     """Image poses on the standard body in 3D, frame for frame; a 3D motion as it is.
 
-    The camera looks along -Z, and the floor is at 0. What the camera never saw is NaN.
+    The camera looks along -Z, and the floor is at 0. What the camera did not show is NaN; see `_known`.
     """
-    if motion.positions.shape[2] == 3:
+    if not is_image(motion):
         return motion
     points = np.ascontiguousarray(motion.positions[:, SEEN], np.float32)
-    points[~np.isfinite(points).all(axis=2)] = np.nan
-    seen = ~np.isnan(points[..., 0])
-    is_tracked = seen.sum(axis=1) >= LIFTING.fewest_joints
+    points[~np.isfinite(points[..., 0] + points[..., 1])] = np.nan
     _unswap(points, LIFTING.swap_cost, LIFTING.swapped_cost / motion.fps)
+    known = _known(~np.isnan(points[..., 0]))
     points = resample(Motion(points, fps=motion.fps), FPS)
     middles = np.flatnonzero(np.isfinite(points[..., 0]).sum(axis=1) >= LIFTING.fewest_joints)
     vectors = np.zeros((len(points), *ANSWER[1:]), np.float32)
     _add_answers(points, middles, *_network(), vectors)
-    body, positions = np.empty((len(points), len(JOINTS), 3), np.float32), np.empty((len(seen), len(JOINTS), 3), np.float32)
+    body = np.empty((len(points), len(JOINTS), 3), np.float32)
     _build(vectors, LIFTING.heading_reach, body)
     _stand(body, LIFTING.floor_reach)
+    positions = np.empty((*known.shape, 3), np.float32)
     _spread(body, FPS / motion.fps, positions)
-    positions[~is_tracked] = np.nan
-    positions[:, _unknown(seen[is_tracked].any(axis=0))] = np.nan
+    positions[~known | np.isnan(positions[:, 1:2, 0])] = np.nan
     return Motion(positions, JOINTS, motion.fps, motion.name)
 
 
-def _unknown(ever_seen: NDArray[np.bool_]) -> list[int]:
-    """The joints that stay unknown. One shoulder or hip shows where the other is, and a hand its elbow."""
-    known = {JOINTS[joint] for joint in SEEN[ever_seen]}
-    for side in ("left", "right"):
-        for end, middle in (("wrist", "elbow"), ("ankle", "knee")):
-            if f"{side}_{end}" in known:
-                known.add(f"{side}_{middle}")
-    for middle, joint in (("neck", "shoulder"), ("pelvis", "hip")):
-        if known & (pair := {f"left_{joint}", f"right_{joint}"}):
-            known |= {middle, *pair}
-    return [joint for joint, name in enumerate(JOINTS) if name not in known]
+def _known(seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """(frames, JOINTS) from (frames, SEEN). A joint that is mostly seen is guessed in between.
+
+    One that is mostly hidden is not, so that its limb counts as absent: that finds more than a guess does.
+    """
+    tracked = seen.sum(axis=1, keepdims=True) >= LIFTING.fewest_joints
+    shown = seen[:, _WITNESSES].any(axis=2) & tracked
+    return shown | (tracked & (2 * shown.sum(axis=0) >= tracked.sum()))
 
 
 @kernel
@@ -285,7 +286,7 @@ def _layer(rows: Floats, count: int, banks: Floats, products: Floats) -> None:
 
 @kernel
 def _build(vectors: Floats, reach: int, body: Floats) -> None:
-    """Turn the bones to their heading, hang them together and move them along. NaN where there is no answer."""
+    """Turn the bones to their heading, hang them together and move them. NaN where there is no answer."""
     frames = len(vectors)
     x = y = z = 0.0
     for frame in range(frames):
@@ -335,6 +336,8 @@ def _spread(body: Floats, step: float, positions: Floats) -> None:
     for frame in range(len(positions)):
         before = max(0, min(int(frame * step), len(body) - 2))
         after, share = min(before + 1, len(body) - 1), np.float32(frame * step - before)
+        if math.isnan(body[before, 1, 0] + body[after, 1, 0]):  # Beside a gap, the nearer frame stands alone.
+            before = after = before if share < 0.5 else after
         for joint in range(body.shape[1]):
             for axis in range(3):
                 start = body[before, joint, axis]

@@ -21,6 +21,7 @@ ROUTINES = {
     "sparring": ("kick", "squat", "throw", "wave"),
 }
 _PERFORMERS = 6
+_PIXELS_A_METRE, _PICTURES_MIDDLE, _JITTER = 300, (960, -540), 0.01  # The jitter is in metres.
 
 
 def perform(actions: Sequence[str], seed: int = 0) -> Motion:
@@ -33,6 +34,21 @@ def perform(actions: Sequence[str], seed: int = 0) -> Motion:
     ]
     metres = Chain(performance.parents, steps).pose(performance.rows) / np.float32(100)
     return to_body(Motion(metres, tuple(performance.names), float(FPS), "-".join(actions)))
+
+
+def film(motion: Motion, seed: int = 0) -> Motion:
+    """The image poses, in pixels, that a tracker might give of a 3D motion. Each seed puts the camera elsewhere.
+
+    It stands on any side, 3 to 9 m from the nearest that the person comes, and is tilted by about 9 degrees.
+    """
+    random = np.random.default_rng([2, seed])
+    points = motion.positions - np.nanmean(motion.positions, axis=(0, 1))
+    for axes, angle in (([0, 2], random.uniform(-np.pi, np.pi)), ([1, 2], random.normal(0, np.radians(9)))):
+        points[..., axes] = points[..., axes] @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+    distance = random.uniform(3, 9)
+    depths = distance + np.nanmax(points[..., 2]) - points[..., 2:]
+    pixels = _PIXELS_A_METRE * distance / depths * (points[..., :2] + random.normal(0, _JITTER, (*depths.shape[:2], 2)))
+    return Motion((pixels + _PICTURES_MIDDLE).astype(np.float32), motion.joints, motion.fps, motion.name)
 
 
 def write_library(folder: str | os.PathLike[str]) -> list[Path]:
