@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from mwes.body.reading import read, read_all
     from mwes.collection import Collection, open
     from mwes.encoding.settings import Settings
-    from mwes.formats.labels import parse_seconds
     from mwes.formats.spans import format_spans
+    from mwes.formats.times import parse_seconds
     from mwes.formats.writing import write
     from mwes.methods import Method
     from mwes.motion import JOINTS, Motion, Name, WordDocument
@@ -40,7 +40,7 @@ __all__ = [
 _HOMES = {
     "body.reading": ("read", "read_all"),
     "collection": ("Collection", "open"),
-    "formats.labels": ("parse_seconds",),
+    "formats.times": ("parse_seconds",),
     "formats.spans": ("format_spans",),
     "formats.writing": ("write",),
     "methods": ("Method",),

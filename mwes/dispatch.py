@@ -58,12 +58,13 @@ def trainer(method: Method, job: str) -> "Callable[[Examples], Any]":
     if method.name == "default":
         from mwes.recognition import annotator, classifier, descriptors
 
-        return {
-            "classify": classifier.fit,
+        fits: dict[str, Callable[[Examples], Any]] = {
+            "classify": functools.partial(classifier.fit, strict=method.strict),
             "annotate": annotator.fit_annotator,
             "watch": annotator.fit_watcher,
             "describe": descriptors.fit,
-        }[job]
+        }
+        return fits[job]
     if method.name == "lstm":
         with _needing_torch(method):
             from mwes.neural import lstm
@@ -85,9 +86,9 @@ def trained(snapshot: Snapshot, job: str, method: str | None) -> "Trained":
     return load(snapshot, job, method, trainer)
 
 
-def _extractor(snapshot: Snapshot, network: str) -> Any:
+def _extractor(snapshot: Snapshot, network: str) -> "Trained":
     trainer(Method.parse(network, "describe"), "describe")  # Without PyTorch, say that first.
-    return trained(snapshot, "describe", network).model
+    return trained(snapshot, "describe", network)
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ import click
 import mwes
 from mwes.cli.options import (
     collection_option,
+    encoding_option,
     json_option,
     k_option,
     model_option,
@@ -71,16 +72,22 @@ def classify(
 ) -> None:
     """Say which labelled action a recording shows.
 
-    Each QUERY is a file or a stored name.
+    Each QUERY is a file or a stored name. The probabilities add up to less than 1 where it may show none
+    of the actions. If that is the likeliest answer it is said, and --json gives it as none_of_these.
     """
-    rows = []
+    rows, remarks = [], []
     with mwes.open(location, create=False) as collection:
         for query in queries:
             guesses = collection.classify(collection.resolve(query, **reading), method=method)
-            rows += [
-                {**({"query": query} if len(queries) > 1 else {}), **guess._asdict()} for guess in guesses[:k]
-            ]
+            named = {"query": query} if len(queries) > 1 else {}
+            rest, verdict = 1 - sum(guess.probability for guess in guesses), {}
+            if rest > guesses[0].probability:
+                remarks.append(f"{query} probably shows none of these actions ({rest:.3f}).")
+                verdict = {"none_of_these": rest} if as_json else {}
+            rows += [{**named, **guess._asdict(), **verdict} for guess in guesses[:k]]
     show(rows, as_json)
+    for remark in () if as_json else remarks:
+        click.echo(printable(remark))
 
 
 @click.command()
@@ -151,6 +158,7 @@ def annotate(
 @k_option
 @order_option
 @click.option("--plot", type=click.Path(dir_okay=False), help="Draw search's precision curves to this image.")
+@encoding_option
 @json_option
 def evaluate(
     table: str,
@@ -160,13 +168,16 @@ def evaluate(
     k: int,
     order: str,
     plot: str | None,
+    encoding: str | None,
     as_json: bool,
 ) -> None:
     """Measure a job against a TABLE of labels, in percent. The collection is not changed."""
     if plot and job not in (None, "search"):
         raise click.UsageError("--plot draws the curves of --job search")
     with mwes.open(location, create=False) as collection:
-        rows = collection.evaluate(table, "search" if plot else job, methods, k=k, order=order)
+        rows = collection.evaluate(
+            table, "search" if plot else job, methods, k=k, order=order, encoding=encoding
+        )
     if "precision_at" not in rows[0] or as_json:
         show(rows, as_json)
     else:

@@ -2,14 +2,15 @@
 
 import dataclasses
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mwes.body.gaps import fill_body
 from mwes.encoding.track import UNIT, Vectors
+from mwes.encoding.vocabulary import Vocabulary
 from mwes.index.queries import mirror_image
-from mwes.index.snapshot import Snapshot
 from mwes.motion import (
     JOINTS,
     SEGMENT_LENGTH,
@@ -20,10 +21,12 @@ from mwes.motion import (
     Words,
     seconds_of,
 )
+from mwes.recognition.saving import Saved
 
 FPS = 30.0
 STEP = SEGMENT_SHIFT  # Seconds between an annotator's decisions.
 FRAMES_A_STEP = round(STEP * FPS)
+FEWEST_JOINTS = len(JOINTS) // 3  # that tell what a body does
 
 Times = NDArray[np.float64]  # seconds
 
@@ -37,6 +40,14 @@ class Series:
     tracked: NDArray[np.bool_]  # (rows,): False where `values` only bridges a gap
     duration: float  # seconds
     first: float = 0.0  # the moment that row 0 stands for: a segment's is its middle
+    present: NDArray[np.bool_] | None = None  # (frames, 15): where each joint was seen; None if always
+
+    @classmethod
+    def of_samples(cls, samples: NDArray[np.floating], duration: float) -> "Series":
+        """Of poses: the reverse of `sample`."""
+        frames = max(1, round(duration * FPS))
+        poses = interpolate(samples.astype(np.float32), np.linspace(0, len(samples) - 1, frames))
+        return cls(poses, None, np.ones(frames, bool), duration)
 
     @property
     def rate(self) -> float:
@@ -63,7 +74,25 @@ class Series:
         rows = slice(math.floor(low), math.ceil(high) + 1)
         words = None if self.words is None else self.words[rows]
         first = self.first + rows.start / self.rate - start
-        return Series(self.values[rows], words, self.tracked[rows], end - start, first)
+        present = None if self.present is None else self.present[rows]
+        return Series(self.values[rows], words, self.tracked[rows], end - start, first, present)
+
+    @cached_property
+    def absent(self) -> frozenset[int]:
+        """The joints that are missing for most of the time that the person is seen."""
+        if self.present is None:
+            return frozenset()
+        seen = self.present[self.tracked]
+        return frozenset(np.flatnonzero(2 * seen.sum(axis=0) < len(seen)).tolist())
+
+    def without(self, joints: frozenset[int]) -> "Series":
+        """Of poses: as if these joints had never been seen."""
+        if not joints:
+            return self
+        poses, present = self.values.copy(), np.ones(self.values.shape[:2], bool)
+        present[:, list(joints)] = False
+        fill_body(poses, present)
+        return dataclasses.replace(self, values=poses)
 
     def mirrored(self) -> "Series":
         """Of poses: left and right exchanged."""
@@ -93,12 +122,26 @@ def interpolate(values: Floats, rows: Times) -> Floats:
     return values[below] * (1 - share) + values[above] * share
 
 
-def series_of(snapshot: Snapshot, recording: Recording) -> Series:
-    """Only words need the collection's vocabulary."""
-    snapshot.vocabulary.require(recording)
+@dataclasses.dataclass(frozen=True, eq=False)
+class WordVectors(Saved, tags="WordVectors: vectors centre"):
+    """What imported words meant when a model learnt from them. It keeps them, to outlast a rebuild."""
+
+    vectors: Floats  # (overlays, words, dimensions)
+    centre: Floats  # (dimensions,)
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> "WordVectors | None":
+        return None if vocabulary.coordinates else cls(vocabulary.word_vectors, vocabulary.centre)
+
+
+def series_of(recording: Recording, word_vectors: WordVectors | None) -> Series:
     if isinstance(recording, Motion):
         return pose_series(recording)
-    return word_series(recording.words, snapshot.encode(recording).vectors)
+    from mwes.encoding.imported import embed
+
+    assert word_vectors is not None
+    words = np.array(recording.words, order="C")
+    return word_series(words, embed(words, word_vectors.vectors, word_vectors.centre))
 
 
 def word_series(words: Words, vectors: Vectors) -> Series:
@@ -111,11 +154,12 @@ def pose_series(motion: Motion) -> Series:
 
     poses = np.array(resample(motion, FPS), np.float32)
     present = np.isfinite(np.einsum("fjc->fj", poses))
-    if not present.all():
-        fill_body(poses, present)
-    return Series(poses, None, is_tracked(present), motion.duration)
+    if present.all():
+        return Series(poses, None, is_tracked(present), motion.duration)
+    fill_body(poses, present)
+    return Series(poses, None, is_tracked(present), motion.duration, present=present)
 
 
 def is_tracked(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """(frames,) from (frames, joints): enough of the body to tell what it does."""
-    return present.sum(axis=-1) >= len(JOINTS) // 3
+    """(frames,) from (frames, joints): whether enough of the body is seen."""
+    return present.sum(axis=-1) >= FEWEST_JOINTS
