@@ -16,6 +16,7 @@ def test_the_built_wheel_holds_its_data_and_runs_the_demo(tmp_path):
         ("mappings", "mappings"),
         ("dashboards", "dashboards"),
         ("mwes/viewer", "viewer"),
+        ("mwes/weights", "weights"),
     ):
         files = {path.name for path in (ROOT / folder).rglob("*.*") if "__pycache__" not in path.parts}
         assert files and files <= {path.name for path in (site / "mwes" / shipped).rglob("*")}

@@ -160,6 +160,9 @@ def demo(folder: Path, location: str, as_json: bool) -> None:
         where = [] if location == usual else ["-c", collection.location]
         say(f"They are indexed and labelled in {collection.location}.\n\nThe recordings most like {query}:")
         show([hit._asdict() for hit in collection.search(query, k=7)], as_json)
+        filmed = library.film(library.perform(library.ROUTINES["ballgame"], seed=100))
+        found = ", ".join(hit.name for hit in collection.search(filmed, k=3))
+        say(f"\nA new ballgame, as the 2D image poses of a video, finds {found}.")
     say("\nTry next:")
     for words in (
         ["search", str(folder / "greeting_02.bvh"), "--order", "sensitive", *where],

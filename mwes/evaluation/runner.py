@@ -28,7 +28,7 @@ from mwes.motion import Motion
 from mwes.recognition import answers
 from mwes.recognition.examples import Examples, LabelledSeries, load_series
 from mwes.recognition.models import Trained
-from mwes.recognition.series import WordVectors
+from mwes.recognition.series import WordVectors, poses_for
 from mwes.results import Hit, Match, Span
 from mwes.stores.protocol import EVERYTHING, Filter
 
@@ -197,7 +197,8 @@ class ModelMeasure:
             for side in rows
         )
         model, training_seconds = _timed(fit, examples)
-        trained = Trained(examples.classes, model, WordVectors.of(self._snapshot.vocabulary))
+        flat = self._snapshot.coordinates == 2
+        trained = Trained(examples.classes, model, WordVectors.of(self._snapshot.vocabulary), flat)
         if self._job == "classify":
             guesses, seconds = _timed(answers.guesses, trained, tests.clips)
             pairs = zip(guesses, tests.targets, strict=True)
@@ -220,7 +221,8 @@ class ModelMeasure:
         if self._job == "annotate":
             return iter(answers.annotate(self._snapshot, trained, recording))
         if isinstance(recording, Motion):
-            events = answers.watch(self._snapshot, trained, recording.positions, recording.fps, up="+Y")
+            frames = poses_for(recording, trained.flat).positions
+            events = answers.watch(self._snapshot, trained, frames, recording.fps, up="+Y")
         else:
             events = answers.watch(self._snapshot, trained, recording.words)
         return (Span(label, start, end) for label, start, end, _ in events if end is not None)

@@ -12,7 +12,7 @@ from mwes.errors import ReadOnlyError
 from mwes.index import retraining
 from mwes.index.snapshot import Index, Snapshot
 from mwes.stores.copying import copy
-from mwes.stores.protocol import FORMAT, FORMAT_1_WORDS_ASSET, MODEL_ASSETS, Store
+from mwes.stores.protocol import FORMAT, FORMAT_1_VOCABULARY_ASSET, MODEL_ASSETS, Store
 from mwes.stores.sqlite.store import TemporaryStore
 
 _log = logging.getLogger("mwes")
@@ -50,9 +50,10 @@ def _upgraded_copy(store: Store) -> Store:
 
 def _rebuild(snapshot: Snapshot) -> None:
     """Poses are encoded anew, as their old vectors cannot be read. Imported words stay as they are."""
+    has_models = any(key.startswith(MODEL_ASSETS) for key in snapshot.store.asset_keys())
+    if has_models and snapshot.state.generation and snapshot.vocabulary.coordinates != 3:
+        snapshot.store.put_asset(FORMAT_1_VOCABULARY_ASSET, snapshot.store.vocabulary())
     if snapshot.state.size and snapshot.vocabulary.coordinates:
         retraining.rebuild(snapshot, None)
     elif snapshot.state.generation:
-        if any(key.startswith(MODEL_ASSETS) for key in snapshot.store.asset_keys()):
-            snapshot.store.put_asset(FORMAT_1_WORDS_ASSET, snapshot.store.vocabulary())
         snapshot.store.rebuild(snapshot.store.vocabulary(), lambda old: [each.document for each in old])

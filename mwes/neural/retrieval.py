@@ -108,7 +108,7 @@ def _query_series(snapshot: Snapshot, trained: Trained, query: Query, mirror: bo
     """The query and, if asked, its mirror image."""
     recording = recording_for(snapshot, query)
     return [
-        series_of(version, trained.word_vectors)
+        series_of(version, trained.word_vectors, trained.flat)
         for version in [recording, *([mirror_image(recording)] if mirror else [])]
     ]
 
@@ -118,7 +118,7 @@ def _stored_series(snapshot: Snapshot, trained: Trained, names: Sequence[str]) -
     with counter("Describing", "recordings", len(names)) as advance:
         for some in chunked(names, _RECORDINGS_AT_ONCE):
             yield {
-                recording.name: series_of(recording, trained.word_vectors)
+                recording.name: series_of(recording, trained.word_vectors, trained.flat)
                 for recording in snapshot.recordings(some)
             }
             advance(len(some))

@@ -30,7 +30,7 @@ PARAMETERS = SpanParameters()
 
 def classify(snapshot: Snapshot, trained: Trained, query: Query) -> list[Guess]:
     recording = recording_for(snapshot, query)
-    clip = series_of(recording, trained.word_vectors)
+    clip = series_of(recording, trained.word_vectors, trained.flat)
     if not clip.tracked.any():
         raise ReadError(f"{recording.name or 'the query'}: nobody was tracked in it")
     return guesses(trained, [clip])[0]
@@ -49,7 +49,7 @@ def annotate(snapshot: Snapshot, trained: Trained, query: Query) -> list[Span]:
 
     A span starts and ends where the line between two steps' scores crosses the threshold.
     """
-    series = series_of(recording_for(snapshot, query), trained.word_vectors)
+    series = series_of(recording_for(snapshot, query), trained.word_vectors, trained.flat)
     excess = trained.model.scores(series) * series.tracked_steps()[:, None] - UNDER_WAY
     middles = series.step_middles()
 
@@ -77,7 +77,7 @@ def watch(
     up: str | None = None,
 ) -> Iterator[Event]:
     """An event when each action starts, and one when it ends. Wrong arguments fail before the first frame."""
-    return _events(trained, stream_of(snapshot.vocabulary, trained.word_vectors, frames, fps, joints, up))
+    return _events(trained, stream_of(snapshot.vocabulary, trained.word_vectors, trained.flat, frames, fps, joints, up))
 
 
 def _events(trained: Trained, stream: Stream) -> Iterator[Event]:

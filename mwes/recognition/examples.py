@@ -115,7 +115,7 @@ def load_series(snapshot: Snapshot, names: Sequence[str]) -> dict[str, Series]:
     recordings = (recording for some in chunked(names, 200) for recording in snapshot.recordings(some))
     loaded = {}
     for recording in progress(recordings, "Reading", "recordings", len(names)):
-        series = series_of(recording, WordVectors.of(snapshot.vocabulary))
+        series = series_of(recording, WordVectors.of(snapshot.vocabulary), snapshot.coordinates == 2)
         if series.tracked.any():
             loaded[recording.name] = series
         else:

@@ -19,7 +19,7 @@ from mwes.recognition.examples import Examples, LabelledSeries, load_series
 from mwes.recognition.saving import Saved, fields_of, from_bytes, to_bytes
 from mwes.recognition.series import WordVectors
 from mwes.results import Training
-from mwes.stores.protocol import FORMAT_1_WORDS_ASSET, MODEL_ASSETS, Entry, Filter
+from mwes.stores.protocol import FORMAT_1_VOCABULARY_ASSET, MODEL_ASSETS, Entry, Filter
 
 _HISTORY = "trained"  # The asset that lists each model's method, options, jobs and basis, the oldest first.
 _FORMAT = 1  # Raise it when stored models would be misread.
@@ -45,6 +45,7 @@ class Trained(NamedTuple):
     classes: list[str]
     model: Any
     word_vectors: WordVectors | None  # through which it reads imported words
+    flat: bool = False  # It learnt from image poses as they are, not from bodies in 3D.
 
 
 def train(index: Index, trainer: Trainer, text: str, jobs: Iterable[str] = (), **options: Any) -> Training:
@@ -70,6 +71,7 @@ def train(index: Index, trainer: Trainer, text: str, jobs: Iterable[str] = (), *
         ]
         examples, vocabulary = Examples(recordings), snapshot.vocabulary
         basis = {"examples": _digests(entries)["examples"], "kind": str(vocabulary.kind)}
+        basis["coordinates"] = str(snapshot.coordinates)
         return examples, basis, WordVectors.of(vocabulary)
 
     examples, basis, word_vectors = index.read(read)
@@ -104,7 +106,7 @@ def load(snapshot: Snapshot, job: str, method: str | None, trainer: Trainer) -> 
     if not able:
         raise NotFoundError(f"{snapshot.store.location} has no model to {job} with: {_advice(method)}")
     model = snapshot.memoize(("model", able[-1]["method"]), lambda: _load(snapshot, able[-1], trainer))
-    return Trained(model.classes, model.jobs[job], model.word_vectors)
+    return Trained(model.classes, model.jobs[job], model.word_vectors, model.basis["coordinates"] == "2")
 
 
 def _load(snapshot: Snapshot, line: dict[str, Any], trainer: Trainer) -> Model:
@@ -123,12 +125,13 @@ def _load(snapshot: Snapshot, line: dict[str, Any], trainer: Trainer) -> Model:
         raise OutdatedError(
             f"the {name} model is of {model.basis['kind']}, not {vocabulary.kind}: {_advice(name)}"
         )
-    if not vocabulary.coordinates and model.word_vectors is None:
-        # Format 1 kept no word vectors in a model, so the migration set them aside.
+    if "coordinates" not in model.basis:
+        # Format 1 kept neither these nor word vectors in a model, so the migration set its vocabulary aside.
         first = Vocabulary.from_bytes(
-            snapshot.store.asset(FORMAT_1_WORDS_ASSET) or snapshot.store.vocabulary()
+            snapshot.store.asset(FORMAT_1_VOCABULARY_ASSET) or snapshot.store.vocabulary()
         )
-        if first.digest != model.basis["vocabulary"]:
+        model.basis["coordinates"] = str(first.coordinates)
+        if not vocabulary.coordinates and first.digest != model.basis["vocabulary"]:
             raise OutdatedError(f"the vocabulary changed after the {name} model was trained: {_advice(name)}")
         model = dataclasses.replace(model, word_vectors=WordVectors.of(first))
     if _is_behind(snapshot, model.basis):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mwes.body.gaps import fill_body
 from mwes.encoding.track import UNIT, Vectors
 from mwes.encoding.vocabulary import Vocabulary
+from mwes.errors import MismatchError
 from mwes.index.queries import mirror_image
 from mwes.motion import (
     JOINTS,
@@ -19,6 +20,7 @@ from mwes.motion import (
     Motion,
     Recording,
     Words,
+    is_image,
     seconds_of,
 )
 from mwes.recognition.saving import Saved
@@ -134,14 +136,28 @@ class WordVectors(Saved, tags="WordVectors: vectors centre"):
         return None if vocabulary.coordinates else cls(vocabulary.word_vectors, vocabulary.centre)
 
 
-def series_of(recording: Recording, word_vectors: WordVectors | None) -> Series:
+def series_of(recording: Recording, word_vectors: WordVectors | None, flat: bool) -> Series:
+    """A `flat` model knows image poses as they are. Any other sees them lifted."""
     if isinstance(recording, Motion):
-        return pose_series(recording)
+        return pose_series(poses_for(recording, flat))
     from mwes.encoding.imported import embed
 
     assert word_vectors is not None
     words = np.array(recording.words, order="C")
     return word_series(words, embed(words, word_vectors.vectors, word_vectors.centre))
+
+
+def poses_for(motion: Motion, flat: bool) -> Motion:
+    if flat and not is_image(motion):
+        raise MismatchError(
+            f"{motion.name or 'the query'} holds 3D poses, but the model learnt from image poses alone: "
+            "one that is trained while the collection holds a 3D recording knows both"
+        )
+    if flat or not is_image(motion):
+        return motion
+    from mwes.body.lifting import lifted
+
+    return lifted(motion)
 
 
 def word_series(words: Words, vectors: Vectors) -> Series:

@@ -41,6 +41,7 @@ _log = logging.getLogger("mwes")
 def stream_of(
     vocabulary: Vocabulary,
     word_vectors: WordVectors | None,
+    flat: bool,
     frames: Iterable[Any],
     fps: float,
     joints: Sequence[str],
@@ -53,8 +54,8 @@ def stream_of(
     if not 1 <= fps <= MOST_FPS:
         raise UsageError(f"fps must lie between 1 and {MOST_FPS}, not {fps}")
     axis = ReadOptions(up=up).up
-    if coordinates := vocabulary.coordinates:
-        return pose_steps(frames, FrameConverter(joints, coordinates, fps, axis))
+    if vocabulary.coordinates:
+        return pose_steps(frames, FrameConverter(joints, 2 if flat else 3, fps, axis))
     return word_steps(frames, vocabulary, word_vectors)
 
 
@@ -161,6 +162,8 @@ def _points(frame: Any, shape: tuple[int, int]) -> Floats | None:
         raise ReadError(f"a frame must be {shape[0]} joints of {shape[1]} numbers") from None
     if points.shape == shape or points.shape == (shape[0] * shape[1],):
         return points.reshape(shape)
+    if points.shape == (shape[0], 2):  # Lifting would have to wait a second for what follows.
+        raise ReadError("live image poses need a model that learnt from image poses alone")
     if points.size:
         wanted = f"{shape[0]} joints of {shape[1]} numbers"
         raise ReadError(f"a frame must be {wanted}, not {points.shape}, unless other joints are named")
@@ -177,7 +180,7 @@ def word_steps(frames: Iterable[Any], vocabulary: Vocabulary, word_vectors: Word
         except ValueError:
             raise ReadError("a frame must be one segment's words") from None
         vocabulary.require(document := admit(WordDocument(words)))
-        return series_of(document, word_vectors)
+        return series_of(document, word_vectors, False)
 
     for number, step in enumerate(_checked(frames, segment)):
         if step is not None:

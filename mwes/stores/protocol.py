@@ -23,9 +23,7 @@ MAX_FIELDS = 200  # of one recording
 UNKNOWN_FILE = "?"  # as `Entry.file`: format 1 kept no path
 RETRAINING_ASSET = "growth"  # how much motion came since the vocabulary was trained
 MODEL_ASSETS = "model/"  # and then a method's name
-FORMAT_1_WORDS_ASSET = (
-    "format 1 words"  # the vocabulary that models of imported words had before the migration
-)
+FORMAT_1_VOCABULARY_ASSET = "format 1 words"  # what models of imported words or image poses were trained with
 
 FileKey = Literal["origin", "file", "file_digest"]
 

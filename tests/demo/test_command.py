@@ -36,6 +36,7 @@ def test_the_users_files_and_collection_stay_as_they_are():
     assert "other files" in demo("mwes-demo", status=2) and contents() == before
     said = demo()
     assert f"-c {Path('mwes-demo-2/demo.mwes')}" in said.replace("'", "")
+    assert said.partition("of a video, finds")[2].partition("\n")[0].count("ballgame_") == 3
     after = contents()
     assert after.items() >= before.items()
     assert demo() == said and contents() == after

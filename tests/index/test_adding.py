@@ -131,8 +131,8 @@ def test_nothing_to_index_is_an_error(empty, tmp_path):
 
 
 def test_kinds_do_not_mix_and_the_majority_decides(empty):
-    done = empty.add([flat(action("bow")), action("kick"), action("wave")])
-    assert done.added == 2 and "2D image poses" in done.failed[0]
+    done = empty.add([document("words", 0), flat(action("kick")), action("wave")])
+    assert done.added == 2 and "motion words" in done.failed[0]
     with pytest.raises(MismatchError):
         empty.add(document("words", 0))
     empty.remove(empty.names())

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import mwes
+from mwes.demo import film, perform
 
 RELEASED = "5a5788d"
 ANSWERS = """
@@ -83,3 +84,6 @@ def test_a_collection_of_the_release_opens_whole(released, location, tmp_path, k
         assert (done.added, done.unplaced) == (0, [])
         assert json.loads(json.dumps(shared["answers"](collection)))["labels"] == before["labels"]
         assert {collection.source(name).state for name in collection} == {"unchanged"}
+        if kind != "words":  # Its models still know what they learnt from once the other kind has come.
+            collection.add(film(perform(["run"])) if kind == "3D" else perform(["run"]))
+            assert collection.classify("wave-1")[0].label == "wave"

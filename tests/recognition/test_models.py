@@ -64,7 +64,7 @@ def test_a_single_frame_can_be_asked_about(trained, routine):
 
 def test_queries_that_do_not_fit_are_refused(trained, routine):
     with pytest.raises(MismatchError):
-        trained.classify(Motion(routine.positions[..., :2]))
+        trained.classify(document("words", 0))
     with pytest.raises(ReadError, match="tracked"):
         trained.classify(Motion(np.full((9, 15, 3), np.nan, np.float32)))
 

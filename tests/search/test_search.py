@@ -150,8 +150,7 @@ def test_a_full_cache_changes_no_answer(empty, monkeypatch):
 def test_image_poses_are_searched_as_others_are(empty):
     empty.add([flat(action(kind, number)) for kind in ACTIONS for number in (0, 1)])
     assert empty.search(flat(action("jumping-jack", 2)), 1)[0].name.startswith("jumping-jack")
-    with pytest.raises(MismatchError, match=r"3D poses.*2D image poses"):
-        empty.search(action("wave"))
+    assert empty.search(action("wave", 2), 1)[0].name.startswith("wave")
 
 
 def test_a_query_that_shares_no_word_still_gets_k_results(empty):

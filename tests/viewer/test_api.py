@@ -8,7 +8,7 @@ import pytest
 import mwes
 from mwes.index.queries import mirror_image
 from mwes.viewer.api import Api, application
-from tests.samples import moved, routine
+from tests.samples import flat, moved, routine
 from tests.viewer.harness import serving
 from tests.viewer.recordings import ODD_LABEL, ODD_NAMES, SIZE
 
@@ -33,6 +33,14 @@ def test_poses_are_the_stored_ones(client, collection, name):
     np.testing.assert_allclose(served, stored.positions, atol=6e-4)
     strip = client.get("recording", name=name)["strip"]
     assert len(strip["hues"]) == len(strip["heights"]) >= 1
+
+
+def test_image_poses_are_served_as_stored_or_lifted(client, collection):
+    collection.add(dataclasses.replace(flat(routine("boxing", 7)), name="video"))
+    assert len(client.get("poses", name="video", end=1)["positions"][0][0]) == 2
+    served = client.get("poses", name="video", lifted="true")["positions"]
+    np.testing.assert_allclose(served, mwes.lift(collection.recording("video")).positions, atol=6e-4)
+    assert client.send("GET", "api/clip?name=video&format=bvh&lifted=true").status == 200
 
 
 def test_a_piece_of_poses_has_a_frame_beyond_each_end(client, collection):

@@ -10,6 +10,8 @@ from mwes.viewer import uploads
 from tests.samples import flat, routine
 from tests.viewer.recordings import SIZE
 
+WORDS = b"#objectKey messif.objects.keys.AbstractObjectKey a\n2;mcdr.objects.impl.ObjectMotionWord\n1\n2\n"
+
 
 def content_of(motion, path):
     mwes.write(motion, path)
@@ -43,11 +45,11 @@ def test_of_several_recordings_the_first_is_used_with_a_warning(client, tmp_path
     assert "several recordings" in answer["warnings"][-1]
 
 
-def test_what_cannot_be_searched_is_refused_with_the_cause(client, tmp_path):
+def test_what_cannot_be_searched_is_refused_with_the_cause(client):
     for files, cause in [
         ({"photo.png": b"\x89PNG"}, "photo.png: not a kind of motion file"),
         ({"take.bvh": b""}, "take.bvh: it is empty"),
-        ({"flat.npz": content_of(flat(routine("boxing", 0)), tmp_path / "flat.npz")}, "2D"),
+        ({"words.data": WORDS}, "motion words"),
     ]:
         answer = client.upload(files)
         assert answer.status == 400
