@@ -23,7 +23,9 @@ _LIMB_ENDS = [at for at, name in enumerate(mwes.JOINTS) if name.endswith(("elbow
 def among_image_poses(name: str) -> float:
     """Precision at k*, over the clips that can be read."""
     with collection_of(DATA / name / "recordings") as collection:
-        labels = {key: label for key, label in labels_in(DATA / name / "labels.csv").items() if key in collection}
+        labels = {
+            key: label for key, label in labels_in(DATA / name / "labels.csv").items() if key in collection
+        }
         return precision(collection, labels, "free", "default")[0]
 
 
@@ -31,7 +33,9 @@ def across() -> float:
     """The image poses of across.csv ask its 3D recordings: precision at 10."""
     with (DATA / "across.csv").open() as file:
         rows = list(csv.DictReader(file))
-    motions = [dataclasses.replace(mwes.read(DATA / row["file"]), name=str(at)) for at, row in enumerate(rows)]
+    motions = [
+        dataclasses.replace(mwes.read(DATA / row["file"]), name=str(at)) for at, row in enumerate(rows)
+    ]
     solid = [motion for motion in motions if motion.positions.shape[2] == 3]
     sizes, shares = Counter(rows[int(motion.name)]["label"] for motion in solid), []
     with collection_of(solid) as collection:
@@ -48,7 +52,8 @@ def originals_found(name: str) -> float:
     motions = mwes.read_all(DATA / name / "recordings")
     with collection_of(motions) as collection:
         return 100 * statistics.fmean(
-            collection.search(film(motion, seed), 1)[0].name == motion.name for seed, motion in enumerate(motions)
+            collection.search(film(motion, seed), 1)[0].name == motion.name
+            for seed, motion in enumerate(motions)
         )
 
 
@@ -71,7 +76,9 @@ def limb_degrees(motions: list[mwes.Motion]) -> float:
         spans = positions[:, _LIMB_ENDS] - positions[:, np.take(PARENTS, _LIMB_ENDS)]
         return spans / np.linalg.norm(spans, axis=2, keepdims=True)
 
-    cosines = [np.vecdot(bones(each), bones(mwes.lift(film(each, seed)))) for seed, each in enumerate(motions)]
+    cosines = [
+        np.vecdot(bones(each), bones(mwes.lift(film(each, seed)))) for seed, each in enumerate(motions)
+    ]
     return float(np.degrees(np.arccos(np.concatenate(cosines).clip(-1, 1))).mean())
 
 

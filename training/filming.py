@@ -10,7 +10,18 @@ from scipy.interpolate import CubicSpline
 from scipy.ndimage import convolve1d
 
 from mwes import demo
-from mwes.body.lifting import ANSWER, BONES, CONTEXT, FPS, HEADING, INPUTS, REACH, SEEN, VELOCITY, fill_windows
+from mwes.body.lifting import (
+    ANSWER,
+    BONES,
+    CONTEXT,
+    FPS,
+    HEADING,
+    INPUTS,
+    REACH,
+    SEEN,
+    VELOCITY,
+    fill_windows,
+)
 from mwes.motion import JOINTS, Floats
 
 RATE = 30  # frames a second at which the motion is kept
@@ -58,7 +69,9 @@ class Library(NamedTuple):
 
     @classmethod
     def read(cls, data: Path, held_back: bool = False) -> "Library":
-        kept = [(source, _frames(*rest)) for source, *rest in recordings(data, held_back) if _is_sound(rest[0])]
+        kept = [
+            (source, _frames(*rest)) for source, *rest in recordings(data, held_back) if _is_sound(rest[0])
+        ]
         sizes = np.array([len(frames) for _, frames in kept])
         frames, ends = np.concatenate([frames for _, frames in kept]), np.cumsum(sizes)
         odds, sources = _rarity(frames), np.repeat([list(SHARES).index(source) for source, _ in kept], sizes)
@@ -93,7 +106,8 @@ def _rarity(frames: Floats) -> NDArray[np.float64]:
     moments = np.hstack([poses, np.roll(poses, 1, axis=0) - poses])
     others = moments[:: len(moments) // 1500]
     distances = [
-        np.partition(np.vecdot(others, others) - 2 * some @ others.T, 10, axis=1)[:, 10] + np.vecdot(some, some)
+        np.partition(np.vecdot(others, others) - 2 * some @ others.T, 10, axis=1)[:, 10]
+        + np.vecdot(some, some)
         for some in np.array_split(moments, 100)
     ]
     return np.concatenate(distances).clip(0.3, 5).repeat(8)[: len(frames)].astype(np.float64)
@@ -246,9 +260,9 @@ class Filming:
         image += self._drift(10, joints, 2) * self._factor(0.002, 0.03, 1, 1, 1)
         for _ in range(3):  # A joint strays.
             clips, frames = np.nonzero(self._run(4) & self._some(0.2)[:, None])
-            image[clips, frames, self._random.integers(joints, size=self._clips)[clips]] += self._normal(0.2, 2)[
-                clips
-            ]
+            image[clips, frames, self._random.integers(joints, size=self._clips)[clips]] += self._normal(
+                0.2, 2
+            )[clips]
         for pairs in (_ARMS, _LEGS, _LEGS[:, 1:], np.hstack([_ARMS, _LEGS])):
             clips, frames = (each[:, None] for each in np.nonzero(self._run(8) & self._some(0.06)[:, None]))
             image[clips, frames, pairs.ravel()] = image[clips, frames, pairs[::-1].ravel()]

@@ -80,7 +80,10 @@ class Soap:
             left, right = self._axes
             self._axes = [torch.linalg.eigh(spread.double())[1].float() for spread in self._spreads]
             left, right = self._axes[0].mT @ left, right.mT @ self._axes[1]
-            self._mean, self._square = left @ self._mean @ right, left.square() @ self._square @ right.square()
+            self._mean, self._square = (
+                left @ self._mean @ right,
+                left.square() @ self._square @ right.square(),
+            )
         left, right = self._axes
         gradient = left.mT @ gradient @ right
         self._mean.lerp_(gradient, 0.07)
@@ -119,7 +122,10 @@ def train(data: Path, output: Path, steps: int, seed: int) -> None:
                 answers = network(held_inputs)
             cosines = torch.cosine_similarity(answers, held_truth, dim=3)[..., : len(BONES)]
             degrees, loss = cosines.clamp(-1, 1).acos().rad2deg().mean(), loss_of(answers, held_truth)
-            print(f"step {step}, {time.process_time():.0f} s: loss {loss:.4f}, {degrees:.2f} degrees", flush=True)
+            print(
+                f"step {step}, {time.process_time():.0f} s: loss {loss:.4f}, {degrees:.2f} degrees",
+                flush=True,
+            )
             save_file({name: each.detach().half() for name, each in network.weights.items()}, output)
 
 

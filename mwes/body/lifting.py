@@ -30,9 +30,13 @@ REACH = 2  # It answers for so many frames each way.
 
 # It sees the head, the left side and the right side. Trackers disagree on the neck and the pelvis.
 _SIDE = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-SEEN = np.array([JOINTS.index(name) for name in ("head", *(f"{s}_{j}" for s in ("left", "right") for j in _SIDE))])
+SEEN = np.array(
+    [JOINTS.index(name) for name in ("head", *(f"{s}_{j}" for s in ("left", "right") for j in _SIDE))]
+)
 _STEADINESS = np.array([0.1, *(1.0, 0.05, 0.02, 1.0, 0.05, 0.02) * 2], np.float32)
-_LINKS = np.array([(1, 2), (2, 3), (1, 4), (4, 5), (5, 6), (7, 8), (8, 9), (7, 10), (10, 11), (11, 12), (1, 7)])
+_LINKS = np.array(
+    [(1, 2), (2, 3), (1, 4), (4, 5), (5, 6), (7, 8), (8, 9), (7, 10), (10, 11), (11, 12), (1, 7)]
+)
 _LINK_METRES = np.array([*(0.29, 0.26, 0.5, 0.43, 0.42) * 2, 0.36], np.float32)
 _FRAME_INPUTS = 3 * len(_SIDE) + 3
 INPUTS = len(CONTEXT) * _FRAME_INPUTS
@@ -50,7 +54,9 @@ ANSWER = (2 * REACH + 1, len(BONES) + 2, 3)
 PARTNERS = np.array([0, 1, 2, 3, 6, 7, 4, 5, 10, 11, 8, 9, VELOCITY, HEADING])
 SIGNS = np.array([(1, -1, -1) if at in (2, 3, HEADING) else (-1, 1, 1) for at in range(14)], np.float32)
 # For the bone that ends in each joint but the pelvis: its place among BONES, and its length along that.
-_PLACES = np.array([BONES.index(name if name in BONES else name.replace("right", "left")) for name in JOINTS[1:]])
+_PLACES = np.array(
+    [BONES.index(name if name in BONES else name.replace("right", "left")) for name in JOINTS[1:]]
+)
 _SPANS = BONE_LENGTHS * np.array([1 if name in BONES else -1 for name in JOINTS[1:]], np.float32)
 _PARENTS = np.array(PARENTS)
 # For each of JOINTS, two among SEEN of which either shows it: a hand shows its elbow, and one hip the other.
@@ -99,7 +105,9 @@ def _network() -> Network:
         return result.reshape(*matrices.shape[:-2], -1)
 
     arrays = load(WEIGHTS.read_bytes())
-    ups, downs = (np.stack([arrays[f"{kind}{at}"] for at in range(len(arrays) // 2 - 1)]) for kind in ("up", "down"))
+    ups, downs = (
+        np.stack([arrays[f"{kind}{at}"] for at in range(len(arrays) // 2 - 1)]) for kind in ("up", "down")
+    )
     return Network(*map(banks, (arrays["first"], ups, downs, arrays["last"])))
 
 
@@ -152,8 +160,12 @@ def _unswap(points: Floats, swap_cost: float, swapped_cost: float) -> None:
                     size = apart if apart > size else size
             for left in limb:
                 right = left + sides
-                gain = _apart(points, frame, left, frame - 1, left) + _apart(points, frame, right, frame - 1, right)
-                gain -= _apart(points, frame, left, frame - 1, right) + _apart(points, frame, right, frame - 1, left)
+                gain = _apart(points, frame, left, frame - 1, left) + _apart(
+                    points, frame, right, frame - 1, right
+                )
+                gain -= _apart(points, frame, left, frame - 1, right) + _apart(
+                    points, frame, right, frame - 1, left
+                )
                 saved += gain / size if abs(gain) < np.inf and size > 0 else 0.0
             cost = swap_cost - saved
             turned[frame, 0], turned[frame, 1] = changed + cost < kept, kept + cost < changed
@@ -221,7 +233,10 @@ def fill_windows(points: Floats, middles: NDArray[np.int64], inputs: Floats) -> 
             for left in range(1, 1 + len(_SIDE)):
                 for axis in range(3):
                     other = pose[left + len(_SIDE), axis] * (1 if axis else -1)
-                    inputs[0, row, at], inputs[1, row, at] = pose[left, axis] + other, pose[left, axis] - other
+                    inputs[0, row, at], inputs[1, row, at] = (
+                        pose[left, axis] + other,
+                        pose[left, axis] - other,
+                    )
                     at += 1
             inputs[0, row, at], inputs[1, row, at] = pose[0, 1], pose[0, 0]
             inputs[0, row, at + 1], inputs[1, row, at + 1] = pose[0, 2], 0.0
@@ -231,7 +246,13 @@ def fill_windows(points: Floats, middles: NDArray[np.int64], inputs: Floats) -> 
 
 @kernel
 def _add_answers(
-    points: Floats, middles: NDArray[np.int64], first: Floats, ups: Floats, downs: Floats, last: Floats, vectors: Floats
+    points: Floats,
+    middles: NDArray[np.int64],
+    first: Floats,
+    ups: Floats,
+    downs: Floats,
+    last: Floats,
+    vectors: Floats,
 ) -> None:
     """Fill `vectors`, (frames, 14, 3) zeros, with the mean of the answers for each frame."""
     width = first.shape[1] // INPUTS
@@ -254,7 +275,9 @@ def _add_answers(
                 even, odd = wide[0, row], wide[1, row]
                 for at in range(hidden):
                     own = max(even[at] + odd[at], np.float32(0.0)) * (even[hidden + at] + odd[hidden + at])
-                    mirrored = max(even[at] - odd[at], np.float32(0.0)) * (even[hidden + at] - odd[hidden + at])
+                    mirrored = max(even[at] - odd[at], np.float32(0.0)) * (
+                        even[hidden + at] - odd[hidden + at]
+                    )
                     gated[0, row, at], gated[1, row, at] = (own + mirrored) * scale, (own - mirrored) * scale
             _layer(gated, count, downs[block], change)
             for half in range(2):
@@ -281,7 +304,14 @@ def _add_answers(
 @kernel
 def _layer(rows: Floats, count: int, banks: Floats, products: Floats) -> None:
     for half in range(2):
-        multiply(rows[half], variable(0), count, banks[half], products.shape[2] // WIDTH, products[half].reshape(-1))
+        multiply(
+            rows[half],
+            variable(0),
+            count,
+            banks[half],
+            products.shape[2] // WIDTH,
+            products[half].reshape(-1),
+        )
 
 
 @kernel

@@ -46,10 +46,18 @@ def film(motion: Motion, seed: int = 0) -> Motion:
     random = np.random.default_rng([2, seed])
     points = motion.positions - np.nanmean(motion.positions, axis=(0, 1))
     for axes, angle in (([0, 2], random.uniform(-np.pi, np.pi)), ([1, 2], random.normal(0, np.radians(9)))):
-        points[..., axes] = points[..., axes] @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+        points[..., axes] = points[..., axes] @ [
+            [np.cos(angle), np.sin(angle)],
+            [-np.sin(angle), np.cos(angle)],
+        ]
     distance = random.uniform(3, 9)
     depths = distance + np.nanmax(points[..., 2]) - points[..., 2:]
-    pixels = _PIXELS_A_METRE * distance / depths * (points[..., :2] + random.normal(0, _JITTER, (*depths.shape[:2], 2)))
+    pixels = (
+        _PIXELS_A_METRE
+        * distance
+        / depths
+        * (points[..., :2] + random.normal(0, _JITTER, (*depths.shape[:2], 2)))
+    )
     return Motion((pixels + _PICTURES_MIDDLE).astype(np.float32), motion.joints, motion.fps, motion.name)
 
 

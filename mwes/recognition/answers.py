@@ -77,7 +77,9 @@ def watch(
     up: str | None = None,
 ) -> Iterator[Event]:
     """An event when each action starts, and one when it ends. Wrong arguments fail before the first frame."""
-    return _events(trained, stream_of(snapshot.vocabulary, trained.word_vectors, trained.flat, frames, fps, joints, up))
+    return _events(
+        trained, stream_of(snapshot.vocabulary, trained.word_vectors, trained.flat, frames, fps, joints, up)
+    )
 
 
 def _events(trained: Trained, stream: Stream) -> Iterator[Event]:

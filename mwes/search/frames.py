@@ -181,7 +181,9 @@ class CopyCheck:
             return Poses.of([unread[wanted[digest]]] if wanted[digest] in unread else [], probe.is_flat)
 
         for digest in wanted:
-            self._poses[digest] = snapshot.memoize(("copy", probe.is_flat, digest), functools.partial(read, digest), True)
+            self._poses[digest] = snapshot.memoize(
+                ("copy", probe.is_flat, digest), functools.partial(read, digest), True
+            )
 
     def __call__(self, name: str, near: float | None = None) -> Copy | None:
         """If the recording holds a copy: starting `near` that second, or the shorter inside the longer."""
@@ -197,9 +199,7 @@ class CopyCheck:
         else:
             reach = max(min(own, 4 * round(FPS)), round(2 * SEGMENT_SHIFT * FPS))
             first, last = max(-1, round(near * FPS) - reach), min(frames - own + 1, round(near * FPS) + reach)
-        distance, at = _closest(
-            *probe[:2], poses.directions, WIDTH + first, last - first + 1, farthest
-        )
+        distance, at = _closest(*probe[:2], poses.directions, WIDTH + first, last - first + 1, farthest)
         if distance > farthest:
             return None
         at -= WIDTH

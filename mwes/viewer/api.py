@@ -122,7 +122,9 @@ class Api:
     )
     def clip(self, given: Given[schemas.ClipParameters]) -> Response:
         """A stretch as a file."""
-        motion = self._collection.clip(self._recording(given) if given.lifted else self._query(given), given.start, given.end)
+        motion = self._collection.clip(
+            self._recording(given) if given.lifted else self._query(given), given.start, given.end
+        )
         with tempfile.TemporaryDirectory(prefix="mwes-") as folder:
             path = Path(folder, f"clip.{given.format}")
             mwes.write(motion, path)

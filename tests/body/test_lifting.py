@@ -76,7 +76,9 @@ def test_the_kernels_answer_as_their_slow_twins():
     points, middles = gappy_points()
     answers = slow_network(np.swapaxes([slow_window(points, middle) for middle in middles], 0, 1))
     sums, totals = np.zeros((len(points), *ANSWER[1:])), np.zeros((len(points), 1, 1))
-    for (middle, answer), offset in itertools.product(zip(middles, answers, strict=True), range(-REACH, REACH + 1)):
+    for (middle, answer), offset in itertools.product(
+        zip(middles, answers, strict=True), range(-REACH, REACH + 1)
+    ):
         if 0 <= middle + offset < len(points):
             sums[middle + offset] += (REACH + 1 - abs(offset)) * answer[REACH + offset]
             totals[middle + offset] += REACH + 1 - abs(offset)
@@ -90,7 +92,9 @@ def test_the_weights_are_small_and_fit_the_training_script():
     from training.lifting import Network
 
     network, inputs = Network(), np.random.default_rng(0).standard_normal((2, 5, INPUTS), np.float32)
-    network.weights.load_state_dict({name: torch.tensor(each) for name, each in load_file(lifting.WEIGHTS).items()})
+    network.weights.load_state_dict(
+        {name: torch.tensor(each) for name, each in load_file(lifting.WEIGHTS).items()}
+    )
     np.testing.assert_allclose(network(torch.tensor(inputs)).detach(), slow_network(inputs), atol=1e-3)
     assert lifting.WEIGHTS.stat().st_size < 4e6
 
@@ -141,7 +145,9 @@ def test_a_mirror_image_gives_the_mirrored_body_and_size_and_place_do_not_count(
     image = film(action("throw"), 1)
     body = lifted(image)
     np.testing.assert_allclose(lifted(mirror_image(image)).positions, mirror_image(body).positions, atol=1e-3)
-    np.testing.assert_allclose(lifted(moved(image, image.positions / 50 - 7)).positions, body.positions, atol=1e-3)
+    np.testing.assert_allclose(
+        lifted(moved(image, image.positions / 50 - 7)).positions, body.positions, atol=1e-3
+    )
 
 
 def test_what_the_camera_did_not_show_stays_unknown():
@@ -155,7 +161,9 @@ def test_what_the_camera_did_not_show_stays_unknown():
     assert unknown([0, 9, 12, *LEGS])[:, [0, 9, 12]].all()
     assert not unknown([0, 1, 3, 4, 9]).any()  # A hand shows its elbow, and one hip the other.
     assert not unknown(LEGS, slice(frames // 3)).any()
-    assert unknown(LEGS, slice(10, None))[:, LEGS].all(axis=1).tolist() == [False] * 10 + [True] * (frames - 10)
+    assert unknown(LEGS, slice(10, None))[:, LEGS].all(axis=1).tolist() == [False] * 10 + [True] * (
+        frames - 10
+    )
     assert unknown(slice(None), slice(20, 50)).all(axis=1).nonzero()[0].tolist() == list(range(20, 50))
 
 

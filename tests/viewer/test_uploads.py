@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import mwes
 from mwes.viewer import uploads
-from tests.samples import flat, routine
+from tests.samples import routine
 from tests.viewer.recordings import SIZE
 
 WORDS = b"#objectKey messif.objects.keys.AbstractObjectKey a\n2;mcdr.objects.impl.ObjectMotionWord\n1\n2\n"
