@@ -58,7 +58,7 @@ def read_clip(
 
 
 def lift(motion: "Motion | AnyPath", **reading: Any) -> "Motion":
-    """Image poses as a body in 3D, frame for frame. What the camera never saw is NaN. 3D poses stay as they are."""
+    """Image poses as a body in 3D, frame for frame, with NaN for what the camera never saw."""
     from mwes.body.lifting import lifted
     from mwes.index.validation import recording_in
     from mwes.motion import Motion

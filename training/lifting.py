@@ -55,7 +55,7 @@ def _crossed(halves: Tensor) -> Tensor:
 
 
 def loss_of(answers: Tensor, truth: Tensor) -> Tensor:
-    """Distances, not their squares, so that of two readings of a picture it takes one. Movement counts too."""
+    """Distances, not their squares, so that it takes one of a picture's two readings. Movement counts too."""
     errors = answers - truth
     errors = torch.cat([errors, 2 * (errors[:, 3:] - errors[:, :2])], dim=1)
     return ((errors.square() @ torch.ones(3) + 1e-3).sqrt() * _IMPORTANCE).mean()

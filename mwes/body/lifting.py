@@ -33,6 +33,7 @@ _SIDE = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 SEEN = np.array(
     [JOINTS.index(name) for name in ("head", *(f"{s}_{j}" for s in ("left", "right") for j in _SIDE))]
 )
+# What each counts for in placing a frame, and the links between them that tell the body's size
 _STEADINESS = np.array([0.1, *(1.0, 0.05, 0.02, 1.0, 0.05, 0.02) * 2], np.float32)
 _LINKS = np.array(
     [(1, 2), (2, 3), (1, 4), (4, 5), (5, 6), (7, 8), (8, 9), (7, 10), (10, 11), (11, 12), (1, 7)]
@@ -42,7 +43,7 @@ _FRAME_INPUTS = 3 * len(_SIDE) + 3
 INPUTS = len(CONTEXT) * _FRAME_INPUTS
 
 # For each frame it gives 14 vectors. The first 12 are the directions of these bones, by the joints that they
-# end in, on a body that faces +Z. Then come the pelvis's velocity, and where the body's left lies in the scene.
+# end in, on a body that faces +Z. Then come the pelvis's velocity, and the body's left in the scene.
 BONES = (
     "neck", "head", "left_shoulder", "left_hip",
     "left_elbow", "left_wrist", "right_elbow", "right_wrist",
@@ -147,7 +148,7 @@ def _known(seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 @kernel
 def _unswap(points: Floats, swap_cost: float, swapped_cost: float) -> None:
-    """Trackers mistake left for right for some frames. Find the cheapest sides for arms and legs (Viterbi)."""
+    """Trackers mistake left for right for some frames. Find each limb's cheapest sides (Viterbi)."""
     frames, sides = len(points), len(_SIDE)
     turned = np.zeros((frames, 2), np.bool_)  # whether the best way to each state came from the other
     for limb in _LIMBS:

@@ -39,7 +39,7 @@ def perform(actions: Sequence[str], seed: int = 0) -> Motion:
 
 
 def film(motion: Motion, seed: int = 0) -> Motion:
-    """The image poses, in pixels, that a tracker might give of a 3D motion. Each seed puts the camera elsewhere.
+    """The image poses, in pixels, that a tracker might give of a 3D motion. Each seed is another camera.
 
     It stands on any side, 3 to 9 m from the nearest that the person comes, and is tilted by about 9 degrees.
     """

@@ -125,8 +125,7 @@ class PoseEncoder:
             self.vocabulary.require(recording)
             if is_image(recording) and self.vocabulary.lifting != weights_digest():
                 raise OutdatedError(
-                    "this mwes lifts image poses with other weights than the collection's words were made with: "
-                    "run `mwes rebuild`"
+                    "this mwes lifts image poses with other weights than the collection's: run `mwes rebuild`"
                 )
         motions = [motion for motion in recordings if isinstance(motion, Motion)]
         features, speeds, tracked, offsets, held = describe(
