@@ -11,7 +11,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ from mwes.body.canonical import directions
 from mwes.body.lifting import lifted
 from mwes.body.parts import ALL_PARTS, PATH, bones_in
 from mwes.encoding.track import UNIT, Offsets, Track, offsets_of
-from mwes.errors import MismatchError, UsageError
+from mwes.errors import MismatchError, StaleError, UsageError
 from mwes.index.batches import in_chunks
 from mwes.index.queries import Variant
 from mwes.index.snapshot import Snapshot
@@ -44,6 +44,7 @@ class FrameMatching:
     copy_share: float = 0.1  # So much would score a half,
     least_copy: float = 0.9  # and below this score it is another performance.
     still_degrees: float = 4.0  # The bones count as varying at least so much.
+    unconfirmed: float = 0.995  # Scores of poses are scaled by this, so that a confirmed copy comes first.
     # Only what scores about as well as the query would against itself, cut between segments, may be a copy.
     margin: float = 0.03
     most_seconds: float = 1800.0  # of poses that one query looks at
@@ -86,24 +87,64 @@ class Probe(NamedTuple):
     solid: Callable[[], "Probe"] | None = None  # of image poses: gives the same frames, lifted
 
     @classmethod
-    def of(cls, variant: Variant, parts: int, start: float = 0.0, end: float = math.inf) -> "Probe":
-        motion = variant.recording
-        if not isinstance(motion, Motion):
+    def of(
+        cls, variant: Variant, parts: int, start: float = 0.0, end: float = math.inf, keep_flat: bool = True
+    ) -> "Probe":
+        if not variant.snapshot.vocabulary.coordinates:
             raise MismatchError("motion words alone have no poses to compare")
-        first = min(round(start * motion.fps), len(motion.positions) - 1)
-        stop = max(first + 1, round(min(end, motion.duration) * motion.fps))
-
-        def cut(whole: Motion) -> Probe:
-            own = _directions(Motion(whole.positions[first:stop], fps=whole.fps))
-            own[:, [bone not in bones_in(parts or ALL_PARTS) for bone in _BONES]] = 0
-            return cls(own, is_image(whole), _variance(own))
-
-        solid = functools.cache(lambda: cut(lifted(motion))) if is_image(motion) else None
-        return cut(motion)._replace(solid=solid)
+        if isinstance(variant.query, str) and (
+            kept := _kept_poses(variant.snapshot, [variant.query], keep_flat)
+        ):
+            is_flat = kept[variant.query].flat[0]
+            stored = kept[variant.query].directions[..., WIDTH:-WIDTH]
+            stored = stored[..., _frames_of(start, end, stored.shape[2], FPS)]
+            own = stored.transpose(2, 0, 1).astype(np.float32, "C")
+            own *= (np.float32(UNIT) / np.sqrt(np.vecdot(own, own)).clip(1))[..., None]
+        else:
+            motion = cast(Motion, variant.recording)
+            motion = motion if keep_flat else lifted(motion)
+            is_flat = is_image(motion)
+            own = _directions(
+                Motion(
+                    motion.positions[_frames_of(start, end, len(motion.positions), motion.fps)],
+                    fps=motion.fps,
+                )
+            )
+        if parts:
+            own[:, [bone not in bones_in(parts) for bone in _BONES]] = 0
+        solid = functools.cache(lambda: cls.of(variant, parts, start, end, False)) if is_flat else None
+        return cls(own, is_flat, _variance(own), solid)
 
     def against(self, flat: bool) -> "Probe":
         """As it is compared with image poses, or with a 3D body."""
         return self if flat or self.solid is None else self.solid()
+
+
+def _frames_of(start: float, end: float, frames: int, fps: float) -> slice:
+    """At least one."""
+    first = min(round(start * fps), frames - 1)
+    return slice(first, max(first + 1, round(min(end * fps, frames))))
+
+
+def _kept_poses(snapshot: Snapshot, names: Sequence[str], keep_flat: bool) -> dict[str, Poses]:
+    """Of the first of these recordings, up to a limit. Equal ones are read once, and count once."""
+    known, firsts, seconds = snapshot.summaries(names), dict[str, str](), 0.0
+    stored = [name for name in dict.fromkeys(names) if name in known]
+    for name in stored:
+        duration, digest = known[name]
+        if digest not in firsts and seconds < FRAME_MATCHING.most_seconds:
+            firsts[digest], seconds = name, seconds + duration
+
+    def read(absent: list[int]) -> list[Poses]:
+        wanted = list(map(list(firsts.values()).__getitem__, absent))
+        recordings = snapshot.recordings(wanted)
+        if len(recordings) < len(wanted):
+            raise StaleError(f"{snapshot.store.location} changed during this read")
+        return [Poses.of([recording], keep_flat) for recording in recordings]
+
+    key = "flat poses" if keep_flat and snapshot.images else "poses"
+    poses = dict(zip(firsts, snapshot.memoize_each(key, list(firsts), read), strict=True))
+    return {name: own for name in stored if (own := poses.get(known[name].digest))}
 
 
 def _directions(motion: Motion) -> Floats:
@@ -161,34 +202,15 @@ def least_for_copy(track: Track, segments: slice, stride: float = 1.0) -> float:
 
 
 class CopyCheck:
-    """Looks at the poses of close matches. Equal recordings are read once, and so get equal answers."""
+    """Looks at the poses of close matches."""
 
     def __init__(self, snapshot: Snapshot, probe: Probe, names: Sequence[str]) -> None:
         """`names` are those that will be asked about, the likeliest first."""
-        self._probe, self._known = probe, snapshot.summaries(names)
-        self._poses: dict[str, Poses] = {}
-        wanted, seconds = dict[str, str](), 0.0
-        for name in filter(self._known.__contains__, names):
-            duration, digest = self._known[name]
-            if digest not in wanted and seconds < FRAME_MATCHING.most_seconds:
-                wanted[digest], seconds = name, seconds + duration
-        unread: dict[str, Recording] = {}
-
-        def read(digest: str) -> Poses:
-            if wanted[digest] not in unread:  # One request fetches this and all that follow.
-                rest = [name for each, name in wanted.items() if each not in self._poses]
-                unread.update((recording.name, recording) for recording in snapshot.recordings(rest))
-            return Poses.of([unread[wanted[digest]]] if wanted[digest] in unread else [], probe.is_flat)
-
-        for digest in wanted:
-            self._poses[digest] = snapshot.memoize(
-                ("copy", probe.is_flat, digest), functools.partial(read, digest), True
-            )
+        self._probe, self._poses = probe, _kept_poses(snapshot, names, probe.is_flat)
 
     def __call__(self, name: str, near: float | None = None) -> Copy | None:
         """If the recording holds a copy: starting `near` that second, or the shorter inside the longer."""
-        poses = self._poses.get(self._known[name].digest) if name in self._known else None
-        if not poses or not poses.names:
+        if not (poses := self._poses.get(name)):
             return None
         probe = self._probe.against(poses.flat[0])
         variance = probe.variance + math.radians(FRAME_MATCHING.still_degrees) ** 2
@@ -285,7 +307,7 @@ def _distances(
             ) + 1
             shown = sums[4, lane] / max(1, asked)
             distances[block + lane] = (
-                (max(0.0, mean - _ROUNDING) + 1e-3 * mean) / shown if shown > 0.2 else _FAR
+                (max(0.0, mean - _ROUNDING) + 1e-3 * abs(mean)) / shown if shown > 0.2 else _FAR
             )
     for rest in range(whole, len(distances)):
         distances[rest] = _FAR
