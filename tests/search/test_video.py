@@ -85,7 +85,7 @@ def test_other_weights_arrive_by_a_rebuild_and_never_mix(empty, monkeypatch):
     def recorded():
         return empty._index.read(lambda snapshot: snapshot.vocabulary.lifting)
 
-    empty.add([routine("boxing", 0), routine("workout", 0), routine("warmup", 0), video("wave", 1)])
+    empty.add([*(routine("boxing", number) for number in range(5)), video("wave", 1)])
     first = recorded()
     ship("later")
     empty.add(action("wave"))
