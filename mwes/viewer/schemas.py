@@ -113,7 +113,7 @@ class ListParameters(Filtered):
 
 
 class PoseParameters(Interval, Subject):
-    lifted: bool = Field(False, description="Image poses as a body in 3D")
+    lifted: Flag = Field(default=False, description="Image poses as a body in 3D")
 
 
 class ClipParameters(PoseParameters):

@@ -13,7 +13,7 @@ from mwes.body import measures
 from mwes.encoding.settings import Settings
 from mwes.errors import MismatchError, NotFoundError, OutdatedError, ReadError, UsageError
 from mwes.index.queries import mirror_image
-from tests.samples import document, flat
+from tests.samples import document
 
 ROUTINE = ["walk", "kick", "wave", "squat"]
 
@@ -154,9 +154,9 @@ def test_a_model_is_refused_once_the_collection_holds_another_kind(empty):
     labelled(empty, [("kick", kick), ("wave", demo.perform(["wave"]))])
     empty.train(jobs=["classify"])
     empty.remove(empty.names())
-    empty.add(flat(kick))
-    with pytest.raises(OutdatedError, match="of 3D poses, not 2D"):
-        empty.classify(flat(kick))
+    empty.add(document("words", 0))
+    with pytest.raises(OutdatedError, match="of poses, not motion words"):
+        empty.classify("words")
 
 
 def test_a_model_of_words_outlasts_a_new_vocabulary(location):

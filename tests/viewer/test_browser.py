@@ -1,5 +1,6 @@
 """The page in headless Chromium. The `page` fixture fails a test on any error in the console."""
 
+import dataclasses
 import os
 import re
 import stat
@@ -15,6 +16,7 @@ from playwright.sync_api import expect
 
 import mwes
 from mwes.cli.main import main
+from mwes.demo import film
 from tests.samples import routine
 from tests.viewer.harness import Client, serve_command, serving
 from tests.viewer.recordings import ODD_LABEL, ODD_NAMES, SIZE
@@ -227,7 +229,16 @@ def test_image_poses_play_flat(page, flat_client):
     visit(page, flat_client, name="boxing/0")
     expect(page.locator(BODIES)).to_have_count(2)
     expect(page.locator(".orbits")).to_have_count(0)
-    expect(page.locator(".clips button")).to_have_text(["NPZ"])
+    expect(page.locator(".clips button")).to_have_text(["BVH", "NPZ"])
+
+
+def test_image_poses_play_beside_3d_recordings(page, client, collection):
+    collection.add(dataclasses.replace(film(collection.recording("boxing/0")), name="video"))
+    visit(page, client, name="video")
+    expect(page.locator(BODIES)).to_have_count(2)
+    with page.expect_download() as saved:
+        page.locator(".clips button").first.click()
+    assert saved.value.path().read_text().startswith("HIERARCHY")
 
 
 def test_words_alone_show_timelines_on_a_phone(page, words_client):
