@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mwes.measuring.cycles import cycles
     from mwes.methods import Method
     from mwes.motion import JOINTS, Motion, Name, WordDocument
-    from mwes.results import Guess, Hit, Match, Span
+    from mwes.results import Duplicate, Guess, Hit, Match, Span
     from mwes.stores.protocol import Entry, Filter
     from mwes.tools import (
         dashboard_objects,
@@ -33,10 +33,11 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
-    "JOINTS", "Collection", "Comparison", "Entry", "Error", "Filter", "Guess", "Hit", "Match", "Method",
-    "Motion", "Name", "Settings", "Span", "WordDocument", "compare", "cycles", "dashboard_objects", "delete",
-    "draw_motion_images", "draw_poses", "format_spans", "import_dashboard", "inspect_files", "layout_joints",
-    "lift", "local_server", "motion_files", "open", "parse_seconds", "read", "read_all", "read_clip", "write",
+    "JOINTS", "Collection", "Comparison", "Duplicate", "Entry", "Error", "Filter", "Guess", "Hit", "Match",
+    "Method", "Motion", "Name", "Settings", "Span", "WordDocument", "compare", "cycles", "dashboard_objects",
+    "delete", "draw_motion_images", "draw_poses", "format_spans", "import_dashboard", "inspect_files",
+    "layout_joints", "lift", "local_server", "motion_files", "open", "parse_seconds", "read", "read_all",
+    "read_clip", "write",
 ]  # fmt: skip
 
 # Each is imported on first use, so that `mwes --help` loads no numerical library.
@@ -50,7 +51,7 @@ _HOMES = {
     "measuring.cycles": ("cycles",),
     "methods": ("Method",),
     "motion": ("JOINTS", "Motion", "Name", "WordDocument"),
-    "results": ("Guess", "Hit", "Match", "Span"),
+    "results": ("Duplicate", "Guess", "Hit", "Match", "Span"),
     "stores.protocol": ("Entry", "Filter"),
     "encoding.settings": ("Settings",),
     "tools": (

@@ -20,6 +20,7 @@ from mwes.results import (
     Copied,
     Correspondence,
     Described,
+    Duplicate,
     Event,
     Exported,
     Guess,
@@ -388,31 +389,66 @@ class Collection:
 
     # What is in here?
 
-    def pairs(self, k: int | None = 10, *, min_score: float = 0.0, where: Filter = EVERYTHING) -> list[Pair]:
+    def duplicates(
+        self,
+        against: "Filter | Collection | Path | None" = None,
+        *,
+        where: Filter = EVERYTHING,
+        parts: Parts = None,
+    ) -> list[Duplicate]:
+        """Copies of one capture, each paired with its group's first; or those in `against` of these."""
+        from mwes.mining.duplicates import duplicates
+
+        def among(other: Filter | Snapshot | None) -> list[Duplicate]:
+            return self._index.read(lambda view: Table(duplicates(view, where, other, parts_named(parts))))
+
+        if against is None or isinstance(against, Filter):
+            return among(against)
+        if isinstance(against, Collection):
+            return against._index.read(among)
+        with open(against, create=False) as other:
+            return other._index.read(among)
+
+    def pairs(
+        self, k: int | None = 10, *, min_score: float = 0.0, where: Filter = EVERYTHING, parts: Parts = None
+    ) -> list[Pair]:
         """The `k` closest pairs of recordings, copies first. `k=None` gives all that reach `min_score`."""
         from mwes.mining.pairs import pairs
 
-        return self._index.read(lambda view: Table(pairs(view, Request(k, where=where, min_score=min_score))))
+        request = Request(k, where=where, min_score=min_score, parts=parts_named(parts))
+        return self._index.read(lambda view: Table(pairs(view, request)))
 
     def clusters(
-        self, count: int | None = None, *, order: str = "free", where: Filter = EVERYTHING
+        self,
+        count: int | None = None,
+        *,
+        order: str = "free",
+        where: Filter = EVERYTHING,
+        parts: Parts = None,
     ) -> list[Cluster]:
         """Groups of like recordings, the largest first. Without `count`, as many as stand out."""
         from mwes.mining.clusters import clusters
 
-        return self._index.read(lambda view: Table(clusters(view, count, is_in_order(order), where)))
+        request = Request(None, is_in_order(order), where=where, parts=parts_named(parts))
+        return self._index.read(lambda view: Table(clusters(view, count, request)))
 
-    def outliers(self, k: int | None = 10, *, where: Filter = EVERYTHING) -> list[Outlier]:
+    def outliers(
+        self, k: int | None = 10, *, where: Filter = EVERYTHING, parts: Parts = None
+    ) -> list[Outlier]:
         """The `k` recordings least like any others, strangest first."""
         from mwes.mining.graph import outliers
 
-        return self._index.read(lambda view: Table(outliers(view, Request(k, where=where))))
+        request = Request(k, where=where, parts=parts_named(parts))
+        return self._index.read(lambda view: Table(outliers(view, request)))
 
-    def patterns(self, k: int = 10, *, seconds: float = 2.0, where: Filter = EVERYTHING) -> list[Pattern]:
+    def patterns(
+        self, k: int = 10, *, seconds: float = 2.0, where: Filter = EVERYTHING, parts: Parts = None
+    ) -> list[Pattern]:
         """Up to `k` different moves of about `seconds` that recur, each with where it occurs."""
         from mwes.mining.motifs import patterns
 
-        return self._index.read(lambda view: Table(patterns(view, seconds, Request(k, where=where))))
+        request = Request(k, where=where, parts=parts_named(parts))
+        return self._index.read(lambda view: Table(patterns(view, seconds, request)))
 
     def map(self) -> list[Point]:
         """Up to 1,500 recordings on a plane, like ones close together."""
@@ -422,11 +458,11 @@ class Collection:
 
     # What is being done here?
 
-    def train(self, method: str = "default", **options: Any) -> Training:
-        """Learn from the labels. The model is kept in the collection."""
+    def train(self, method: str = "default", *, where: Filter = EVERYTHING, **options: Any) -> Training:
+        """Learn from the labels of the recordings that pass the filter. The model is kept in the collection."""
         from mwes.recognition.models import train
 
-        return train(self._index, dispatch.trainer, method, **options)
+        return train(self._index, dispatch.trainer, method, where=where, **options)
 
     def classify(self, query: Query, *, method: str | None = None) -> list[Guess]:
         """Each class with its probability, best first. What is left to 1 is that of "none of these".
@@ -468,6 +504,7 @@ class Collection:
         k: int = 10,
         order: str = "free",
         encoding: str | None = None,
+        where: Filter = EVERYTHING,
     ) -> list[dict[str, Any]]:
         """Measure "search", "find", "classify", "annotate" or "watch" against labels: a row a method.
 
@@ -475,7 +512,7 @@ class Collection:
         """
         from mwes.evaluation.runner import evaluate
 
-        return evaluate(self, self._index, labels, job, methods, k, order, encoding)
+        return evaluate(self, self._index, labels, job, methods, k, order, encoding, where)
 
     def resolve(self, query: Query, **reading: Any) -> Recording | str:
         """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""
