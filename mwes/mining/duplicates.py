@@ -53,7 +53,7 @@ def duplicates(
     own, other = snapshot.vocabulary.kind, sides[-1][0].vocabulary.kind
     if own != other:
         raise MismatchError(f"{snapshot.store.location} holds {own}, but the other collection holds {other}")
-    if parts and not own.coordinates:
+    if parts and not snapshot.vocabulary.coordinates:
         raise MismatchError("motion words alone have no body parts: choosing parts needs poses")
     return sorted(set(_Forest(sides, bones_of(parts)).pairs()))
 

@@ -62,6 +62,13 @@ def test_an_excerpt_or_a_frame_of_a_video_is_found_exactly(empty):
                 assert (best.name, round(best.start * 30)) == (whole.name, first) and best.score > 0.99
 
 
+def test_a_videos_copy_is_a_duplicate_and_the_motion_that_it_shows_is_none(empty):
+    whole = dataclasses.replace(film(routine("workout", 0)), name="video")
+    empty.add([routine("workout", 0), whole, moved(whole, whole.positions[40:250] / 2, name="cut")])
+    assert [{*pair[:2]} for pair in empty.duplicates()] == [{"video", "cut"}]
+    assert empty.search("cut", 1)[0].name == "video"
+
+
 def test_a_photograph_finds_the_3d_pose_and_the_reverse(mixed):
     for query, suffix in ((video("bow", 4), "0"), (action("bow", 4), "video1")):
         deepest = len(query.positions) // 2
