@@ -178,7 +178,9 @@ def pose_scores(
             _distances(probe.against(flat).directions, 1, flat, poses.directions, 0, own)
             alike = np.repeat(np.equal([flat, *poses.flat], flat), np.diff(poses.starts, prepend=0))
             np.minimum(distances, own[:-WIDTH], out=distances, where=alike)
-        scores = 1 / (1 + distances / np.float32(math.radians(FRAME_MATCHING.pose_degrees) ** 2))
+        scores: Floats = np.reciprocal(
+            1 + distances / np.float32(math.radians(FRAME_MATCHING.pose_degrees) ** 2)
+        )
         scores[poses.starts[:, None] - np.arange(1, WIDTH + 1)] = -1
         yield poses, scores
 

@@ -40,7 +40,7 @@ def test_image_poses_are_served_as_stored_or_lifted(client, collection):
     assert len(client.get("poses", name="video", end=1)["positions"][0][0]) == 2
     served = client.get("poses", name="video", lifted="true")["positions"]
     np.testing.assert_allclose(served, mwes.lift(collection.recording("video")).positions, atol=6e-4)
-    assert client.send("GET", "api/clip?name=video&format=bvh&lifted=true").status == 200
+    assert client.send("GET", "api/clip", {"name": "video", "format": "bvh", "lifted": "true"}).status == 200
 
 
 def test_a_piece_of_poses_has_a_frame_beyond_each_end(client, collection):
