@@ -24,8 +24,9 @@ _PURPOSES = (
     ("Labels and files", "labels", ("label", "describe", "export", "clip", "demo")),
     ("See how a file is read", "inspecting", ("inspect",)),
     ("Search by example", "searching", ("search", "find")),
-    ("Mine a collection", "mining", ("pairs", "clusters", "outliers", "patterns")),
+    ("Mine a collection", "mining", ("duplicates", "pairs", "clusters", "outliers", "patterns")),
     ("Recognise actions", "recognition", ("train", "classify", "annotate", "watch", "evaluate")),
+    ("Measure", "measuring", ("cycles", "compare")),
     ("Serve", "serving", ("serve", "server", "dashboards")),
 )
 _MODULES = {verb: module for _, module, verbs in _PURPOSES for verb in verbs}
