@@ -94,8 +94,8 @@ class Collection:
 
     @property
     def coordinates(self) -> int:
-        """Of a joint: 3, 2 for image poses, or 0 without poses."""
-        return self._index.read(lambda view: view.vocabulary.coordinates if view.state.size else 0)
+        """Of a joint: 3, 2 if all recordings are image poses, or 0 without poses."""
+        return self._index.read(lambda view: view.coordinates)
 
     def __len__(self) -> int:
         return self._index.read(lambda snapshot: snapshot.state.size)
@@ -459,7 +459,7 @@ class Collection:
     # What is being done here?
 
     def train(self, method: str = "default", *, where: Filter = EVERYTHING, **options: Any) -> Training:
-        """Learn from the labels of the recordings that pass the filter. The model is kept in the collection."""
+        """Learn from the labelled recordings that pass the filter. The model is kept in the collection."""
         from mwes.recognition.models import train
 
         return train(self._index, dispatch.trainer, method, where=where, **options)

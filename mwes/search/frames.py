@@ -3,11 +3,13 @@
 That is where a single pose occurs, and whether a close match is a copy, and from which frame. Two poses
 differ by the mean squared distance between the unit directions of their bones, once one is turned about the
 vertical to fit the other. So place, heading and build do not count, and neither does an absent limb.
+Image poses are compared with image poses as they are, and with 3D recordings as they are lifted.
 """
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
@@ -17,13 +19,14 @@ from numpy.typing import NDArray
 from mwes._simd.compiling import kernel
 from mwes._simd.vectors import WIDTH, load, minimum, spread, store
 from mwes.body.canonical import directions
+from mwes.body.lifting import lifted
 from mwes.body.parts import ALL_PARTS, PATH, bones_in
 from mwes.encoding.track import UNIT, Offsets, Track, offsets_of
 from mwes.errors import MismatchError, StaleError, UsageError
 from mwes.index.batches import in_chunks
 from mwes.index.queries import Variant
 from mwes.index.snapshot import Snapshot
-from mwes.motion import SEGMENT_SHIFT, Floats, Motion, Recording
+from mwes.motion import SEGMENT_SHIFT, Floats, Motion, Recording, is_image
 from mwes.stores.protocol import Filter
 
 FPS = 30.0
@@ -57,16 +60,18 @@ class Poses(NamedTuple):
     directions: NDArray[np.int8]  # (bones, 3, frames), of length UNIT; zero where unknown
     starts: Offsets  # (recordings + 1,): each one's first frame
     rates: list[float]  # each one's stored frames a second
+    flat: list[bool]  # which are image poses, as they were stored
 
     @classmethod
-    def of(cls, recordings: Sequence[Recording]) -> "Poses":
-        motions = [recording for recording in recordings if isinstance(recording, Motion)]
+    def of(cls, recordings: Sequence[Recording], keep_flat: bool = False) -> "Poses":
+        motions = [each if keep_flat else lifted(each) for each in recordings if isinstance(each, Motion)]
         own = [_directions(motion) for motion in motions]
         starts = offsets_of([len(each) + WIDTH for each in own]) + WIDTH
         joined = np.zeros((len(_BONES), 3, starts[-1]), np.int8)
         for each, start in zip(own, starts.tolist(), strict=False):
             joined[..., start : start + len(each)] = np.rint(each).transpose(1, 2, 0)
-        return cls([motion.name for motion in motions], joined, starts, [motion.fps for motion in motions])
+        names, rates = [motion.name for motion in motions], [motion.fps for motion in motions]
+        return cls(names, joined, starts, rates, list(map(is_image, motions)))
 
     def seconds(self, number: int, frame: int) -> float:
         """The time of that recording's nearest stored frame, from a frame of its own at FPS."""
@@ -79,19 +84,26 @@ class Probe(NamedTuple):
     directions: Floats  # (frames, bones, 3), of length UNIT; zero where unknown or not asked
     is_flat: bool  # Image poses cannot be turned.
     variance: float  # of the directions over time, in units of 1
+    solid: Callable[[], "Probe"] | None = None  # of image poses: gives the same frames, lifted
 
     @classmethod
-    def of(cls, variant: Variant, parts: int, start: float = 0.0, end: float = math.inf) -> "Probe":
-        coordinates = variant.snapshot.vocabulary.coordinates
-        if not coordinates:
+    def of(
+        cls, variant: Variant, parts: int, start: float = 0.0, end: float = math.inf, keep_flat: bool = True
+    ) -> "Probe":
+        if not variant.snapshot.vocabulary.coordinates:
             raise MismatchError("motion words alone have no poses to compare")
-        if isinstance(variant.query, str) and (kept := _kept_poses(variant.snapshot, [variant.query])):
+        if isinstance(variant.query, str) and (
+            kept := _kept_poses(variant.snapshot, [variant.query], keep_flat)
+        ):
+            is_flat = kept[variant.query].flat[0]
             stored = kept[variant.query].directions[..., WIDTH:-WIDTH]
             stored = stored[..., _frames_of(start, end, stored.shape[2], FPS)]
             own = stored.transpose(2, 0, 1).astype(np.float32, "C")
             own *= (np.float32(UNIT) / np.sqrt(np.vecdot(own, own)).clip(1))[..., None]
         else:
             motion = cast(Motion, variant.recording)
+            motion = motion if keep_flat else lifted(motion)
+            is_flat = is_image(motion)
             own = _directions(
                 Motion(
                     motion.positions[_frames_of(start, end, len(motion.positions), motion.fps)],
@@ -100,7 +112,12 @@ class Probe(NamedTuple):
             )
         if parts:
             own[:, [bone not in bones_in(parts) for bone in _BONES]] = 0
-        return cls(own, coordinates == 2, _variance(own))
+        solid = functools.cache(lambda: cls.of(variant, parts, start, end, False)) if is_flat else None
+        return cls(own, is_flat, _variance(own), solid)
+
+    def against(self, flat: bool) -> "Probe":
+        """As it is compared with image poses, or with a 3D body."""
+        return self if flat or self.solid is None else self.solid()
 
 
 def _frames_of(start: float, end: float, frames: int, fps: float) -> slice:
@@ -109,7 +126,7 @@ def _frames_of(start: float, end: float, frames: int, fps: float) -> slice:
     return slice(first, max(first + 1, round(min(end * fps, frames))))
 
 
-def _kept_poses(snapshot: Snapshot, names: Sequence[str]) -> dict[str, Poses]:
+def _kept_poses(snapshot: Snapshot, names: Sequence[str], keep_flat: bool) -> dict[str, Poses]:
     """Of the first of these recordings, up to a limit. Equal ones are read once, and count once."""
     known, firsts, seconds = snapshot.summaries(names), dict[str, str](), 0.0
     stored = [name for name in dict.fromkeys(names) if name in known]
@@ -123,9 +140,10 @@ def _kept_poses(snapshot: Snapshot, names: Sequence[str]) -> dict[str, Poses]:
         recordings = snapshot.recordings(wanted)
         if len(recordings) < len(wanted):
             raise StaleError(f"{snapshot.store.location} changed during this read")
-        return [Poses.of([recording]) for recording in recordings]
+        return [Poses.of([recording], keep_flat) for recording in recordings]
 
-    poses = dict(zip(firsts, snapshot.memoize_each("poses", list(firsts), read), strict=True))
+    key = "flat poses" if keep_flat and snapshot.images else "poses"
+    poses = dict(zip(firsts, snapshot.memoize_each(key, list(firsts), read), strict=True))
     return {name: own for name in stored if (own := poses.get(known[name].digest))}
 
 
@@ -148,22 +166,27 @@ def pose_scores(
     if variants[0].asked == PATH:
         raise UsageError("a pose has no path: choose other parts, or a longer stretch")
     probes = [Probe.of(variant, variant.asked, start, end) for variant in variants]
-    if not probes[0].directions.any():
+    if not probes[0].against(snapshot.images > 0).directions.any():
         raise UsageError(f"nobody is tracked in {variants[0].name or 'the query'} at {start:g} s")
+    keep_flat = probes[0].is_flat and snapshot.images > 0
     for names in in_chunks(snapshot, list(snapshot.listing(where))):
-        poses = snapshot.memoize(("poses", *names), functools.partial(_read, snapshot, names), of_motion=True)
-        distances = np.empty((len(probes), poses.starts[-1] + WIDTH), np.float32)
-        for probe, own in zip(probes, distances, strict=True):
-            _distances(probe.directions, 1, probe.is_flat, poses.directions, 0, own)
-        scores = 1 / (
-            1 + distances.min(axis=0)[:-WIDTH] / np.float32(math.radians(FRAME_MATCHING.pose_degrees) ** 2)
+        read = functools.partial(_read, snapshot, names, keep_flat)
+        poses = snapshot.memoize(("poses", keep_flat, *names), read, of_motion=True)
+        distances = np.full(poses.starts[-1], _FAR, np.float32)
+        own = np.empty(len(distances) + WIDTH, np.float32)
+        for probe, flat in itertools.product(probes, set(poses.flat)):
+            _distances(probe.against(flat).directions, 1, flat, poses.directions, 0, own)
+            alike = np.repeat(np.equal([flat, *poses.flat], flat), np.diff(poses.starts, prepend=0))
+            np.minimum(distances, own[:-WIDTH], out=distances, where=alike)
+        scores: Floats = np.reciprocal(
+            1 + distances / np.float32(math.radians(FRAME_MATCHING.pose_degrees) ** 2)
         )
         scores[poses.starts[:, None] - np.arange(1, WIDTH + 1)] = -1
         yield poses, scores
 
 
-def _read(snapshot: Snapshot, names: Sequence[str]) -> Poses:
-    return Poses.of(snapshot.recordings(names))
+def _read(snapshot: Snapshot, names: Sequence[str], keep_flat: bool) -> Poses:
+    return Poses.of(snapshot.recordings(names), keep_flat)
 
 
 class Copy(NamedTuple):
@@ -185,28 +208,27 @@ class CopyCheck:
 
     def __init__(self, snapshot: Snapshot, probe: Probe, names: Sequence[str]) -> None:
         """`names` are those that will be asked about, the likeliest first."""
-        self._probe, self._poses = probe, _kept_poses(snapshot, names)
-        self._variance = probe.variance + math.radians(FRAME_MATCHING.still_degrees) ** 2
-        self._farthest = self._variance * FRAME_MATCHING.copy_share * (1 / FRAME_MATCHING.least_copy - 1)
+        self._probe, self._poses = probe, _kept_poses(snapshot, names, probe.is_flat)
 
     def __call__(self, name: str, near: float | None = None) -> Copy | None:
         """If the recording holds a copy: starting `near` that second, or the shorter inside the longer."""
         if not (poses := self._poses.get(name)):
             return None
-        own, frames = len(self._probe.directions), poses.directions.shape[2] - 2 * WIDTH
+        probe = self._probe.against(poses.flat[0])
+        variance = probe.variance + math.radians(FRAME_MATCHING.still_degrees) ** 2
+        farthest = variance * FRAME_MATCHING.copy_share * (1 / FRAME_MATCHING.least_copy - 1)
+        own, frames = len(probe.directions), poses.directions.shape[2] - 2 * WIDTH
         if near is None:
             first, last = min(0, frames - own) - WIDTH // 2, max(0, frames - own) + WIDTH // 2
         else:
             reach = max(min(own, 4 * round(FPS)), round(2 * SEGMENT_SHIFT * FPS))
             first, last = max(-1, round(near * FPS) - reach), min(frames - own + 1, round(near * FPS) + reach)
-        distance, at = _closest(
-            *self._probe[:2], poses.directions, WIDTH + first, last - first + 1, self._farthest
-        )
-        if distance > self._farthest:
+        distance, at = _closest(*probe[:2], poses.directions, WIDTH + first, last - first + 1, farthest)
+        if distance > farthest:
             return None
         at -= WIDTH
         shared = min(frames, at + own) - max(0, at)
-        score = 1 / (1 + distance / (self._variance * FRAME_MATCHING.copy_share))
+        score = 1 / (1 + distance / (variance * FRAME_MATCHING.copy_share))
         return Copy(score, poses.seconds(0, at), min(1.0, shared / max(own, frames)))
 
 

@@ -13,7 +13,7 @@ from mwes.body import measures
 from mwes.encoding.settings import Settings
 from mwes.errors import MismatchError, NotFoundError, OutdatedError, ReadError, UsageError
 from mwes.index.queries import mirror_image
-from tests.samples import action, document, flat
+from tests.samples import action, document
 
 ROUTINE = ["walk", "kick", "wave", "squat"]
 
@@ -64,7 +64,7 @@ def test_a_single_frame_can_be_asked_about(trained, routine):
 
 def test_queries_that_do_not_fit_are_refused(trained, routine):
     with pytest.raises(MismatchError):
-        trained.classify(Motion(routine.positions[..., :2]))
+        trained.classify(document("words", 0))
     with pytest.raises(ReadError, match="tracked"):
         trained.classify(Motion(np.full((9, 15, 3), np.nan, np.float32)))
 
@@ -154,9 +154,9 @@ def test_a_model_is_refused_once_the_collection_holds_another_kind(empty):
     labelled(empty, [("kick", kick), ("wave", demo.perform(["wave"]))])
     empty.train(jobs=["classify"])
     empty.remove(empty.names())
-    empty.add(flat(kick))
-    with pytest.raises(OutdatedError, match="of 3D poses, not 2D"):
-        empty.classify(flat(kick))
+    empty.add(document("words", 0))
+    with pytest.raises(OutdatedError, match="of poses, not motion words"):
+        empty.classify("words")
 
 
 def test_a_model_of_words_outlasts_a_new_vocabulary(location):
