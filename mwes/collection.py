@@ -459,7 +459,7 @@ class Collection:
     # What is being done here?
 
     def train(self, method: str = "default", *, where: Filter = EVERYTHING, **options: Any) -> Training:
-        """Learn from the labels of the recordings that pass the filter. The model is kept in the collection."""
+        """Learn from the labels of the recordings that pass `where`. The model is kept in the collection."""
         from mwes.recognition.models import train
 
         return train(self._index, dispatch.trainer, method, where=where, **options)
