@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         import_dashboard,
         inspect_files,
         layout_joints,
+        lift,
         local_server,
         motion_files,
         read_clip,
@@ -35,8 +36,8 @@ __all__ = [
     "JOINTS", "Collection", "Comparison", "Duplicate", "Entry", "Error", "Filter", "Guess", "Hit", "Match",
     "Method", "Motion", "Name", "Settings", "Span", "WordDocument", "compare", "cycles", "dashboard_objects",
     "delete", "draw_motion_images", "draw_poses", "format_spans", "import_dashboard", "inspect_files",
-    "layout_joints", "local_server", "motion_files", "open", "parse_seconds", "read", "read_all", "read_clip",
-    "write",
+    "layout_joints", "lift", "local_server", "motion_files", "open", "parse_seconds", "read", "read_all",
+    "read_clip", "write",
 ]  # fmt: skip
 
 # Each is imported on first use, so that `mwes --help` loads no numerical library.
@@ -55,7 +56,7 @@ _HOMES = {
     "encoding.settings": ("Settings",),
     "tools": (
         "dashboard_objects", "draw_motion_images", "draw_poses", "import_dashboard", "inspect_files",
-        "delete", "layout_joints", "local_server", "motion_files", "read_clip",
+        "delete", "layout_joints", "lift", "local_server", "motion_files", "read_clip",
     ),
 }  # fmt: skip
 
