@@ -38,11 +38,11 @@ class PoseParameters:
     head: float = 2.0
     elbow: float = 0.4
     wrist: float = 1.2
-    knee: float = 2.4
+    knee: float = 2.1
     ankle: float = 1.0
     pelvis: float = 0.6
     # The weight of each bone's direction
-    spine: float = 1.2
+    spine: float = 1.6
     upper_arm: float = 0.7
     forearm: float = 1.0
     thigh: float = 1.0
@@ -54,14 +54,14 @@ class PoseParameters:
     effort: float = 1.3
     velocity: float = 0.7
     turning: float = 2.0
-    sideways: float = 1.2
+    sideways: float = 1.3
     forward: float = 0.9
     posture_change: float = 3.3
     effort_change: float = 2.2
     # A move done with the other hand is another move, but a close one: which side leads counts for less
     # than that one side does.
     which_side: float = 0.96
-    one_sided: float = 1.5
+    one_sided: float = 1.3
     # Speeds above `noise_speed`, in metres a second, are compressed, so that vigour tells less than kind.
     noise_speed: float = 0.4
     compression: float = 0.4  # to the power of 1 less this
@@ -72,7 +72,7 @@ class PoseParameters:
     walking_speed: float = 0.5  # metres a second, at which it counts half
     # A segment weighs its speed and this, so that stillness weighs little, not nothing.
     resting_speed: float = 0.1
-    rarity: float = 0.4  # It also weighs its word's IDF to this power.
+    rarity: float = 0.5  # It also weighs its word's IDF to this power.
     # Training
     whitening: float = 0.06  # Each axis is divided by its variance to this power.
     centring: float = 0.6  # All of the mean would leave a collection of one posture with nothing but noise.
