@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mwes.formats.times import parse_seconds
     from mwes.formats.writing import write
     from mwes.methods import Method
-    from mwes.motion import JOINTS, Motion, Name, WordDocument
+    from mwes.motion import JOINTS, Motion, Name, Text, WordDocument
     from mwes.results import Guess, Hit, Match, Span
     from mwes.stores.protocol import Entry, Filter
     from mwes.tools import (
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "JOINTS", "Collection", "Entry", "Error", "Filter", "Guess", "Hit", "Match", "Method", "Motion", "Name",
-    "Settings", "Span", "WordDocument", "dashboard_objects", "draw_motion_images", "draw_poses",
+    "Settings", "Span", "Text", "WordDocument", "dashboard_objects", "draw_motion_images", "draw_poses",
     "format_spans", "import_dashboard", "inspect_files", "layout_joints", "local_server", "motion_files",
     "open", "parse_seconds", "read", "read_all", "read_clip", "write",
 ]  # fmt: skip
@@ -43,7 +43,7 @@ _HOMES = {
     "formats.spans": ("format_spans",),
     "formats.writing": ("write",),
     "methods": ("Method",),
-    "motion": ("JOINTS", "Motion", "Name", "WordDocument"),
+    "motion": ("JOINTS", "Motion", "Name", "Text", "WordDocument"),
     "results": ("Guess", "Hit", "Match", "Span"),
     "stores.protocol": ("Entry", "Filter"),
     "encoding.settings": ("Settings",),

@@ -13,7 +13,7 @@ from mwes.errors import NotFoundError, UsageError
 from mwes.index.queries import Request, entry_for
 from mwes.index.snapshot import Index, Snapshot
 from mwes.methods import Method, is_in_order
-from mwes.motion import JOINTS, Motion, Name, Recording
+from mwes.motion import JOINTS, Motion, Name, Recording, Text
 from mwes.results import (
     Added,
     Cluster,
@@ -302,7 +302,7 @@ class Collection:
 
     def search(
         self,
-        query: Query,
+        query: Query | Text,
         k: int | None = 10,
         order: str = "free",
         *,
@@ -321,15 +321,19 @@ class Collection:
         """
         terms = where, min_score, mirror, parts_named(parts), at
         request = Request(k, is_in_order(order), Method.parse(method), *terms)
+        if isinstance(query, Text):
+            from mwes.text import asking
+
+            return Table(self._index.read(lambda view: asking.search(view, query, request)))
         return Table(self._ask(query, lambda view, asked: dispatch.search(view, asked, request)))
 
     def search_many(
-        self, queries: Iterable[Query], k: int | None = 10, order: str = "free", **options: Any
+        self, queries: Iterable[Query | Text], k: int | None = 10, order: str = "free", **options: Any
     ) -> list[list[Hit]]:
         """`search` for each query; on all cores, where that is quicker."""
         from mwes._util.threads import in_parallel_where_slow
 
-        if isinstance(queries, str | os.PathLike):
+        if isinstance(queries, str | os.PathLike | Text):
             raise UsageError("search_many takes a list of queries")
         return in_parallel_where_slow(lambda query: self.search(query, k, order, **options), list(queries))
 
@@ -366,7 +370,7 @@ class Collection:
 
     def find(
         self,
-        query: Query,
+        query: Query | Text,
         start: float | None = None,
         end: float | None = None,
         k: int | None = 10,
@@ -384,6 +388,10 @@ class Collection:
         request = Request(
             k, False, Method.parse(method, "find"), where, min_score, mirror, parts_named(parts)
         )
+        if isinstance(query, Text):
+            from mwes.text import asking
+
+            return Table(self._index.read(lambda view: asking.find(view, query, start, end, request)))
         return Table(self._ask(query, lambda view, asked: dispatch.find(view, asked, start, end, request)))
 
     # What is in here?
@@ -428,11 +436,19 @@ class Collection:
 
         return train(self._index, dispatch.trainer, method, **options)
 
-    def classify(self, query: Query, *, method: str | None = None) -> list[Guess]:
+    def classify(
+        self, query: Query, *, method: str | None = None, among: str | Sequence[str] | None = None
+    ) -> list[Guess]:
         """Each class with its probability, best first. What is left to 1 is that of "none of these".
 
-        By default, with the model trained last.
+        By default, with the model trained last. `among` names the classes in words, and needs no model.
         """
+        if among is not None:
+            from mwes.text import asking
+
+            if method is not None:
+                raise UsageError("among needs no trained model: leave out the method")
+            return Table(self._ask(query, lambda view, asked: asking.classify(view, asked, among)))
         from mwes.recognition.answers import classify
 
         return Table(self._ask_model("classify", method, query, classify))
@@ -481,6 +497,8 @@ class Collection:
         """A query as a recording on the common body, or as a name. A file wins over a stored namesake."""
         if isinstance(query, Name):
             return query
+        if isinstance(query, Text):
+            raise UsageError("only search and find take a text: give a file, a recording or a stored name")
         if isinstance(query, str):
             path = os.path.expanduser(query)  # noqa: PTH111 (these never raise, whatever the text)
             if not os.path.exists(path):  # noqa: PTH110

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from mwes.errors import UsageError
+
 Floats = NDArray[np.float32]
 Words = NDArray[np.uint16]
 
@@ -64,6 +66,22 @@ class WordDocument:
 
 
 Recording = Motion | WordDocument
+
+
+MAX_TEXT = 2000  # characters
+
+
+@dataclass(frozen=True)
+class Text:
+    """A query in plain English, such as "someone kicks with the left leg"."""
+
+    text: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str) or not self.text.strip():
+            raise UsageError(f'a text needs some words, such as "someone kicks", not {self.text!r}')
+        if len(self.text) > MAX_TEXT:
+            raise UsageError(f"a text has at most {MAX_TEXT:,} characters")
 
 
 class Name(str):

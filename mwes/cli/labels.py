@@ -160,10 +160,14 @@ def demo(folder: Path, location: str, as_json: bool) -> None:
         where = [] if location == usual else ["-c", collection.location]
         say(f"They are indexed and labelled in {collection.location}.\n\nThe recordings most like {query}:")
         show([hit._asdict() for hit in collection.search(query, k=7)], as_json)
+        kicks = collection.find(mwes.Text("someone kicks"), k=3)
+        places = ", ".join(f"{name} at {start:.1f}-{end:.1f} s" for name, start, end, _ in kicks)
+        say(f'\nThe words "someone kicks" find {places}.')
     say("\nTry next:")
     for words in (
         ["search", str(folder / "greeting_02.bvh"), "--order", "sensitive", *where],
         ["find", query, "--start", "1", "--end", "3", *where],
+        ["find", "--text", "wave with the right hand", *where],
         ["evaluate", str(folder / "labels.csv"), "--method", "default", "--method", "paper", *where],
         ["index", "YOUR-FOLDER", "-c", "mine.mwes"],
     ):

@@ -23,7 +23,7 @@ _PURPOSES = (
     ),
     ("Labels and files", "labels", ("label", "describe", "export", "clip", "demo")),
     ("See how a file is read", "inspecting", ("inspect",)),
-    ("Search by example", "searching", ("search", "find")),
+    ("Search by example or in words", "searching", ("search", "find")),
     ("Mine a collection", "mining", ("pairs", "clusters", "outliers", "patterns")),
     ("Recognise actions", "recognition", ("train", "classify", "annotate", "watch", "evaluate")),
     ("Serve", "serving", ("serve", "server", "dashboards")),

@@ -59,6 +59,7 @@ def train(location: str, method: str, jobs: tuple[str, ...], as_json: bool) -> N
 @click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
 @collection_option
 @click.option("-k", "--k", "k", type=click.IntRange(min=1), help="Only the likeliest so many classes.")
+@click.option("--among", help='Choose among these actions, such as "walk, run, wave". It needs no training.')
 @model_option
 @reading_options
 @json_option
@@ -66,6 +67,7 @@ def classify(
     queries: tuple[str, ...],
     location: str,
     k: int | None,
+    among: str | None,
     method: str | None,
     reading: dict[str, Any],
     as_json: bool,
@@ -78,7 +80,7 @@ def classify(
     rows, remarks = [], []
     with mwes.open(location, create=False) as collection:
         for query in queries:
-            guesses = collection.classify(collection.resolve(query, **reading), method=method)
+            guesses = collection.classify(collection.resolve(query, **reading), method=method, among=among)
             named = {"query": query} if len(queries) > 1 else {}
             rest, verdict = 1 - sum(guess.probability for guess in guesses), {}
             if rest > guesses[0].probability:

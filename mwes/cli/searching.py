@@ -1,4 +1,4 @@
-"""Verbs that search by example: search and find."""
+"""Verbs that search by example or in words: search and find."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,9 +25,20 @@ from mwes.cli.output import show, with_paths
 if TYPE_CHECKING:
     from mwes.results import Correspondence
 
+_text_option = click.option("--text", help='Ask in words instead, such as "kick with the left leg".')
+
+
+def _check_text(text: str | None, has_query: bool, **for_examples: object) -> None:
+    if has_query == (text is not None):
+        raise click.UsageError('give a QUERY or --text "some words", but not both')
+    for option, value in for_examples.items():
+        if text is not None and value is not None and value is not False:
+            raise click.UsageError(f"--{option} needs a QUERY by example, not --text")
+
 
 @click.command()
-@click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
+@click.argument("queries", metavar="[QUERY]...", nargs=-1)
+@_text_option
 @collection_option
 @k_option
 @order_option
@@ -49,6 +60,7 @@ if TYPE_CHECKING:
 @json_option
 def search(
     queries: tuple[str, ...],
+    text: str | None,
     location: str,
     k: int,
     order: str,
@@ -60,24 +72,29 @@ def search(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Find the recordings most like an example.
+    """Find the recordings most like an example, or that a text describes.
 
     Each QUERY is a file or a stored name.
     With --min-score and no -k, every recording that reaches the score is listed.
     """
     count = wanted(k, options["min_score"])
     mwes.Method.parse(options["method"])
+    _check_text(text, bool(queries), pose=pose, explain=explain, html=html)
     if html and len(queries) > 1:
         raise click.UsageError("--html saves the results of one query")
     rows: list[dict[str, Any]] = []
     with mwes.open(location, create=False) as collection:
+        if text is not None:
+            hits = collection.search(mwes.Text(text), count, order, mirror=mirror, **options)
+            show(with_paths(collection, (hit._asdict() for hit in hits), as_json), as_json)
+            return
         asked = [collection.resolve(query, **reading) for query in queries]
         if pose is not None:
             asked = [collection.clip(query, pose, pose + 1e-6) for query in asked]
         results = collection.search_many(asked, count, order, mirror=mirror, **options)
-        for text, query, hits in zip(queries, asked, results, strict=True):
+        for typed, query, hits in zip(queries, asked, results, strict=True):
             for hit in hits:
-                row = {**({"query": text} if len(queries) > 1 else {}), **hit._asdict()}
+                row = {**({"query": typed} if len(queries) > 1 else {}), **hit._asdict()}
                 if explain:
                     stretches = collection.explain(
                         query, hit.name, order, mirror=mirror, parts=options["parts"]
@@ -96,7 +113,8 @@ def _brief(stretch: "Correspondence") -> str:
 
 
 @click.command()
-@click.argument("query")
+@click.argument("query", required=False)
+@_text_option
 @collection_option
 @click.option("--start", type=Seconds(), help="Where the move starts in QUERY, such as 2.5 or 1:02.5.")
 @click.option("--end", type=Seconds(), help="Where it ends.")
@@ -112,7 +130,8 @@ def _brief(stretch: "Correspondence") -> str:
 @reading_options
 @json_option
 def find(
-    query: str,
+    query: str | None,
+    text: str | None,
     location: str,
     k: int,
     html: Path | None,
@@ -126,10 +145,11 @@ def find(
     With --min-score and no -k, every place that reaches the score is listed.
     """
     count = wanted(k, options["min_score"])
+    _check_text(text, query is not None, html=html)
     with mwes.open(location, create=False) as collection:
-        asked = collection.resolve(query, **reading)
+        asked = mwes.Text(text or "") if query is None else collection.resolve(query, **reading)
         matches = collection.find(asked, k=count, **options)
-        if html:
+        if html and not isinstance(asked, mwes.Text):
             from mwes.viewer.page import save_matches
 
             save_matches(html, collection, asked, matches, options["start"], options["end"])

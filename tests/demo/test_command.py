@@ -37,6 +37,7 @@ def test_the_users_files_and_collection_stay_as_they_are():
     said = demo()
     assert f"-c {Path('mwes-demo-2/demo.mwes')}" in said.replace("'", "")
     after = contents()
+    assert said.partition('"someone kicks" find ')[2].startswith(("boxing_", "sparring_"))
     assert after.items() >= before.items()
     assert demo() == said and contents() == after
 

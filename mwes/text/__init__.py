@@ -1,0 +1,1 @@
+"""Asking in words: which recordings, and which stretches, does a text describe?"""
