@@ -3,7 +3,6 @@
 It comes from cmu's descriptions, the clips' geometry and actions.toml. The last two are model-labelled.
 """
 
-import contextlib
 import csv
 import functools
 import random
@@ -17,12 +16,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
-import mwes
 from mwes import demo
 from mwes.body.canonical import FPS, normalised
-from mwes.errors import ReadError
 from mwes.index.queries import mirror_image
-from mwes.motion import Floats, Motion
+from mwes.motion import JOINTS, Floats, Motion
 from mwes.text.model import steps_of
 from mwes.text.stems import stems_in
 from training.choreography import Move, Points, performed, take_of, travelling, turned
@@ -171,12 +168,23 @@ def descriptions(data: Path) -> dict[str, list[str]]:
     return phrases
 
 
+def motion_in(path: Path) -> Motion:
+    """Not through `mwes.read`, so that a change in reading does not change the weights. No neck is needed."""
+    with np.load(path) as file:
+        names, points, fps = file["joints"].tolist(), file["positions"].astype(np.float32), float(file["fps"])
+    points[~points.any(axis=(1, 2))] = np.nan
+    places = [names.index(joint if joint in names else "head") for joint in JOINTS]
+    return Motion(np.ascontiguousarray(points[:, places]), JOINTS, fps, path.stem)
+
+
 def cmu(data: Path, is_wanted: Callable[[str], bool]) -> Iterator[Motion]:
     """The trials of some performers, but for the few whose joints are mixed up."""
     for path in sorted((data / "cmu" / "recordings").glob("*.npz")):
         if is_wanted(path.stem.partition("_")[0]):
-            with contextlib.suppress(ReadError):
-                yield mwes.read(path)
+            motion = motion_in(path)
+            shoulders, hips = (motion.positions[:, at] - motion.positions[:, at + 3] for at in (3, 9))
+            if np.nansum(shoulders * hips) > 0:
+                yield motion
 
 
 def trial_of(motion: Motion, phrases: list[str]) -> Trial:
@@ -294,7 +302,7 @@ class Examples:
         with (data / "ui-prmd" / "repetitions.csv").open() as file:
             rows = [row for row in csv.DictReader(file) if row["label"] in _OTHER_NAMES]
         whole = {
-            name: trial_of(mwes.read(data / "ui-prmd" / "recordings" / f"{name}.npz"), [])
+            name: trial_of(motion_in(data / "ui-prmd" / "recordings" / f"{name}.npz"), [])
             for name in {row["name"] for row in rows}
         }
         for row in rows:

@@ -26,7 +26,7 @@ from training.captions import ACTIONS, Example, Examples, cmu, descriptions
 from training.distilling import NUMBERS, word_vectors
 
 WIDTH, TEXT_WIDTH = 160, 128
-EXAMPLES, BATCH, STEPS = 45_000, 192, 1800
+EXAMPLES, BATCH, STEPS = 36_000, 192, 1400
 RATE, MATRIX_RATE, DECAY, TEMPERATURE = 4e-3, 0.015, 0.03, 0.07
 JOINED = 0.3  # the share of clips that run on into the next, so that a step does not lean on its context
 
