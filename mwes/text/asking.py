@@ -77,16 +77,8 @@ class Embedded(NamedTuple):
         return cls(names, joined, offsets_of(list(map(len, vectors))))
 
     @classmethod
-    def read(cls, snapshot: Snapshot, names: Sequence[str]) -> "Embedded":
-        """Motion words alone cannot be embedded, so each such recording is one step that tells nothing."""
-        if not snapshot.vocabulary.coordinates:
-            return cls.of(list(names), [np.zeros((1, DIMENSIONS), np.int8)] * len(names))
-        found, vectors = [], []
-        for some in in_chunks(snapshot, names):
-            motions = [each for each in snapshot.recordings(some) if isinstance(each, Motion)]
-            found += [motion.name for motion in motions]
-            vectors += _embed(motions)
-        return cls.of(found, vectors)
+    def read(cls, snapshot: Snapshot, names: list[str]) -> "Embedded":
+        return cls.of(names, _steps(snapshot, names))
 
     def cosines(self, text: Floats) -> Floats:
         """(steps,)"""
@@ -99,13 +91,22 @@ class Embedded(NamedTuple):
         cosines, firsts, lasts = self.cosines(text), self.offsets[:-1], self.offsets[1:] - 1
         before, after = np.roll(cosines, 1), np.roll(cosines, -1)
         before[firsts], after[lasts] = cosines[firsts], cosines[lasts]
-        return (2 * cosines + before + after) / 4
+        return (cosines + cosines + before + after) / np.float32(4)
 
     def pooled(self, text: Floats) -> Floats:
         """(recordings,): the mean cosine, in which the steps that fit best count most."""
         cosines = self.cosines(text)
         weights, firsts = np.exp(np.float32(SHARPNESS) * cosines), self.offsets[:-1]
-        return np.add.reduceat(weights * cosines, firsts) / np.add.reduceat(weights, firsts)
+        return np.divide(np.add.reduceat(weights * cosines, firsts), np.add.reduceat(weights, firsts))
+
+
+def _steps(snapshot: Snapshot, names: list[str]) -> list[NDArray[np.int8]]:
+    """A recording that has no poses, or has just been removed, is one step that tells nothing."""
+    found = {}
+    for some in in_chunks(snapshot, names) if snapshot.vocabulary.coordinates else ():
+        motions = [each for each in snapshot.recordings(some) if isinstance(each, Motion)]
+        found.update(zip([motion.name for motion in motions], _embed(motions), strict=True))
+    return [found.get(name, np.zeros((1, DIMENSIONS), np.int8)) for name in names]
 
 
 def _embed(motions: Sequence[Motion]) -> list[NDArray[np.int8]]:
@@ -160,11 +161,13 @@ class Question:
             yield whole, numbers, known
         elif self.request.method.name == "scan":
             for some in in_chunks(snapshot, list(snapshot.listing(where))):
-                yield (batch := Embedded.read(snapshot, some)), *self._numbers(batch)
+                yield (batch := Embedded.read(snapshot, list(some))), *self._numbers(batch)
         else:
             names = self._candidates()
-            batch = snapshot.memoize(("text", *names), lambda: Embedded.read(snapshot, names), of_motion=True)
-            yield batch, *self._numbers(batch)
+            steps = snapshot.memoize_each(
+                "text", names, lambda new: _steps(snapshot, [names[at] for at in new])
+            )
+            yield (batch := Embedded.of(names, steps)), *self._numbers(batch)
 
     def _numbers(self, batch: Embedded) -> tuple[Offsets, NDArray[np.bool_]]:
         """A recording that another writer has just added is not in the catalogue yet."""

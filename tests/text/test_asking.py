@@ -115,13 +115,12 @@ def test_a_large_collection_is_asked_through_its_words(location, monkeypatch):
         whole = {kind: collection.search(Text(kind), 2) for kind in ("kick", "wave", "jump", "zorblat")}
         monkeypatch.setattr(asking, "CACHED_SECONDS", 0)
         monkeypatch.setattr(asking, "ASKING", asking.Asking(candidates=8, telling_steps=15))
-        method, read, original = mwes.Method.parse("default:candidates=8"), [], asking.Embedded.read
-        monkeypatch.setattr(
-            asking.Embedded, "read", lambda view, names: read.append(names) or original(view, names)
-        )
+        method, read, original = mwes.Method.parse("default:candidates=8"), [], asking._steps
+        monkeypatch.setattr(asking, "_steps", lambda view, names: read.append(names) or original(view, names))
         for kind, hits in whole.items():
+            read.clear()
             assert collection.search(Text(kind), 2, method=method)[0] == pytest.approx(hits[0], abs=0.01)
-            assert len(read[-1]) <= 9
+            assert sum(map(len, read)) <= 9
             assert collection.search(Text(kind), 2, method="scan")[0] == pytest.approx(hits[0], abs=0.01)
         assert kinds_of(collection.find(Text("kick"), k=2)) == ["kick"] * 2
         assert kinds_of(collection.search(Text("kick"), where=Filter(within="05"))) == ["wave"] * 3
