@@ -48,7 +48,7 @@ class Asking:
     mention: float = 0.92
     mention_nearby: float = 0.5  # for a stretch, where it is its recording that has the words
     most_clauses: int = 6
-    drop: float = 0.2  # A stretch ends where the cosine falls so far below its peak.
+    least_drop: float = 0.2  # A stretch ends where the cosine falls to half of its peak, and by this much.
     # Classifying
     temperature: float = 0.09
     none_of_these: float = 0.25  # as a cosine
@@ -94,10 +94,15 @@ class Embedded(NamedTuple):
         return (cosines + cosines + before + after) / np.float32(4)
 
     def pooled(self, text: Floats) -> Floats:
-        """(recordings,): the mean cosine, in which the steps that fit best count most."""
-        cosines = self.cosines(text)
-        weights, firsts = np.exp(np.float32(SHARPNESS) * cosines), self.offsets[:-1]
-        return np.divide(np.add.reduceat(weights * cosines, firsts), np.add.reduceat(weights, firsts))
+        """(recordings,)"""
+        return _pooled(self.cosines(text), self.offsets[:-1], self.offsets[1:])
+
+
+def _pooled(cosines: Floats, firsts: Offsets, stops: Offsets) -> Floats:
+    """The mean cosine of each run of steps, in which those that fit best count most."""
+    padded, bounds = np.append(cosines, np.float32(0)), np.stack([firsts, stops], axis=1).ravel()
+    weights = np.exp(np.float32(SHARPNESS) * padded)
+    return np.divide(*(np.add.reduceat(each, bounds)[::2] for each in (weights * padded, weights)))
 
 
 def _steps(snapshot: Snapshot, names: list[str]) -> list[NDArray[np.int8]]:
@@ -264,7 +269,8 @@ def find(
     for batch, numbers, passes in question.batches():
         cosines = batch.smoothed(question.vector)
         peaks = np.empty((len(cosines), 3), np.int64)
-        owners, firsts, stops = peaks[: _peaks(cosines, batch.offsets, ASKING.drop, peaks)].T
+        floors = np.minimum(cosines / 2, cosines - ASKING.least_drop)
+        owners, firsts, stops = peaks[: _peaks(cosines, floors, batch.offsets, peaks)].T
         times = (np.stack([firsts, stops], axis=1) - batch.offsets[owners, None]) * STEP
         times[stops == batch.offsets[owners + 1], 1] = np.inf  # to the recording's end
         evidence = ASKING.mention_nearby * mentions.recordings[numbers[owners]]
@@ -281,8 +287,7 @@ def find(
                 np.r_[stops, steps[:, 1] + 1],
             )
             times, evidence = np.r_[times, catalogue.times[own]], np.r_[evidence, mentions.stretches[own]]
-        bounds, padded = np.stack([firsts, stops], axis=1).ravel(), np.append(cosines, np.float32(0))
-        scores = question.scores(np.add.reduceat(padded, bounds)[::2] / (stops - firsts), evidence)
+        scores = question.scores(_pooled(cosines, firsts, stops), evidence)
         best = [at for at in _greatest(np.where(passes[owners], scores, -1), 3 * count) if passes[owners[at]]]
         known = snapshot.summaries([batch.names[owner] for owner in owners[best]])
         for at in best:
@@ -329,8 +334,8 @@ def _cosines(vectors: NDArray[np.int8], text: Floats, cosines: Floats) -> None:
 
 
 @kernel
-def _peaks(values: Floats, offsets: Offsets, drop: float, found: Offsets) -> int:
-    """Each run of steps that stay within `drop` of the first greatest among them, and can go no further.
+def _peaks(values: Floats, floors: Floats, offsets: Offsets, found: Offsets) -> int:
+    """Each run of steps that stay above the floor of the first greatest among them, and can go no further.
 
     Fills `found` with their recording, first step and the step after their last, and returns their number.
     """
@@ -339,11 +344,11 @@ def _peaks(values: Floats, offsets: Offsets, drop: float, found: Offsets) -> int
         start, end = offsets[recording], offsets[recording + 1]
         peak = start
         while peak < end:
-            first, stop, top = peak, peak + 1, values[peak]
-            while stop < end and top - drop < values[stop] <= top:
+            first, stop, top, floor = peak, peak + 1, values[peak], floors[peak]
+            while stop < end and floor < values[stop] <= top:
                 stop += 1
             if stop == end or values[stop] <= top:
-                while first > start and top - drop < values[first - 1] < top:
+                while first > start and floor < values[first - 1] < top:
                     first -= 1
                 if first == start or values[first - 1] < top:
                     found[count, 0], found[count, 1], found[count, 2] = recording, first, stop

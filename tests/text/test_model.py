@@ -86,7 +86,8 @@ def test_peaks_agree_with_a_slow_twin(recordings):
             if first + np.argmax(values[first:stop]) == peak:
                 expected.append([number, offsets[number] + first, offsets[number] + stop])
     found = np.empty((offsets[-1], 3), np.int64)
-    count = asking._peaks(np.concatenate(recordings).astype(np.float32), offsets, 2.5, found)
+    joined = np.concatenate(recordings).astype(np.float32)
+    count = asking._peaks(joined, joined - 2.5, offsets, found)
     assert found[:count].tolist() == expected
 
 
