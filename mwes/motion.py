@@ -68,6 +68,11 @@ class WordDocument:
 Recording = Motion | WordDocument
 
 
+def is_image(recording: Recording) -> bool:
+    """Whether it holds image poses."""
+    return isinstance(recording, Motion) and recording.positions.shape[2] == 2
+
+
 MAX_TEXT = 2000  # characters
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load
 
 from mwes.body.canonical import FPS, normalised
+from mwes.body.lifting import lifted
 from mwes.body.loops import repeated
 from mwes.encoding.features import CHANNELS, PoseParameters, measure
 from mwes.encoding.track import UNIT, Offsets, offsets_of
@@ -41,7 +42,7 @@ _MISSPELT = 0.85  # difflib's ratio
 
 def steps_of(motion: Motion) -> tuple[Floats, NDArray[np.bool_]]:
     """(steps, INPUTS): the channels' means over each half of a step. And (steps,): was anyone tracked?"""
-    body = normalised(repeated(motion))
+    body = normalised(repeated(lifted(motion)))
     count = max(1, round(len(body.tracked) / STEP_FRAMES))
     frames = np.arange(count * STEP_FRAMES).reshape(-1, STEP_FRAMES // 2).T
     values = np.concatenate([measure(body, _MEASURING)[0], np.tanh(body.travel / 2)], axis=1)

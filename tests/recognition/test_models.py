@@ -13,7 +13,7 @@ from mwes.body import measures
 from mwes.encoding.settings import Settings
 from mwes.errors import MismatchError, NotFoundError, OutdatedError, ReadError, UsageError
 from mwes.index.queries import mirror_image
-from tests.samples import document, flat
+from tests.samples import action, document
 
 ROUTINE = ["walk", "kick", "wave", "squat"]
 
@@ -64,7 +64,7 @@ def test_a_single_frame_can_be_asked_about(trained, routine):
 
 def test_queries_that_do_not_fit_are_refused(trained, routine):
     with pytest.raises(MismatchError):
-        trained.classify(Motion(routine.positions[..., :2]))
+        trained.classify(document("words", 0))
     with pytest.raises(ReadError, match="tracked"):
         trained.classify(Motion(np.full((9, 15, 3), np.nan, np.float32)))
 
@@ -154,9 +154,9 @@ def test_a_model_is_refused_once_the_collection_holds_another_kind(empty):
     labelled(empty, [("kick", kick), ("wave", demo.perform(["wave"]))])
     empty.train(jobs=["classify"])
     empty.remove(empty.names())
-    empty.add(flat(kick))
-    with pytest.raises(OutdatedError, match="of 3D poses, not 2D"):
-        empty.classify(flat(kick))
+    empty.add(document("words", 0))
+    with pytest.raises(OutdatedError, match="of poses, not motion words"):
+        empty.classify("words")
 
 
 def test_a_model_of_words_outlasts_a_new_vocabulary(location):
@@ -261,3 +261,20 @@ def test_a_model_of_words_from_format_1_outlasts_a_new_vocabulary(tmp_path):
         assert collection.info().behind == ["default"]
         assert dict(collection.classify("t0")) == pytest.approx({"a": 0.4823, "b": 0.5177}, abs=1e-3)
         assert [span.end for span in collection.annotate("t0")] == pytest.approx([1.994, 4.881], abs=2e-3)
+
+
+def test_training_and_evaluating_take_a_filter(location):
+    kinds = ["kick", "wave", "bow"]
+    with mwes.open(location) as collection:
+        collection.add([action(kind, number) for kind in kinds for number in range(3)])
+        labels = {name: name.split("-")[0] for name in collection}
+        collection.label(labels)
+        collection.describe({name: {"subject": f"S{name[-1]}"} for name in collection})
+        two = mwes.Filter(fields={"subject": ["S0", "S1"]}, without_labels="bow")
+        assert collection.train(jobs="classify", where=two).recordings == 4
+        assert {guess.label for guess in collection.classify("kick-2")} == {"kick", "wave"}
+        assert collection.info().behind == []
+        assert collection.evaluate(labels, where=two)[0]["queries"] == 4
+        for refused in (collection.train, lambda where: collection.evaluate(labels, where=where)):
+            with pytest.raises(UsageError, match="no labelled recording passes"):
+                refused(where=mwes.Filter(within="nowhere"))

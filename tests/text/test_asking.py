@@ -109,6 +109,12 @@ def test_find_gives_the_stretch(empty, demo_library):
         assert all(a.name != b.name or a.end <= b.start for a, b in itertools.pairwise(ordered))
 
 
+def test_image_poses_are_found_too(empty):
+    empty.add([named(demo.film(action(kind), 1), f"{at:02}") for at, kind in enumerate(KINDS)])
+    for kind in ("wave", "squat", "jump"):
+        assert kinds_of(empty.search(Text(kind), 1)) == [kind]
+
+
 def test_a_large_collection_is_asked_through_its_words(location, monkeypatch):
     with mwes.open(location) as collection:
         collection.add([*clips(), named(action("walk", 9), "zorblat")])
