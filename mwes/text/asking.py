@@ -107,7 +107,7 @@ def _pooled(cosines: Floats, firsts: Offsets, stops: Offsets) -> Floats:
 
 def _steps(snapshot: Snapshot, names: list[str]) -> list[NDArray[np.int8]]:
     """A recording that has no poses, or has just been removed, is one step that tells nothing."""
-    found = {}
+    found: dict[str, NDArray[np.int8]] = {}
     for some in in_chunks(snapshot, names) if snapshot.vocabulary.coordinates else ():
         motions = [each for each in snapshot.recordings(some) if isinstance(each, Motion)]
         found.update(zip([motion.name for motion in motions], _embed(motions), strict=True))

@@ -42,7 +42,7 @@ _MISSPELT = 0.85  # difflib's ratio
 
 def steps_of(motion: Motion) -> tuple[Floats, NDArray[np.bool_]]:
     """(steps, INPUTS): the channels' means over each half of a step. And (steps,): was anyone tracked?"""
-    body = normalised(repeated(lifted(motion)))
+    body = normalised(motion)
     count = max(1, round(len(body.tracked) / STEP_FRAMES))
     frames = np.arange(count * STEP_FRAMES).reshape(-1, STEP_FRAMES // 2).T
     values = np.concatenate([measure(body, _MEASURING)[0], np.tanh(body.travel / 2)], axis=1)
@@ -78,7 +78,7 @@ class Model:
 
     def embed_motions(self, motions: Sequence[Motion]) -> list[NDArray[np.int8]]:
         """For each, (steps, DIMENSIONS) of length UNIT; zero where nobody was tracked."""
-        inputs, tracked = zip(*map(steps_of, motions), strict=True)
+        inputs, tracked = zip(*(steps_of(repeated(lifted(each))) for each in motions), strict=True)
         offsets = offsets_of(list(map(len, inputs)))
         state = self._linear("first", np.concatenate(inputs))
         for block, distance in enumerate(DILATIONS):

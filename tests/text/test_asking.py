@@ -103,7 +103,7 @@ def test_find_gives_the_stretch(empty, demo_library):
         for name, start, end, _ in matches[:2]:
             stretches = demo.library.labels_of(demo_library / f"{name}.bvh")[1:]
             shared = [min(end, float(b)) - max(start, float(a)) for own, a, b in stretches if own == kind]
-            assert max(shared, default=0) > max(1, 0.6 * (end - start))
+            assert max(shared, default=0) > max(0.7, 0.6 * (end - start))  # It may be one kick of several.
         ordered = sorted(matches)
         assert all(0 <= each.start < each.end <= empty.entry(each.name).duration for each in matches)
         assert all(a.name != b.name or a.end <= b.start for a, b in itertools.pairwise(ordered))
