@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mwes.measuring.comparison import Comparison, compare
     from mwes.measuring.cycles import cycles
     from mwes.methods import Method
-    from mwes.motion import JOINTS, Motion, Name, WordDocument
+    from mwes.motion import JOINTS, Motion, Name, Text, WordDocument
     from mwes.results import Duplicate, Guess, Hit, Match, Span
     from mwes.stores.protocol import Entry, Filter
     from mwes.tools import (
@@ -34,10 +34,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "JOINTS", "Collection", "Comparison", "Duplicate", "Entry", "Error", "Filter", "Guess", "Hit", "Match",
-    "Method", "Motion", "Name", "Settings", "Span", "WordDocument", "compare", "cycles", "dashboard_objects",
-    "delete", "draw_motion_images", "draw_poses", "format_spans", "import_dashboard", "inspect_files",
-    "layout_joints", "lift", "local_server", "motion_files", "open", "parse_seconds", "read", "read_all",
-    "read_clip", "write",
+    "Method", "Motion", "Name", "Settings", "Span", "Text", "WordDocument", "compare", "cycles",
+    "dashboard_objects", "delete", "draw_motion_images", "draw_poses", "format_spans", "import_dashboard",
+    "inspect_files", "layout_joints", "lift", "local_server", "motion_files", "open", "parse_seconds", "read",
+    "read_all", "read_clip", "write",
 ]  # fmt: skip
 
 # Each is imported on first use, so that `mwes --help` loads no numerical library.
@@ -50,7 +50,7 @@ _HOMES = {
     "measuring.comparison": ("Comparison", "compare"),
     "measuring.cycles": ("cycles",),
     "methods": ("Method",),
-    "motion": ("JOINTS", "Motion", "Name", "WordDocument"),
+    "motion": ("JOINTS", "Motion", "Name", "Text", "WordDocument"),
     "results": ("Duplicate", "Guess", "Hit", "Match", "Span"),
     "stores.protocol": ("Entry", "Filter"),
     "encoding.settings": ("Settings",),
