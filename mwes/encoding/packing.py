@@ -28,7 +28,9 @@ def pack(motion: Motion) -> bytes:
     frames, _, coordinates = motion.positions.shape
     absent = ~np.isfinite(motion.positions)
     known = np.where(absent, 0, motion.positions) if (has_gaps := absent.any()) else motion.positions
-    step = _step(motion.positions[~absent.all(axis=(1, 2))] if has_gaps else known, float(np.abs(known).max()))
+    step = _step(
+        motion.positions[~absent.all(axis=(1, 2))] if has_gaps else known, float(np.abs(known).max())
+    )
     differences = np.rint(known / np.float32(step)).astype("<i4")
     for _ in range(2):
         differences[1:] -= differences[:-1].copy()  # What wraps around here wraps back in the sums.

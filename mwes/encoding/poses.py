@@ -23,6 +23,7 @@ from mwes.body.parts import ALL_PARTS, PARTS, WHOLE, numbers_of
 from mwes.encoding.features import Described, PoseParameters, describe, in_groups, part_features, weighting
 from mwes.encoding.kmeans import Assigner, centres_of
 from mwes.encoding.settings import Settings
+from mwes.encoding.sketches import sketch_of
 from mwes.encoding.track import DIMENSIONS, UNIT, Document, Tracks, Vectors, offsets_of, squares, to_roots
 from mwes.encoding.vocabulary import (
     MAX_PART_WORDS,
@@ -143,6 +144,7 @@ class PoseEncoder:
                 rows[span].tobytes(),
                 listed,
                 part_rows[span].tobytes(),
+                _sketch(rows[span]) if parts else b"",
             )
             documents.append(Document(motion.name, words.shape[1], *stored))
         return documents
@@ -285,6 +287,10 @@ def _listed(part_words: Words, parts: int) -> bytes:
     if parts == ALL_PARTS:
         return np.unique(part_words).tobytes()
     return np.append(np.unique(part_words[:, numbers_of(parts)]), PARTS_HELD + parts).astype("<u2").tobytes()
+
+
+def _sketch(rows: NDArray[np.int8]) -> bytes:
+    return sketch_of(rows[:, :DIMENSIONS].copy(), _SPEEDS.take(rows[:, DIMENSIONS])).tobytes()
 
 
 def _blank_gaps(tracked: Floats, rows: NDArray[np.int8], words: Words, part_rows: NDArray[np.void]) -> None:

@@ -7,11 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mwes.body.parts import ALL_PARTS
+from mwes.body.parts import ALL_PARTS, PARTS
 from mwes.motion import Floats, Words
 
 DIMENSIONS = 32
 UNIT = 127.0  # the length of a segment's vector, and the greatest stored weight
+SKETCH_STEPS = 8
+SKETCH_BYTES = DIMENSIONS * SKETCH_STEPS
+# A recording of more than SHORT segments is also indexed as overlapping passages.
+SHORT, PASSAGE, PASSAGE_SHIFT = 96, 64, 48
 Offsets = NDArray[np.int64]
 Vectors = NDArray[np.int8]  # (segments, DIMENSIONS)
 
@@ -24,7 +28,8 @@ class Document(NamedTuple):
     word_bytes: bytes  # little-endian uint16 (segments, overlays)
     vector_bytes: bytes  # a row a segment
     part_words: bytes = b""  # of body parts: distinct ascending little-endian uint16, above every hard word
-    part_bytes: bytes = b""  # a row a segment, with the body parts' vectors and words
+    part_bytes: bytes = b""  # a row a segment, with the body parts' vectors and then their words
+    sketch: bytes = b""  # int8 (DIMENSIONS, SKETCH_STEPS), by which a store ranks its candidates
 
     @property
     def words(self) -> Words:
@@ -43,6 +48,28 @@ class Document(NamedTuple):
         """What the inverted index lists the document under: its hard words and its part words."""
         return np.concatenate([self.hard_words(), np.frombuffer(self.part_words, "<u2")])
 
+    @property
+    def passages(self) -> int:
+        """0 for a short recording."""
+        segments = self.segments
+        return 0 if segments <= SHORT else 1 - (PASSAGE - segments) // PASSAGE_SHIFT
+
+    def passage(self, number: int) -> "Document":
+        return self.excerpt(number * PASSAGE_SHIFT, number * PASSAGE_SHIFT + PASSAGE)
+
+    def passage_words(self) -> Words:
+        """(passages, some): each one's hard words and then its part words, with repeats."""
+        segments, words = self.segments, self.words[:, :1]
+        if (row := len(self.part_bytes) // segments) >= 2 * len(PARTS):
+            rows = np.frombuffer(self.part_bytes, np.uint8, row * segments).reshape(segments, row)
+            words = np.hstack([words, rows[:, -2 * len(PARTS) :].view("<u2")])
+        spans = np.arange(self.passages)[:, None] * PASSAGE_SHIFT + np.arange(PASSAGE)
+        return (
+            words.take(spans, axis=0, mode="clip")
+            .swapaxes(1, 2)
+            .reshape(len(spans), PASSAGE * words.shape[1])
+        )
+
     def excerpt(self, first: int, stop: int) -> "Document":
         """With only these segments, to be decoded."""
 
@@ -50,7 +77,7 @@ class Document(NamedTuple):
             row = len(content) // self.segments
             return content[first * row : stop * row]
 
-        name, overlays, words, vectors, _, parts = self
+        name, overlays, words, vectors, _, parts, _ = self
         return Document(name, overlays, cut(words), cut(vectors), b"", cut(parts))
 
 

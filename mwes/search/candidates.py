@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.body.parts import ALL_PARTS, WHOLE, numbers_of
-from mwes.encoding.track import Offsets, Track
+from mwes.encoding.sketches import sketch_of
+from mwes.encoding.track import UNIT, Offsets, Track
 from mwes.encoding.vocabulary import MAX_PART_WORDS, PART_WORDS, PARTS_HELD
-from mwes.index.queries import Variant
+from mwes.index.queries import MAX_RESULTS, Variant
 from mwes.index.snapshot import Snapshot
 from mwes.motion import Floats
 from mwes.stores.protocol import MAX_QUERY_WORDS, Filter, Terms
@@ -23,6 +24,9 @@ class Retrieval:
     free_postings: int = 400_000
     postings_a_recording: int = 4
     fewest_words: int = 12
+    # Poses are asked for by the words nearest to each step of their sketch, and then ranked by the sketch.
+    words_a_step: int = 24
+    window: int = 10  # times the candidates
 
 
 RETRIEVAL = Retrieval()
@@ -69,6 +73,21 @@ def terms_of(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:
     return reduced(words, weights, parts != WHOLE)
 
 
+def terms_near(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:
+    """For the closest recordings. The same move by another person often shares no word with the query."""
+    if parts != WHOLE or not snapshot.vocabulary.coordinates:
+        return terms_of(snapshot, track, parts)
+    sketch = sketch_of(track.vectors, track.weights)
+    cosines = (sketch.T * np.float32(1 / UNIT)) @ snapshot.vocabulary.word_vectors[0].T
+    beyond = max(0, cosines.shape[1] - 1 - RETRIEVAL.words_a_step)
+    presence = (cosines - np.partition(cosines, beyond, axis=1)[:, beyond, None]).max(axis=0)
+    own = track.words[:, 0]  # so that a copy shares them, however much a step has blurred
+    presence[own] = np.maximum(presence[own], presence.max() / 4 + 1e-6)
+    words = (presence > 0).nonzero()[0]
+    terms = reduced(words, presence[words] * snapshot.idf[words])
+    return terms._replace(offset=4, sketch=sketch.tobytes())
+
+
 def _with_neighbours(
     vectors: Floats, words: Offsets, presence: Presence, count: int
 ) -> tuple[Offsets, Presence]:
@@ -86,6 +105,7 @@ def retrieve(snapshot: Snapshot, queries: list[Terms], count: int, least: int, w
     """About `count` names for each of `queries`; at least `least`, if so many pass the filter."""
     if snapshot.state.size <= count or not queries:
         return snapshot.names(where, limit=count)
+    queries = [terms._replace(window=min(MAX_RESULTS, RETRIEVAL.window * count)) for terms in queries]
     names = snapshot.store.candidates(queries[0], count, where)
     if len(queries) == 1 and len(names) >= least:
         return names

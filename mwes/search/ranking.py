@@ -21,7 +21,7 @@ from mwes.motion import Floats
 from mwes.results import Hit
 from mwes.search import frames
 from mwes.search.alignment import IN_ORDER, MAX_STEPS, Bank, compare
-from mwes.search.candidates import parts_compared, retrieve, terms_of
+from mwes.search.candidates import parts_compared, retrieve, terms_near
 from mwes.search.diffusion import POOL, rerank
 from mwes.search.steps import Steps, pool
 from mwes.stores.protocol import EVERYTHING
@@ -106,7 +106,7 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
         names = _scanned(snapshot, variants, grading, request, count)
         return request.best(*_ranked(Batch(snapshot, names), variants, grading), size)
     terms = [
-        terms_of(snapshot, variant.track(parts), parts)
+        terms_near(snapshot, variant.track(parts), parts)
         for variant in variants
         for parts in parts_compared(snapshot, variant)
     ]

@@ -123,6 +123,14 @@ def _rank(
     return found
 
 
+@kernel
+def unite(bitmaps: NDArray[np.uint64], rows: NDArray[np.intp], union: NDArray[np.uint64]) -> None:
+    """Set in `union` the bits of these rows."""
+    for row in rows:
+        for element in range(len(union)):
+            union[element] |= bitmaps[row, element]
+
+
 class BitmapScorer:
     """Scores queries against `bitmaps`, (cached words, slots / LANES). `tiebreaks` is (slots,)."""
 
@@ -139,7 +147,13 @@ class BitmapScorer:
         A slot scores the `weights` of the bitmaps `rows` that hold it, over `offset` plus its size.
         `sizes` is (slots,); 0 rules its slot out.
         """
+        return self.ranked(rows, weights, offset, sizes, count)[:, 1].tolist()
+
+    def ranked(
+        self, rows: NDArray[np.intp], weights: Words, offset: int, sizes: Words, count: int
+    ) -> NDArray[np.int64]:
+        """(found, 2): the same, each after a key that sorts as it ranks."""
         padded, heap = np.zeros(len(rows) + 3, np.uint16), np.zeros((count, 2), np.int64)
         padded[: len(rows)] = weights  # Zeros fill the last four.
         found = _rank(self._bitmaps, rows, padded, float(offset), sizes, self._tiebreaks, self._sums, heap)
-        return heap[:found, 1].tolist()
+        return heap[:found]

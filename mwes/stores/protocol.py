@@ -140,12 +140,32 @@ class Terms(NamedTuple):
     A document that shares a word scores, in float32,
     `sum(weights of shared words) / (offset + its number of distinct hard words)`.
     Nothing stored depends on IDF, so scores never go stale as a collection grows.
+
+    With a sketch, the best `window` of those are then ranked by `encoding.sketches.likeness` alone. A cluster
+    takes so many from each shard, and orders equals as it likes.
     """
 
     words: Words  # distinct hard words, at most MAX_QUERY_WORDS
     weights: Words  # whole numbers from 1 to 255, in proportion to the current IDF
     offset: int  # at least 0
     of_parts: bool = False  # The words are part words.
+    sketch: bytes = b""
+    window: int = 0
+
+
+class Clause(NamedTuple):
+    """A passage that holds any of the words gains the weight, once."""
+
+    words: Words  # distinct, at most MAX_QUERY_WORDS
+    weight: int  # from 1 to 255
+
+
+class Passage(NamedTuple):
+    """`Document.passage` of a long recording, or a whole short one as its number 0."""
+
+    document: Document
+    number: int
+    is_whole: bool
 
 
 def tiebreak(name: str) -> int:
@@ -175,7 +195,18 @@ class Store(Protocol):
         """The names of the `count` best documents that share a word, best first."""
 
     def documents(self, names: Sequence[str], parts: bool = False) -> list[Document]:
-        """In the order asked; unknown names are left out. Without `parts`, those two fields stay empty."""
+        """In the order asked; unknown names are left out. The last three fields come only with `parts`."""
+
+    def passages(
+        self, clauses: Sequence[Clause], count: int, where: Filter = EVERYTHING, parts: bool = False
+    ) -> list[Passage]:
+        """The `count` that gain the most, best first; of equals, by `tiebreak(name) ^ number`.
+
+        With `parts`, the words are part words, and the documents have their `part_bytes`.
+        """
+
+    def passages_at(self, places: Sequence[tuple[str, int]], parts: bool = False) -> list[Passage]:
+        """Of long recordings, by name and number, in the order asked. Unknown ones are left out."""
 
     def poses(self, names: Sequence[str]) -> list[tuple[str, bytes]]:
         """Each name with its packed poses, in the order asked; unknown names are left out."""

@@ -176,7 +176,7 @@ def test_each_store_answers_alike_and_follows_changes(location, routines):
 def as_if_large(monkeypatch):
     """Few candidates and leads, so that most of a small collection goes unread."""
     monkeypatch.setattr(matching, "CACHED_SECONDS", 0)
-    monkeypatch.setattr(candidates, "SUGGESTING", candidates.Suggesting(recordings=(20, 20), places=10))
+    monkeypatch.setattr(candidates, "SUGGESTING", candidates.Suggesting(passages=10, places=4))
 
 
 def test_a_large_collection_yields_a_move_from_short_and_long_recordings(location, as_if_large):

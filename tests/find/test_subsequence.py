@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from mwes.baselines.multilevel import levels
 from mwes.encoding.track import DIMENSIONS, UNIT, offsets_of
 from mwes.find import subsequence
-from mwes.find.candidates import MAX_WINDOW, count_covered
 from mwes.find.scoring import SAMPLES, share_words
 from mwes.find.subsequence import MASKED, ColumnBuffer, peaks, sweep
 
@@ -96,20 +95,6 @@ def test_peaks_are_the_greedy_choice_among_local_maxima(seed, count, longest):
             taken |= columns
             kept.append(end)
     assert peaks(scores, lengths, count).tolist() == kept[:count]
-
-
-@given(seeds, st.integers(2, MAX_WINDOW), st.integers(1, 5))
-def test_coverage_counts_the_marks_in_each_window(seed, window, overlays):
-    random = np.random.default_rng(seed)
-    blocks = random.integers(300, size=(30, 4 * overlays)).astype(np.uint16)
-    wanted = random.integers(300, size=64)
-    marks, counts = np.zeros(1 << 16, np.uint64), np.empty(30, np.uint8)
-    for bit, word in enumerate(wanted):
-        marks[word] |= np.uint64(1 << bit)
-    count_covered(blocks, marks, window, counts)
-    assert counts.tolist() == [
-        np.isin(wanted, blocks[max(0, b + 1 - window) : b + 1]).sum() for b in range(30)
-    ]
 
 
 @given(seeds, st.integers(1, 5))

@@ -163,7 +163,7 @@ def test_a_partial_answer_is_an_error(store, name, serve, forward, spoilt):
                 read()
 
 
-def test_a_search_takes_one_request_for_each_call(store, name, serve, forward):
+def test_candidates_come_with_their_documents(store, name, serve, forward):
     paths = []
     url = serve(lambda request: paths.append(request.path) or forward(request))
     with closing(open_store(f"{url}/{name}", create=False)) as client:
@@ -171,4 +171,4 @@ def test_a_search_takes_one_request_for_each_call(store, name, serve, forward):
         with client.reading(), client.reading():
             client.frequencies()
             client.documents(client.candidates(terms({2: 1}), 5))
-    assert [path.split("/")[2].partition("?")[0] for path in paths] == ["_doc", "_doc", "_search", "_search"]
+    assert [path.split("/")[2].partition("?")[0] for path in paths] == ["_doc", "_doc", "_search"]

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from mwes.stores.protocol import EVERYTHING, Document, Entry, Record, Terms, tiebreak
+from mwes.stores.protocol import EVERYTHING, Document, Entry, Passage, Record, Terms, tiebreak
 
 
 def record(name, hard_words, poses=b"poses", part_words=(), **entry):
@@ -14,6 +14,21 @@ def record(name, hard_words, poses=b"poses", part_words=(), **entry):
     fields = {"format": "bvh", "duration": 2.5, "added": 1_700_000_000.123456, "digest": "d"} | entry
     parts = np.array(sorted(set(part_words)), "<u2").tobytes(), b"parts" * len(part_words)
     return Record(Entry(name, **fields), Document(name, 2, words.tobytes(), vectors, *parts), poses)
+
+
+def long_record(name, segments, seed, **entry):
+    """With the rows of poses: vectors, body parts and a sketch."""
+    random = np.random.default_rng(seed)
+    words = random.integers(400, size=(segments, 2)).astype("<u2")
+    parts = random.integers(20_000, 20_300, size=(segments, 8)).astype("<u2")
+    listed, vectors = np.unique(parts[:, 2:]).tobytes(), random.bytes(34 * segments)
+    document = Document(name, 2, words.tobytes(), vectors, listed, parts.tobytes(), sketch(random).tobytes())
+    return record(name, [1], **entry)._replace(document=document)
+
+
+def sketch(random):
+    steps = random.normal(size=(32, 8))
+    return np.rint(127 * steps / np.linalg.norm(steps, axis=0)).astype(np.int8)
 
 
 def terms(weights, offset=3, of_parts=False):
@@ -90,7 +105,33 @@ class Model:
             if shared := sum(weights.get(word, 0) for word in self._listed(entry.name)):
                 score = np.float32(shared) / np.float32(query.offset + len(words))
                 ranked.append((-score, tiebreak(entry.name), entry.name))
-        return [name for *_, name in sorted(ranked)[:count]]
+        names = [name for *_, name in sorted(ranked)]
+        if query.sketch:
+            names = sorted(names[: max(count, query.window)], key=lambda name: -self._likeness(query, name))
+        return names[:count]
+
+    def passages(self, clauses, count, where=EVERYTHING, parts=False):
+        ranked = []
+        for entry in self.catalogue(where):
+            document = self.records[entry.name].document
+            is_whole = document.segments <= 96
+            for number, first in enumerate([0] if is_whole else range(0, document.segments - 16, 48)):
+                own = document.excerpt(first, first + (96 if is_whole else 64))
+                held = (
+                    np.frombuffer(own.part_bytes, "<u2").reshape(-1, 8)[:, 2:] if parts else own.words[:, 0]
+                )
+                if gain := sum(weight for words, weight in clauses if np.isin(words, held).any()):
+                    passage = Passage(own if parts else own._replace(part_bytes=b""), number, is_whole)
+                    ranked.append((-gain, tiebreak(entry.name) ^ number, passage))
+        return [passage for *_, passage in sorted(ranked)[:count]]
+
+    def _likeness(self, query, name):
+        first, second = (
+            np.frombuffer(each.sketch, np.int8).reshape(32, 8).astype(int)
+            for each in (query, self.records[name].document)
+        )
+        gains = (first.T @ second).clip(0)
+        return gains.max(axis=0).sum() * gains.max(axis=1).sum()
 
     def _listed(self, name):
         return self._hard_words(name) | set(

@@ -30,6 +30,8 @@ from mwes.stores.protocol import FORMAT
 DATA = "data"  # The part that holds the head and the blobs. Every other part is a generation of recordings.
 _LAYOUT = ("number_of_shards", "number_of_replicas", "auto_expand_replicas")
 
+ALL: Json = {"bool": {"must_not": {"exists": {"field": "passage"}}}}  # the documents of recordings
+
 _PACKAGE = Path(__file__).parents[2]
 
 Version = tuple[int, int]  # OpenSearch's sequence number and primary term
@@ -105,7 +107,9 @@ class Indices:
             {"remove": {"index": self.index(part), "alias": alias, "must_exist": True}}
             for part, alias in held - wanted
         ]
-        actions += [{"add": {"index": self.index(part), "alias": alias}} for part, alias in wanted - held]
+        for part, alias in wanted - held:
+            shown = {"filter": ALL} if alias == self.name else {}
+            actions.append({"add": {"index": self.index(part), "alias": alias, **shown}})
         if actions:
             self.cluster.request("POST", "/_aliases", {"actions": actions})
 
@@ -166,6 +170,7 @@ class Head(NamedTuple):
     identity: str = ""
     journal: list[str] = []  # blobs of committed bulk actions that may not be applied yet  # noqa: RUF012
     replicas_lag: bool = True  # Only primaries are sure to show every write. Format 1 did not say.
+    largest: int = 0  # No document of this generation has more bytes.
     format: int = FORMAT
 
 

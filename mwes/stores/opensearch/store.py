@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mwes.errors import ReadOnlyError
 from mwes.stores.opensearch.cluster import Cluster, RefusedError, parse_address
 from mwes.stores.opensearch.indices import (
+    ALL,
     DATA,
     Head,
     Indices,
@@ -25,7 +26,6 @@ from mwes.stores.opensearch.indices import (
     read_head,
 )
 from mwes.stores.opensearch.view import (
-    ALL,
     PAGE,
     WORD_FIELDS,
     View,
@@ -33,7 +33,19 @@ from mwes.stores.opensearch.view import (
     with_poses,
 )
 from mwes.stores.opensearch.writer import Lease, Writer
-from mwes.stores.protocol import EVERYTHING, FORMAT, Document, Entry, FileKey, Filter, Record, State, Terms
+from mwes.stores.protocol import (
+    EVERYTHING,
+    FORMAT,
+    Clause,
+    Document,
+    Entry,
+    FileKey,
+    Filter,
+    Passage,
+    Record,
+    State,
+    Terms,
+)
 
 Value = TypeVar("Value")
 
@@ -89,6 +101,15 @@ class OpenSearchStore:
 
     def documents(self, names: Sequence[str], parts: bool = False) -> list[Document]:
         return _in_order(names, self._view().documents(names, parts))
+
+    def passages(
+        self, clauses: Sequence[Clause], count: int, where: Filter = EVERYTHING, parts: bool = False
+    ) -> list[Passage]:
+        return self._view().passages(clauses, count, where, parts)
+
+    def passages_at(self, places: Sequence[tuple[str, int]], parts: bool = False) -> list[Passage]:
+        found = self._view().passages_at(places, parts)
+        return [found[place] for place in places if place in found]
 
     def poses(self, names: Sequence[str]) -> list[tuple[str, bytes]]:
         view = self._view()
@@ -260,6 +281,9 @@ def _find_damage(view: View) -> Iterator[str]:
         yield f"The index holds {size} recordings instead of {head.size}."
     if not np.array_equal(view.stored_frequencies(), view.counted_frequencies()):
         yield "The word frequencies differ from the index; `mwes rebuild` mends that."
+    expected = {key: int(key.partition(":")[2]) for key in view.tally("passages", ALL)}
+    if view.tally("passage_of", {"match_all": {}}) != expected:
+        yield "The passages differ from their recordings; `mwes rebuild` mends that."
     for names in chunked(view.names(ALL), _CHECKED_AT_ONCE):
         yield from _damaged_recordings(view, names)
 

@@ -3,9 +3,10 @@
 Reads use doc values alone, which spares the server all stored fields. Users' text is only ever a value.
 """
 
+import hashlib
 import re
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,17 +15,27 @@ import orjson
 from more_itertools import chunked, nth
 from numpy.typing import NDArray
 
+from mwes.encoding.track import DIMENSIONS, PASSAGE, SKETCH_STEPS
 from mwes.errors import StaleError, StoreError
 from mwes.stores.field_keys import keys_of
-from mwes.stores.opensearch.cluster import Json, RefusedError, batches, from_base64, to_base64, to_json
+from mwes.stores.opensearch.cluster import (
+    Action,
+    Json,
+    RefusedError,
+    batches,
+    from_base64,
+    to_base64,
+    to_json,
+)
 from mwes.stores.opensearch.indices import (
+    ALL,
     DATA,
     Head,
     Indices,
     read_blobs,
     read_head,
 )
-from mwes.stores.protocol import EVERYTHING, Document, Entry, Filter, Record, Terms, tiebreak
+from mwes.stores.protocol import EVERYTHING, Clause, Document, Entry, Filter, Passage, Record, Terms, tiebreak
 
 PAGE = 10_000  # hits; OpenSearch's default limit
 _ANSWER_BYTES = 32 << 20  # of documents in one answer, which the server builds in its heap
@@ -36,10 +47,35 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.+Z-]+)?")
 _LENGTHS = struct.Struct("<HHI")  # overlays, bytes of the name, bytes of the words
 
 WORD_FIELDS = ("words", "part_words")
-ALL: Json = {"match_all": {}}
+_ANY: Json = {"match_all": {}}
+_FILTERED = ("name", "label", "duration", "folders", "lower_name", "field_keys")  # A passage has these too.
+_PASSAGES_AT_ONCE = 2000
 
 # With the similarity "boolean" a term scores its boost, so `_score` is the sum of the shared words' weights.
 _SCORE = "_score / (params.offset + doc['word_count'].value)"
+# `encoding.sketches.likeness`. Each long of the query holds a dimension of four steps, 16 bits each, so one
+# product serves four pairs of steps. Each sum starts at 32768, which stands for 0.
+_STEPS, _SUMS = range(SKETCH_STEPS), [f"s{number}" for number in range(2 * SKETCH_STEPS)]
+_ADD = "x = b[at++]; s{0} += x * low; s{1} += x * high;"
+_KEEP = """gain = (int) (sums[i + {1}] >>> {2}) & 65535;
+  m{0} = Integer.max(m{0}, gain); best = Integer.max(best, gain);"""
+_LIKENESS = f"""
+if (doc['sketch'].size() == 0) return 0;
+BytesRef own = doc['sketch'].value; byte[] b = own.bytes; int at = own.offset; List q = (List) params.steps;
+long zero = -9223231297218904064L, x, {", ".join(f"{name} = zero" for name in _SUMS)};
+for (int i = 0; i < {2 * DIMENSIONS}; i += 2) {{
+  long low = ((Number) q.get(i)).longValue(), high = ((Number) q.get(i + 1)).longValue();
+  {" ".join(_ADD.format(2 * step, 2 * step + 1) for step in _STEPS)}
+}}
+long[] sums = new long[] {{{", ".join(_SUMS)}}};
+int best, gain, following = 0, {", ".join(f"m{step} = 32768" for step in _STEPS)};
+for (int i = 0; i < {len(_SUMS)}; i += 2) {{
+  best = 32768;
+  {" ".join(_KEEP.format(step, step // 4, step % 4 * 16) for step in _STEPS)}
+  following += best - 32768;
+}}
+return (float) following * (float) ({" + ".join(f"m{step}" for step in _STEPS)} - {SKETCH_STEPS * 32768});
+"""
 # A wildcard query would refuse long text as too complex.
 _CONTAINS = "doc['lower_name'].value.contains(params.text)"
 
@@ -54,12 +90,14 @@ class Row(NamedTuple):
     entry: Entry
     document: Document
     poses: str  # a blob
+    passages: str = ""  # as they are stored: see `passages_key`
 
 
 class View:
     def __init__(self, indices: Indices, head: Head) -> None:
         self.indices, self.head = indices, head
         self._index = indices.index(head.generation)
+        self._fetched: dict[str, Document] = {}  # came with the candidates, and will be asked for next
 
     def require_current(self) -> None:
         """What is missing because of a rebuild is no damage."""
@@ -73,7 +111,53 @@ class View:
     def candidates(self, terms: Terms, count: int, where: Filter) -> list[str]:
         if not len(terms.words):
             return []
-        return [hit["sort"][-1] for hit in self._scan(ranking_query(terms, where), _BY_SCORE, [], count)]
+        body: Json = {"query": ranking_query(terms, where), "size": count}
+        if terms.sketch and count <= PAGE:
+            body["rescore"] = _rescoring(terms, count)
+        elif count <= PAGE:
+            body["sort"] = _BY_SCORE
+        else:
+            return [hit["sort"][-1] for hit in self._scan(body["query"], _BY_SCORE, [], count)]
+        if terms.of_parts or count * self.head.largest > _ANSWER_BYTES:
+            hits = self._hits(body | {"docvalue_fields": ["name"]}, "hits.hits.fields")
+            return [hit["fields"]["name"][0] for hit in hits]
+        hits = self._hits(body | {"docvalue_fields": ["document"]}, "hits.hits.fields")
+        documents = {each.name: each for each in (to_document(hit["fields"]) for hit in hits)}
+        self._fetched |= documents
+        return list(documents)
+
+    def passages(self, clauses: Sequence[Clause], count: int, where: Filter, parts: bool) -> list[Passage]:
+        if not clauses:
+            return []
+        query, fields = passage_query(clauses, where, parts), self._passage_fields(parts)
+        hits = self._scan(query, ["_score", "tiebreak"], fields, count, page=_PASSAGES_AT_ONCE)
+        return self._to_passages([hit["fields"] for hit in hits])
+
+    def passages_at(self, places: Sequence[tuple[str, int]], parts: bool) -> dict[tuple[str, int], Passage]:
+        found: list[Json] = []
+        for some in chunked(places, _PASSAGES_AT_ONCE):
+            query = {"terms": {"place": [f"{number} {name}" for name, number in some]}}
+            body = {"size": 2 * len(some), "query": query, "docvalue_fields": self._passage_fields(parts)}
+            found += (hit["fields"] for hit in self._hits(body, "hits.hits.fields"))
+        return {(each.document.name, each.number): each for each in self._to_passages(found)}
+
+    def _passage_fields(self, parts: bool) -> list[str]:
+        return ["document", "passage", *["parts"] * parts, *["passage_of"] * self.head.changing]
+
+    def _to_passages(self, found: list[Json]) -> list[Passage]:
+        """During a write, and after a killed one, some passages are not, or not yet, their recording's."""
+        if self.head.changing and (keys := {each["passage_of"][0] for each in found if "passage" in each}):
+            named = self.tally("passages", {"terms": {"passages": list(keys)}})
+            found = [each for each in found if "passage" not in each or each["passage_of"][0] in named]
+        passages = [
+            Passage(to_document(each), each.get("passage", [0])[0], "passage" not in each) for each in found
+        ]
+        return [
+            each._replace(document=each.document._replace(part_words=b""))
+            if each.document.part_words
+            else each
+            for each in passages
+        ]
 
     def names(self, query: Json) -> Iterator[str]:
         return (hit["sort"][0] for hit in self._scan(query, _BY_NAME, []))
@@ -92,8 +176,10 @@ class View:
         return {entry.name: entry for entry in map(to_entry, self.fields(names, ["entry"]))}
 
     def documents(self, names: Sequence[str], parts: bool) -> dict[str, Document]:
-        found = self._with_documents(names, ["parts"] if parts else [])
-        return {document.name: document for document in map(to_document, found)}
+        fetched, self._fetched = {} if parts else self._fetched, {}
+        others = [name for name in names if name not in fetched]
+        found = self._with_documents(others, ["parts", "sketch"] if parts else [])
+        return fetched | {document.name: document for document in map(to_document, found)}
 
     def pose_blobs(self, names: Sequence[str]) -> dict[str, str]:
         found = self.fields(list(dict.fromkeys(names)), ["name", "poses"])
@@ -102,15 +188,17 @@ class View:
     def rows(self, names: Sequence[str]) -> dict[str, Row]:
         return {
             row.entry.name: row
-            for row in map(to_row, self._with_documents(names, ["entry", "poses", "parts"]))
+            for row in map(
+                to_row, self._with_documents(names, ["entry", "poses", "parts", "sketch", "passages"])
+            )
         }
 
     def fields(
-        self, names: Sequence[str], fields: list[str], page: int = PAGE, also: Json = ALL
+        self, names: Sequence[str], fields: list[str], page: int = PAGE, also: Json = _ANY
     ) -> Iterator[Json]:
         """The doc values of those of the named recordings that match `also`, in no order."""
         for some in chunked(names, page):
-            query = {"bool": {"filter": [{"terms": {"name": some}}, also]}}
+            query = {"bool": {"filter": [{"terms": {"name": some}}, ALL, also]}}
             body = {"size": len(some), "query": query, "docvalue_fields": fields}
             yield from (hit["fields"] for hit in self._hits(body, "hits.hits.fields"))
 
@@ -158,8 +246,9 @@ class View:
         fields: list[str],
         limit: int | None = None,
         after: list | None = None,
+        page: int = PAGE,
     ) -> Iterator[Json]:
-        while (size := PAGE if limit is None else min(PAGE, limit)) > 0:
+        while (size := page if limit is None else min(page, limit)) > 0:
             body = {"size": size, "query": query, "sort": order, "docvalue_fields": fields}
             hits = self._hits(
                 body | {"search_after": after} if after else body, "hits.hits.sort,hits.hits.fields"
@@ -187,14 +276,55 @@ class View:
         return error
 
 
-def to_source(row: Row) -> Json:
-    entry, document, poses = row
-    parts = entry.name.split("/")
-    words = document.hard_words()
-    name = entry.name.encode()
-    lengths = _LENGTHS.pack(document.overlays, len(name), len(document.word_bytes))
-    packed = b"".join((lengths, name, document.word_bytes, document.vector_bytes))
+def to_actions(row: Row) -> tuple[Action, list[Action]]:
+    """What writes the recording, and what writes its passages."""
+    source = to_source(row)
+    key, shared = source["passages"], {field: source[field] for field in _FILTERED}
+    passages: list[Action] = []
+    for number, words in enumerate(row.document.passage_words() if key else ()):
+        own = _packed(row.entry.name, row.document.passage(number)) | {
+            "passage": number,
+            "passage_of": key,
+            "place": f"{number} {row.entry.name}",
+            "words": np.unique(words[:PASSAGE]),
+            "part_words": np.unique(words[PASSAGE:]),
+            "tiebreak": source["tiebreak"] ^ number,
+        }
+        passages.append((_passage_id(key, number), shared | own))
+    return (row.entry.name, source), passages
+
+
+def passages_key(entry: bytes, document: Document) -> str | None:
+    """`hash:count`. Like blobs, passages never change: those of other content have other ids."""
+    if not document.passages:
+        return None
+    content = b"".join([entry, document.word_bytes, document.vector_bytes, document.part_bytes])
+    return f"{hashlib.sha256(content).hexdigest()[:24]}:{document.passages}"
+
+
+def passage_deletions(keys: Iterable[str]) -> Iterator[Action]:
+    return ((_passage_id(key, at), None) for key in keys for at in range(int(key.partition(":")[2] or 0)))
+
+
+def _passage_id(key: str, number: int) -> str:
+    return f"\0{key}:{number}"
+
+
+def _packed(name: str, document: Document) -> Json:
+    lengths = _LENGTHS.pack(document.overlays, len(name.encode()), len(document.word_bytes))
+    packed = b"".join((lengths, name.encode(), document.word_bytes, document.vector_bytes))
     of_parts = len(document.part_words).to_bytes(4, "little") + document.part_words + document.part_bytes
+    return {
+        "document": to_base64(packed),
+        "parts": to_base64(of_parts) if len(of_parts) > 4 else None,
+        "document_bytes": len(packed) + len(of_parts),
+    }
+
+
+def to_source(row: Row) -> Json:
+    entry, document, poses, _ = row
+    parts, words = entry.name.split("/"), document.hard_words()
+    line = to_json([*entry[:8], [tuple(label) for label in entry.labels], *entry[9:]])
     return {
         "name": entry.name,
         "folder": "/".join(parts[:-1]),
@@ -211,11 +341,11 @@ def to_source(row: Row) -> Json:
         "file": entry.file,
         "file_digest": entry.file_digest,
         "field_keys": keys_of(entry.fields),
-        "entry": to_base64(to_json([*entry[:8], [tuple(label) for label in entry.labels], *entry[9:]])),
-        "document": to_base64(packed),
+        "entry": to_base64(line),
+        **_packed(entry.name, document),
         "part_words": np.frombuffer(document.part_words, "<u2"),
-        "parts": to_base64(of_parts) if len(of_parts) > 4 else None,
-        "document_bytes": len(packed) + len(of_parts),
+        "sketch": to_base64(document.sketch) or None,
+        "passages": passages_key(line, document),
         "poses": poses or None,
     } | _charted(entry.fields)
 
@@ -250,6 +380,8 @@ def to_document(fields: Json) -> Document:
     document = Document(
         packed[_LENGTHS.size : words].decode(), overlays, packed[words:vectors], packed[vectors:]
     )
+    if "sketch" in fields:
+        document = document._replace(sketch=from_base64(fields["sketch"][0]))
     if "parts" not in fields:
         return document
     parts = from_base64(fields["parts"][0])
@@ -258,7 +390,9 @@ def to_document(fields: Json) -> Document:
 
 
 def to_row(fields: Json) -> Row:
-    return Row(to_entry(fields), to_document(fields), fields.get("poses", [""])[0])
+    return Row(
+        to_entry(fields), to_document(fields), *(fields.get(key, [""])[0] for key in ("poses", "passages"))
+    )
 
 
 def with_poses(indices: Indices, rows: list[Row]) -> list[Record]:
@@ -270,10 +404,10 @@ def lower_ascii(text: str) -> str:
     return text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
 
 
-def filter_query(where: Filter) -> Json:
+def filter_query(where: Filter, among: Json = ALL) -> Json:
     if where == EVERYTHING:
-        return ALL
-    required: list[Json] = [ALL]
+        return among
+    required: list[Json] = [among]
     required += _any_of("folders", where.within) + _any_of("label", where.labels)
     for comparison, seconds in ("gte", where.min_duration), ("lte", where.max_duration):
         if seconds is not None:
@@ -302,12 +436,36 @@ def ranking_query(terms: Terms, where: Filter) -> Json:
         "should": [
             {"term": {"part_words" if terms.of_parts else "words": {"value": str(word), "boost": weight}}}
             for word, weight in zip(terms.words.tolist(), terms.weights.tolist(), strict=True)
-        ]
+        ],
+        **ALL["bool"],
     }
     if where != EVERYTHING:
-        sharing |= {"filter": filter_query(where), "minimum_should_match": 1}
+        sharing |= {"filter": filter_query(where, _ANY), "minimum_should_match": 1}
     script = {"source": _SCORE, "params": {"offset": int(terms.offset)}}
     return {"script_score": {"query": {"bool": sharing}, "script": script}}
+
+
+def _rescoring(terms: Terms, count: int) -> Json:
+    steps = np.frombuffer(terms.sketch, np.int8).reshape(-1, 4) @ (1 << 16 * np.arange(4, dtype=np.int64))
+    query = {"script_score": {"query": _ANY, "script": {"source": _LIKENESS, "params": {"steps": steps}}}}
+    return {
+        "window_size": min(PAGE, max(count, terms.window)),
+        "query": {"rescore_query": query, "query_weight": 0},
+    }
+
+
+def passage_query(clauses: Sequence[Clause], where: Filter, parts: bool) -> Json:
+    """Of passages and short recordings. A `terms` query scores its boost."""
+    field = "part_words" if parts else "words"
+    sharing: Json = {
+        "should": [
+            {"terms": {field: list(map(str, words.tolist())), "boost": weight}} for words, weight in clauses
+        ],
+        "must_not": {"exists": {"field": "passages"}},
+    }
+    if where != EVERYTHING:
+        sharing |= {"filter": filter_query(where, _ANY), "minimum_should_match": 1}
+    return {"bool": sharing}
 
 
 def _any_of(field: str, values: tuple[str, ...]) -> list[Json]:

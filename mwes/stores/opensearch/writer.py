@@ -1,7 +1,7 @@
 """Writes under a lease, in an order that a kill at any point leaves readable and repairable.
 
-Blobs are written before anything names them, and deleted after nothing does. The lease is the writer's name
-in the head, kept alive by a heartbeat, so no two machines' clocks are compared.
+Blobs and passages are written before anything names them, and deleted after nothing does. The lease is the
+writer's name in the head, kept alive by a heartbeat, so no two machines' clocks are compared.
 """
 
 import logging
@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from mwes.errors import BusyError, Error, StoreError
 from mwes.stores.opensearch.cluster import Action, Json, batches, to_base64, to_json
 from mwes.stores.opensearch.indices import (
+    ALL,
     DATA,
     Head,
     Indices,
@@ -34,12 +35,12 @@ from mwes.stores.opensearch.indices import (
     swap_head,
 )
 from mwes.stores.opensearch.view import (
-    ALL,
     WORD_FIELDS,
     Row,
     View,
     frequencies_id,
-    to_source,
+    passage_deletions,
+    to_actions,
     with_poses,
 )
 from mwes.stores.protocol import FORMAT, Document, Entry, Record
@@ -85,24 +86,25 @@ class Writer:
         latest = {entry.name: entry for entry in entries}
         with self._guarded():
             self._lease.commit(changing=True)
-            rows = (
-                row._replace(entry=latest[row.entry.name]) for batch in self._batches(latest) for row in batch
-            )
-            self._write(self._lease.head.generation, ((row.entry.name, to_source(row)) for row in rows))
+            for batch in self._batches(latest):
+                rows = [row._replace(entry=latest[row.entry.name]) for row in batch]
+                self._write_rows(rows, replaced=[row.passages for row in batch])
             self._publish()
 
     def rename(self, entries: Mapping[str, Entry]) -> None:
         """A name is a document's id, so a swap overwrites: all actions are committed first."""
         with self._guarded():
-            journal, left = [], set[str]()
+            journal, left, unnamed, named = [], set[str](), set[str](), set[str | None]()
             for rows in self._batches(entries):
                 renamed = [row._replace(entry=entries[row.entry.name]) for row in rows]
-                journal.append(
-                    self._write_blob(to_json([(row.entry.name, to_source(row)) for row in renamed]))
-                )
+                actions = [each for own, passages in map(to_actions, renamed) for each in (*passages, own)]
+                journal.append(self._write_blob(to_json(actions)))
+                unnamed.update(row.passages for row in rows)
+                named.update(source.get("passages") for _, source in actions if source)
                 left.update(row.entry.name for row in rows)
             left -= {entries[name].name for name in left}
-            journal.append(self._write_blob(to_json([(name, None) for name in left])))
+            deletions = [*((name, None) for name in left), *passage_deletions(unnamed - named)]
+            journal.append(self._write_blob(to_json(deletions)))
             self._lease.commit(changing=True, content="", journal=journal)
             self._apply_journal()
             self._publish()
@@ -121,7 +123,16 @@ class Writer:
             self._lease.commit(replicas_lag=self._indices.replicas_lag())
             old, counts = self._lease.head, np.zeros(_WORDS, np.int64)
             self._refreshed()
-            self._write(generation, _counted(self._rewritten(rewrite), counts))
+            sizes = [0]
+
+            def actions() -> Iterator[Action]:
+                for row in self._rewritten(rewrite):
+                    counts[row.document.listed_words()] += 1
+                    sizes[0] = max(sizes[0], _size_of(row))
+                    own, passages = to_actions(row)
+                    yield from (own, *passages)
+
+            self._write(generation, actions())
             self._cluster.refresh(self._indices.index(generation))
             self._write_frequencies(generation, counts)
             size = View(self._indices, old._replace(generation=generation)).count(ALL)
@@ -132,7 +143,12 @@ class Writer:
                 )
             blob = self._write_blob(vocabulary)
             self._commit(
-                generation=generation, vocabulary=blob, size=size, content=generation, **self._upgraded()
+                generation=generation,
+                vocabulary=blob,
+                size=size,
+                content=generation,
+                largest=sizes[0],
+                **self._upgraded(),
             )
             self._retire_others()
             self._write(DATA, blob_deletions([old.vocabulary]))
@@ -151,6 +167,7 @@ class Writer:
         self._retire_others()
         if self._lease.head.changing:
             self._apply_journal()
+            self._delete_unnamed_passages()
             self._write_frequencies(self._lease.head.generation, self._refreshed().counted_frequencies())
             self._publish(size=self.view.count(ALL))
         self._delete_unnamed_blobs()
@@ -175,7 +192,7 @@ class Writer:
     def _replace(self, names: list[str], rows: list[Row]) -> None:
         """Put `rows` in the place of the named recordings. With no rows, remove those."""
         view = self.view
-        old = list(view.fields(names, ["name", *WORD_FIELDS, "poses"]))
+        old = list(view.fields(names, ["name", *WORD_FIELDS, "poses", "passages"]))
         if not old and not rows:
             return
         counts = np.zeros(_WORDS, np.int64)
@@ -183,12 +200,29 @@ class Writer:
         counts[: len(stored)] = stored
         for fields in old:
             counts[[int(word) for field in WORD_FIELDS for word in fields.get(field, ())]] -= 1
-        self._lease.commit(changing=True, content="")
-        removals: Iterable[Action] = ((fields["name"][0], None) for fields in old)
-        self._write(view.head.generation, _counted(rows, counts) if rows else removals)
+        for row in rows:
+            counts[row.document.listed_words()] += 1
+        self._lease.commit(changing=True, content="", largest=max([view.head.largest, *map(_size_of, rows)]))
+        if not rows:
+            self._write(view.head.generation, ((fields["name"][0], None) for fields in old))
+        self._write_rows(rows, replaced=[key for fields in old for key in fields.get("passages", ())])
         self._write_frequencies(view.head.generation, counts)
         self._publish(size=view.head.size + len(rows) - len(old))
         self._write(DATA, blob_deletions(blob for fields in old for blob in fields.get("poses", ())))
+
+    def _write_rows(self, rows: list[Row], replaced: list[str]) -> None:
+        """`replaced` are the keys of the passages that the recordings had."""
+        generation, recordings = self._lease.head.generation, list[Action]()
+
+        def passages() -> Iterator[Action]:
+            for own, others in map(to_actions, rows):
+                recordings.append(own)
+                yield from others
+
+        self._write(generation, passages())
+        self._write(generation, recordings)
+        named = {source["passages"] for _, source in recordings if source}
+        self._write(generation, passage_deletions(set(replaced) - named))
 
     def _refreshed(self) -> View:
         """A refresh also waits until a replica that takes over has caught up."""
@@ -251,6 +285,11 @@ class Writer:
             self._write(DATA, [(frequencies_id(generation), None)])
             self._indices.delete(generation)
 
+    def _delete_unnamed_passages(self) -> None:
+        view = self._refreshed()
+        unnamed = view.tally("passage_of", {"match_all": {}}).keys() - view.tally("passages", ALL).keys()
+        self._write(view.head.generation, passage_deletions(unnamed))
+
     def _delete_unnamed_blobs(self) -> None:
         view, data = self._refreshed(), self._indices.index(DATA)
         self._cluster.refresh(data)
@@ -260,13 +299,8 @@ class Writer:
             self._write(DATA, blob_deletions(page.keys() - named))
 
 
-def _counted(rows: Iterable[Row], counts: NDArray[np.int64]) -> Iterator[Action]:
-    """The actions that write the rows. Their words are added to `counts` on the way."""
-    for row in rows:
-        source = to_source(row)
-        for field in WORD_FIELDS:
-            counts[source[field]] += 1
-        yield row.entry.name, source
+def _size_of(row: Row) -> int:
+    return len(row.entry.name) + len(row.document.word_bytes) + len(row.document.vector_bytes)
 
 
 class Lease:

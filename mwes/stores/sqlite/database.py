@@ -51,6 +51,11 @@ SIDED = {
     "frequencies": "content BLOB NOT NULL",
     "parts": """slot INTEGER PRIMARY KEY, checksum INTEGER NOT NULL,
         words BLOB NOT NULL, vectors BLOB NOT NULL""",
+    "sketches": "page INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, content BLOB NOT NULL",
+    "passage_runs": "slot INTEGER PRIMARY KEY, first INTEGER NOT NULL UNIQUE, count INTEGER NOT NULL",
+    "passage_postings": "key INTEGER PRIMARY KEY, content BLOB NOT NULL",
+    "passages": """key INTEGER PRIMARY KEY, overlays INTEGER NOT NULL,
+        words BLOB NOT NULL, vectors BLOB NOT NULL""",
 }
 
 # What format 2 added. Format 1 overlooks it, so the file keeps that format until its number changes.
@@ -330,6 +335,7 @@ def _create_tables(sql: sqlite3.Connection) -> None:
         return
     sql.execute("PRAGMA page_size = 16384")  # Several documents a page waste less than one each.
     _configure(sql)
+    sql.execute("PRAGMA auto_vacuum = FULL")  # What a rebuild or a removal frees goes back to the disk.
     sql.execute("BEGIN EXCLUSIVE")
     if _is_blank(sql):
         sql.execute(f"PRAGMA application_id = {APPLICATION_ID}")

@@ -7,6 +7,7 @@ import secrets
 import sqlite3
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from itertools import islice
@@ -21,15 +22,17 @@ from mwes.errors import StaleError, StoreError
 from mwes.stores.protocol import (
     EVERYTHING,
     FORMAT,
+    Clause,
     Document,
     Entry,
     FileKey,
     Filter,
+    Passage,
     Record,
     State,
     Terms,
 )
-from mwes.stores.sqlite import database, tables
+from mwes.stores.sqlite import database, passages, tables
 from mwes.stores.sqlite.database import Database, Session, View
 from mwes.stores.sqlite.tables import condition
 
@@ -79,15 +82,25 @@ class SqliteStore:
             return tables.read_frequencies(view).astype(np.int64)
 
     def candidates(self, terms: Terms, count: int, where: Filter = EVERYTHING) -> list[str]:
-        from mwes.stores.sqlite.searching import Searcher
+        with self._searching() as (view, searcher):
+            return searcher.candidates(view, terms, count, where) if count > 0 and view.size else []
 
+    def passages(
+        self, clauses: Sequence[Clause], count: int, where: Filter = EVERYTHING, parts: bool = False
+    ) -> list[Passage]:
+        with self._searching() as (view, searcher):
+            places = searcher.passages(view, clauses, count, where) if clauses and count > 0 else []
+            names = searcher.names_of(view, [slot for slot, _ in places])
+            if len(names) < len(places):
+                raise sqlite3.DatabaseError("its index lists recordings that its catalogue lacks")
+            return passages.read(view, [(name, *at) for name, at in zip(names, places, strict=True)], parts)
+
+    def passages_at(self, places: Sequence[tuple[str, int]], parts: bool = False) -> list[Passage]:
         with self._reader as view:
             self._expect_pinned(view)
-            if count < 1 or not view.size:
-                return []
-            if self._searcher is None or self._searcher.content != view.content:
-                self._searcher = Searcher(view)
-            return self._searcher.candidates(view, terms, count, where)
+            slots = tables.slots_of(view, list({name for name, _ in places}))
+            wanted = [(name, slots[name], number) for name, number in places if name in slots]
+            return [each for each in passages.read(view, wanted, parts) if not each.is_whole]
 
     def documents(self, names: Sequence[str], parts: bool = False) -> list[Document]:
         with self._reader as view:
@@ -236,6 +249,16 @@ class SqliteStore:
         self._database.close()
         self._searcher = None
 
+    @contextmanager
+    def _searching(self) -> Iterator[tuple[View, "Searcher"]]:
+        from mwes.stores.sqlite.searching import Searcher
+
+        with self._reader as view:
+            self._expect_pinned(view)
+            if self._searcher is None or self._searcher.content != view.content:
+                self._searcher = Searcher(view)
+            yield view, self._searcher
+
     def _expect_pinned(self, view: View) -> None:
         if self._pin.generation not in (None, view.generation):
             raise StaleError(f"{self.location} was rebuilt during this read.")
@@ -300,7 +323,8 @@ class TemporaryStore(SqliteStore):
 def _find_damage(view: View) -> list[str]:
     """In SQLite's own structures, in stored bytes and between the tables: at most a few lines of a kind."""
     lines: list[str] = []
-    for search in _check_pages, _check_checksums, _check_catalogue, _check_labels, _check_inverted_index:
+    searches = _check_pages, _check_checksums, _check_catalogue, _check_labels, _check_inverted_index
+    for search in *searches, _check_passages:
         try:
             lines += islice(search(view), _LINES_OF_A_KIND)
         except (sqlite3.Error, ValueError, TypeError, IndexError) as error:
@@ -322,6 +346,7 @@ def _check_checksums(view: View) -> Iterator[str]:
             for table in ("documents", "parts")
         ),
         "SELECT 'the poses of ' || name, checksum, content FROM poses JOIN entries USING (slot)",
+        f"SELECT 'the sketches: run `mwes rebuild`', checksum, content FROM sketches_{view.side}",
         "SELECT 'the asset ' || key, checksum, content FROM assets",
         f"SELECT 'the vocabulary', checksum, content FROM vocabulary_{view.side}",
     )
@@ -383,3 +408,25 @@ def _check_inverted_index(view: View) -> Iterator[str]:
         yield "The stored document sizes disagree with the documents. Run `mwes rebuild`."
     if not np.array_equal(tables.read_frequencies(view), np.trim_zeros(frequencies, "b")):
         yield "The word frequencies disagree with the documents. Run `mwes rebuild`."
+
+
+def _check_passages(view: View) -> Iterator[str]:
+    """Derive them from the documents again, and compare sums of each posting's places."""
+    firsts = {slot: (first, count) for slot, first, count in tables.read_passage_runs(view).tolist()}
+    sums, is_right = Counter[int](), True
+    for slots in sliced(range(view.slots), _CHECKED_AT_ONCE // 8):
+        documents = tables.documents_at(view, slots)
+        counts = {slot: document.passages for slot, document in documents.items() if document.passages}
+        runs = [(firsts[slot][0], documents[slot]) for slot in counts if slot in firsts]
+        sums.update(
+            {key: int((places + 1) @ (places + 1)) for key, places in tables.passage_postings(runs).items()}
+        )
+        query = f"SELECT * FROM passages_{view.side} WHERE key >= ? AND key < ?"
+        stored = view.sql.execute(query, [passages.key_of(slots.start, 0), passages.key_of(slots.stop, 0)])
+        is_right &= set(stored) == set(passages.rows_of(documents))
+        is_right &= counts == {slot: firsts[slot][1] for slot in slots if slot in firsts}
+    for key, content in view.sql.execute(f"SELECT * FROM passage_postings_{view.side}"):
+        places = tables.decode_posting(content).nonzero()[0] + 1
+        is_right &= sums.pop(key, 0) == places @ places
+    if sums or not is_right:
+        yield "The passages disagree with the documents. Run `mwes rebuild`."

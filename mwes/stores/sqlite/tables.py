@@ -11,9 +11,11 @@ import numpy as np
 from more_itertools import chunked, map_reduce
 from numpy.typing import NDArray
 
+from mwes.encoding.track import SKETCH_BYTES, Offsets
 from mwes.motion import Words
 from mwes.stores.field_keys import keys_of
 from mwes.stores.protocol import Document, Entry, Filter, Record, tiebreak
+from mwes.stores.sqlite import passages
 from mwes.stores.sqlite.database import TEXT, View, as_bytes
 
 _BATCH_RECORDS = 2000
@@ -22,6 +24,7 @@ _BATCH_BYTES = 16 << 20
 BLOCK = 1 << 16  # slots in one row of postings
 BITMAP_BYTES = BLOCK // 8
 PAGE = 2048  # slots in one row of norms
+SKETCH_PAGE = 63  # slots in one row of sketches, which then fills a page of the file
 NORM = np.dtype([("size", "<u4"), ("tiebreak", "<u4")])  # `size` counts distinct hard words
 
 Bits = NDArray[np.bool_]
@@ -67,7 +70,25 @@ def documents_named(
 
 def _parts_at(view: View, slots: Sequence[int | None]) -> dict[int, Any]:
     query = f"SELECT slot, words, vectors FROM parts_{view.side} WHERE slot IN ({{}})"
-    return {row[0]: row[1:] for row in view.matching(query, slots)}
+    found = {row[0]: row[1:] for row in view.matching(query, slots)}
+    query = f"SELECT page, content FROM sketches_{view.side} WHERE page IN ({{}})"
+    by_page = map_reduce((slot for slot in slots if slot is not None), lambda slot: slot // SKETCH_PAGE)
+    for page, content in view.matching(query, list(by_page)):
+        for slot in set(by_page[page]):
+            start = slot % SKETCH_PAGE * SKETCH_BYTES
+            if any(sketch := content[start : start + SKETCH_BYTES]):
+                found[slot] = *found.get(slot, (b"", b"")), sketch
+    return found
+
+
+def read_sketch_pages(view: View, pages: list[int], into: NDArray[np.int8]) -> None:
+    """`into` is (pages, bytes), and zeroed."""
+    query = f"SELECT page, content FROM sketches_{view.side} WHERE page IN ({{}})"
+    for some in chunked(pages, 64):
+        for page, content in view.matching(query, some):
+            if len(content) != into.shape[1]:
+                raise sqlite3.DatabaseError("a page of sketches is cut short")
+            into[page] = np.frombuffer(content, np.int8)
 
 
 def records_at(view: View, slots: Sequence[int]) -> dict[int, Record]:
@@ -138,7 +159,7 @@ def write_documents(view: View, documents: Mapping[int, Document], replaced: Seq
     view.matching(f"DELETE FROM parts_{view.side} WHERE slot IN ({{}})", replaced)
     view.sql.executemany(
         f"INSERT INTO parts_{view.side} VALUES (?, ?, ?, ?)",
-        ((slot, checksum(*each[4:]), *each[4:]) for slot, each in documents.items() if any(each[4:])),
+        ((slot, checksum(*each[4:6]), *each[4:6]) for slot, each in documents.items() if any(each[4:6])),
     )
 
 
@@ -247,10 +268,10 @@ def decode_posting(content: bytes) -> Bits:
     return members
 
 
-def read_bitmap(view: View, word: int, into: NDArray[np.uint8]) -> None:
+def read_bitmap(view: View, table: str, slots: int, word: int, into: NDArray[np.uint8]) -> None:
     """Set a bit in `into`, which is zeroed, for each slot that holds the word."""
-    keys = [posting_key(block, word) for block in range(-(-view.slots // BLOCK))]
-    for key, content in view.matching(f"SELECT * FROM postings_{view.side} WHERE key IN ({{}})", keys):
+    keys = [posting_key(block, word) for block in range(-(-slots // BLOCK))]
+    for key, content in view.matching(f"SELECT * FROM {table}_{view.side} WHERE key IN ({{}})", keys):
         if len(content) == BITMAP_BYTES:
             bitmap = np.frombuffer(content, np.uint8)
         else:
@@ -279,7 +300,13 @@ def reindex(view: View, old: Mapping[int, Document], new: Mapping[int, Document]
     listed = {slot: document.listed_words() for slot, document in new.items()}
     leaving = dict(postings_of({slot: document.listed_words() for slot, document in old.items()}))
     joining = dict(postings_of(listed))
-    _write_postings(view, leaving, joining)
+    _write_postings(view, "postings", leaving, joining)
+    _write_passages(view, old, new)
+    _write_sketches(
+        view,
+        {slot: b"" for slot in old if old[slot].sketch}
+        | {slot: new[slot].sketch for slot in new if new[slot].sketch},
+    )
     _write_frequencies(view, leaving, joining)
     norms = {slot: norm_of(document, listed[slot]) for slot, document in new.items()}
     _write_norms(view, dict.fromkeys(old, (0, 0)) | norms)
@@ -301,8 +328,66 @@ def postings_of(listed: Mapping[int, Words]) -> Iterator[tuple[int, NDArray[np.i
             yield posting_key(block, word), places[ends[word] - counts[word] : ends[word]]
 
 
-def _write_postings(view: View, leaving: Places, joining: Places) -> None:
-    table = f"postings_{view.side}"
+def read_passage_runs(view: View) -> Offsets:
+    """(long recordings, 3): each one's slot, the slot of its first passage, and their number."""
+    query = (
+        f"SELECT ifnull(group_concat(slot || ',' || first || ',' || count), '') FROM passage_runs_{view.side}"
+    )
+    return np.fromstring(view.sql.execute(query).fetchone()[0], np.int64, sep=",").reshape(-1, 3)
+
+
+def passage_postings(runs: Sequence[tuple[int, Document]]) -> dict[int, NDArray[np.intp]]:
+    """As `postings_of`, from documents with the slots of their first passages."""
+    if not runs:
+        return {}
+    words = [document.passage_words() for _, document in runs]
+    slots = np.concatenate(
+        [
+            np.arange(first, first + len(own)).repeat(own.shape[1])
+            for (first, _), own in zip(runs, words, strict=True)
+        ]
+    )
+    keys = np.sort((slots >> 16 << 16 | np.concatenate(words, axis=None)) << 16 | slots & 0xFFFF)
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    starts = np.diff(keys >> 16, prepend=-1).nonzero()[0]
+    return dict(zip((keys[starts] >> 16).tolist(), np.split(keys & 0xFFFF, starts[1:]), strict=True))
+
+
+def _write_passages(view: View, old: Mapping[int, Document], new: Mapping[int, Document]) -> None:
+    """A recording's passages take a run of slots after the last in use. A rebuild closes the gaps."""
+    runs, rows = f"passage_runs_{view.side}", f"passages_{view.side}"
+    firsts = dict(view.matching(f"SELECT slot, first FROM {runs} WHERE slot IN ({{}})", list(old)))
+    view.matching(f"DELETE FROM {runs} WHERE slot IN ({{}})", list(firsts))
+    bounds = ((passages.key_of(slot, 0), passages.key_of(slot + 1, 0)) for slot in firsts)
+    view.sql.executemany(f"DELETE FROM {rows} WHERE key >= ? AND key < ?", bounds)
+    (end,) = view.sql.execute(f"SELECT first + count FROM {runs} ORDER BY first DESC LIMIT 1").fetchone() or [
+        0
+    ]
+    added = []
+    for slot, document in new.items():
+        if count := document.passages:
+            added.append((slot, end, count))
+            end += count
+    view.sql.executemany(f"INSERT INTO {runs} VALUES (?, ?, ?)", added)
+    view.sql.executemany(f"REPLACE INTO {rows} VALUES (?, ?, ?, ?)", passages.rows_of(new))
+    leaving = passage_postings([(first, old[slot]) for slot, first in firsts.items()])
+    joining = passage_postings([(first, new[slot]) for slot, first, _ in added])
+    _write_postings(view, "passage_postings", leaving, joining)
+
+
+def _write_sketches(view: View, sketches: Mapping[int, bytes]) -> None:
+    table = f"sketches_{view.side}"
+    for page, slots in map_reduce(sketches, lambda slot: slot // SKETCH_PAGE).items():
+        row = view.sql.execute(f"SELECT content FROM {table} WHERE page = ?", [page]).fetchone()
+        content = bytearray(row[0] if row else SKETCH_PAGE * SKETCH_BYTES)
+        for slot in slots:
+            start = slot % SKETCH_PAGE * SKETCH_BYTES
+            content[start : start + SKETCH_BYTES] = sketches[slot] or bytes(SKETCH_BYTES)
+        view.sql.execute(f"REPLACE INTO {table} VALUES (?, ?, ?)", [page, checksum(bytes(content)), content])
+
+
+def _write_postings(view: View, name: str, leaving: Places, joining: Places) -> None:
+    table = f"{name}_{view.side}"
     for key in sorted(leaving.keys() | joining.keys()):
         (before,) = view.sql.execute(f"SELECT content FROM {table} WHERE key = ?", [key]).fetchone() or [b""]
         after = _changed_posting(before, leaving.get(key), joining.get(key))
