@@ -149,7 +149,7 @@ class Run:
         self.folder = str(arguments.folder)
 
     def kept(self, name: str, make: Callable[[], Any]) -> Any:
-        """Made once for the folder. The note is written last, so work that was cut short is taken up again."""
+        """Made once for the folder. The note is written last, so a run that was cut short goes on."""
         note = Path(self.folder, f"{name}.json")
         if not note.exists():
             print(f"Making {name}", file=sys.stderr)

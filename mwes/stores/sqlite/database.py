@@ -335,7 +335,9 @@ def _create_tables(sql: sqlite3.Connection) -> None:
         return
     sql.execute("PRAGMA page_size = 16384")  # Several documents a page waste less than one each.
     _configure(sql)
-    sql.execute("PRAGMA auto_vacuum = FULL")  # What a rebuild or a removal frees goes back to the disk.
+    # What a rebuild or a removal frees goes back to the disk. The pragma takes effect as it is compiled;
+    # running it would commit a file without our mark.
+    sql.execute("EXPLAIN PRAGMA auto_vacuum = FULL").fetchall()
     sql.execute("BEGIN EXCLUSIVE")
     if _is_blank(sql):
         sql.execute(f"PRAGMA application_id = {APPLICATION_ID}")
