@@ -6,6 +6,7 @@ one fixed length, so one cycle is like many. A clip that lacks joints goes to a 
 
 import dataclasses
 import functools
+import zlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -35,13 +36,10 @@ class ClassifierParameters:
     usual_sharpness: float = 8.0
     unknown_accepted: float = 0.02  # At most this share of an unknown class counts as known,
     known_accepted: float = 0.6  # unless less than this share of a class's examples by new people would.
+    known_margin: float = 0.8  # The limit is at most halfway from this quantile of the known to the unknown.
     steepness: float = 8.0  # The odds of "none" rise with the strangeness to this power.
-    loop_misfit: float = (
-        0.25  # How unlike a loop's ends may be, as a share of how unlike its poses usually are.
-    )
-    loop_speed: float = (
-        0.5  # A loop starts at this share of its mean speed or more; an action starts at rest.
-    )
+    loop_misfit: float = 0.25  # How unlike a loop's ends may be, as a share of how unlike its poses are.
+    loop_speed: float = 0.5  # A loop starts at this share of its mean speed or more, and not at rest.
 
 
 PARAMETERS = ClassifierParameters()
@@ -49,6 +47,10 @@ PARAMETERS = ClassifierParameters()
 _MOST_EXAMPLES = 30_000  # Beyond it the largest classes are thinned, which bounds the memory.
 _KEPT_EXAMPLES, _KEPT_A_CLASS = 600, 5  # to learn from again, while a query waits
 _KEPT_MODELS = 4
+_ARMS_AND_LEGS = [
+    {at for at, joint in enumerate(JOINTS) if joint.endswith(ends)}
+    for ends in (("elbow", "wrist"), ("knee", "ankle"))
+]
 _SHARPNESSES = np.geomspace(2, 60, 40, dtype=np.float32)
 
 
@@ -106,19 +108,28 @@ class PoseClassifier(Saved, tags="PoseClassifier: whole poses durations targets 
         classes = map_reduce(range(len(self.present)), lambda at: absent | _lacking(self.present[[at]]))
         for joints in sorted(classes, key=len, reverse=True):
             if len(JOINTS) - len(joints) >= FEWEST_JOINTS:
-                shares = self._model(joints).probabilities([clip.without(joints) for clip in clips])
-                own, left = shares[:, classes[joints]], 1 - result.sum(axis=1, keepdims=True)
-                result[:, classes[joints]] = own / np.maximum(
-                    own.sum(axis=1, keepdims=True) / left.clip(1e-9), 1
-                )
+                shares = self._shares([clip.without(joints) for clip in clips], joints)
+                own, left = shares[:, classes[joints]], (1 - result.sum(axis=1)).clip(1e-9)
+                result[:, classes[joints]] = own / np.maximum(own.sum(axis=1) / left, 1)[:, None]
         return result
+
+    def _shares(self, clips: Sequence[Series], absent: Joints) -> Floats:
+        """A tracker loses other joints in every clip, so it would be slow to learn again for each.
+
+        Where the whole model is sure despite a few absent joints, its answer stands.
+        """
+        if any(limbs <= absent - _lacking(self.present) for limbs in _ARMS_AND_LEGS):
+            return self._model(absent).probabilities(clips)
+        shares = self.whole.probabilities(clips)
+        unsure = np.flatnonzero(shares.max(axis=1) <= 0.5).tolist()
+        if unsure and absent != _lacking(self.present):
+            shares[unsure] = self._model(absent).probabilities([clips[row] for row in unsure])
+        return shares
 
     @functools.cached_property
     def _model(self) -> Callable[[Joints], KernelClassifier]:
         @functools.lru_cache(_KEPT_MODELS)
         def without(joints: Joints) -> KernelClassifier:
-            if joints == _lacking(self.present):
-                return self.whole
             kept = (Series.of_samples(*pair) for pair in zip(self.poses, self.durations, strict=True))
             return _fit(list(kept), self.targets, joints, self.strict)
 
@@ -130,20 +141,17 @@ def fit(examples: Examples, strict: bool = False) -> KernelClassifier | PoseClas
     if clips[0].words is not None:
         return _fit(clips, targets, frozenset(), strict)
     present = np.zeros((len(examples.classes), len(JOINTS)), bool)
-    np.logical_or.at(
-        present, targets, [[at not in clip.absent for at in range(len(JOINTS))] for clip in clips]
-    )
+    for clip, target in zip(clips, targets, strict=True):
+        present[target] |= [joint not in clip.absent for joint in range(len(JOINTS))]
     whole = _fit(clips, targets, _lacking(present), strict)
     kept = balanced_choice(targets, max(_KEPT_EXAMPLES, _KEPT_A_CLASS * len(present)))
-    poses = [measures.centred(_placed(clips[at]).sample(_kept_frames(clips[at]))[None])[0] for at in kept]
-    durations = [clips[at].duration for at in kept]
-    return PoseClassifier(
-        whole, [one.astype(np.float16) for one in poses], durations, targets[kept], present, strict
-    )
+    poses, durations = [_compact(clips[at]) for at in kept], [clips[at].duration for at in kept]
+    return PoseClassifier(whole, poses, durations, targets[kept], present, strict)
 
 
-def _kept_frames(clip: Series) -> int:
-    return min(len(clip.values) // 2 + 1, 2 * descriptors.MOST_SAMPLES)
+def _compact(clip: Series) -> NDArray[np.float16]:
+    samples = _placed(clip).sample(min(len(clip.values) // 2 + 1, 2 * descriptors.MOST_SAMPLES))
+    return measures.centred(samples[None])[0].astype(np.float16)
 
 
 def _lacking(present: NDArray[np.bool_]) -> Joints:
@@ -235,16 +243,16 @@ def _strangest(
     # Scores of 0 are 1 away from any sure answer, and no answer is stranger than none.
     limit = min(float(np.quantile(unknown, PARAMETERS.unknown_accepted)), 1.0) if len(unknown) else 1.0
     if right.any():  # Where there is room between the known and the unknown, go halfway.
-        limit = min(limit, (limit + float(np.quantile(known[right], 0.9))) / 2)
+        limit = min(limit, (limit + float(np.quantile(known[right], PARAMETERS.known_margin))) / 2)
     return np.maximum(floors, limit)
 
 
 def _halves(clips: Sequence[Series], targets: Indices) -> Indices:
     """(clips,): 0 for the smaller bodies of each class, 1 for the larger, so that a person stays in one half.
 
-    Bodies within a hundredth of one size are dealt at random.
+    Bodies within a hundredth of one size are dealt by a hash, which keeps copies together.
     """
-    sizes = np.random.default_rng(0).uniform(0, 0.01, len(clips))
+    sizes = np.array([zlib.crc32(clip.values.tobytes()) for clip in clips]) / 2**32 / 100
     if clips[0].words is None:
         sizes += np.log([np.median(measures.sizes(clip.values[::4])) for clip in clips])
     middles = np.array([np.median(sizes[targets == target]) for target in range(targets.max() + 1)])
