@@ -6,6 +6,8 @@ from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from more_itertools import chunked
+
 from mwes import dispatch
 from mwes.body.parts import parts_named
 from mwes.encoding.settings import Settings
@@ -49,6 +51,8 @@ Query = Path | Recording  # a file, a recording in memory, or a stored name
 Labels = Path | Mapping[str, str] | Iterable[Sequence[Any]]
 Parts = str | Iterable[str] | None  # such as ["right_arm", "trunk"] or "legs"
 Result = TypeVar("Result")
+
+_SEARCHED_TOGETHER = 16  # queries in one request to a server
 
 
 def open(location: Path = "motions.mwes", *, create: bool = True) -> "Collection":
@@ -327,11 +331,24 @@ class Collection:
         self, queries: Iterable[Query], k: int | None = 10, order: str = "free", **options: Any
     ) -> list[list[Hit]]:
         """`search` for each query; on all cores, where that is quicker."""
-        from mwes._util.threads import in_parallel_where_slow
+        from mwes._util.threads import in_parallel, in_parallel_where_slow
 
         if isinstance(queries, str | os.PathLike):
             raise UsageError("search_many takes a list of queries")
-        return in_parallel_where_slow(lambda query: self.search(query, k, order, **options), list(queries))
+        listed = list(queries)
+        if "://" not in self.location or not all(
+            isinstance(query, str | os.PathLike | Recording) for query in listed
+        ):
+            return in_parallel_where_slow(lambda query: self.search(query, k, order, **options), listed)
+        method, parts = Method.parse(options.pop("method", None)), parts_named(options.pop("parts", None))
+        request = Request(k, is_in_order(order), method, parts=parts, **options)
+
+        def together(some: list[Any]) -> list[list[Hit]]:
+            asked = list(map(self.resolve, some))
+            return self._index.read(lambda view: dispatch.search_many(view, asked, request))
+
+        found = in_parallel(together, list(chunked(listed, _SEARCHED_TOGETHER)))
+        return [Table(hits) for some in found for hits in some]
 
     def explain(
         self, query: Query, name: str, order: str = "free", *, mirror: bool = False, parts: Parts = None

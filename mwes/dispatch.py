@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mwes.errors import MissingExtraError
@@ -20,6 +20,14 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
     if not snapshot.state.size and not isinstance(query, str):
         return []
     return _searcher(request.method.name)(snapshot, query, request)
+
+
+def search_many(snapshot: Snapshot, queries: Sequence[Query], request: Request) -> list[list[Hit]]:
+    if request.method.name != "default" or not snapshot.state.size:
+        return [search(snapshot, query, request) for query in queries]
+    from mwes.search import ranking
+
+    return ranking.search_many(snapshot, queries, request)
 
 
 @functools.cache

@@ -101,11 +101,21 @@ def _with_neighbours(
     return kept, spread[kept]
 
 
+def _windowed(queries: list[Terms], count: int) -> list[Terms]:
+    return [terms._replace(window=min(MAX_RESULTS, RETRIEVAL.window * count)) for terms in queries]
+
+
+def expect(snapshot: Snapshot, queries: list[Terms], count: int, where: Filter) -> None:
+    """Say what will be retrieved, so that a server is asked once."""
+    if snapshot.state.size > count:
+        snapshot.store.expect(_windowed(queries, count), count, where)
+
+
 def retrieve(snapshot: Snapshot, queries: list[Terms], count: int, least: int, where: Filter) -> list[str]:
     """About `count` names for each of `queries`; at least `least`, if so many pass the filter."""
     if snapshot.state.size <= count or not queries:
         return snapshot.names(where, limit=count)
-    queries = [terms._replace(window=min(MAX_RESULTS, RETRIEVAL.window * count)) for terms in queries]
+    queries = _windowed(queries, count)
     names = snapshot.store.candidates(queries[0], count, where)
     if len(queries) == 1 and len(names) >= least:
         return names

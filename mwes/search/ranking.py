@@ -22,10 +22,10 @@ from mwes.motion import Floats
 from mwes.results import Hit
 from mwes.search import frames
 from mwes.search.alignment import IN_ORDER, MAX_STEPS, Bank, compare
-from mwes.search.candidates import parts_compared, retrieve, terms_near
+from mwes.search.candidates import expect, parts_compared, retrieve, terms_near
 from mwes.search.diffusion import POOL, rerank
 from mwes.search.steps import Steps, pool
-from mwes.stores.protocol import EVERYTHING
+from mwes.stores.protocol import EVERYTHING, Terms
 
 CACHED_SECONDS = 200 * 3600.0  # Their tracks and steps take up to 700 MB.
 
@@ -92,8 +92,25 @@ class Grading(NamedTuple):
 
 
 def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
-    size, everything = snapshot.state.size, Batch.of_all(snapshot, CACHED_SECONDS)
-    variants = variants_of(snapshot, query, request.mirror, request.parts, everything)
+    everything = Batch.of_all(snapshot, CACHED_SECONDS)
+    return _search(
+        everything, variants_of(snapshot, query, request.mirror, request.parts, everything), request
+    )
+
+
+def search_many(snapshot: Snapshot, queries: Sequence[Query], request: Request) -> list[list[Hit]]:
+    """The index gets all their queries at once."""
+    everything = Batch.of_all(snapshot, CACHED_SECONDS)
+    asked = [variants_of(snapshot, query, request.mirror, request.parts, everything) for query in queries]
+    if not (everything or request.at):
+        terms = [each for variants in asked for each in _terms(variants)]
+        expect(snapshot, terms, _first_count(snapshot, request), request.where)
+    return [_search(everything, variants, request) for variants in asked]
+
+
+def _search(everything: Batch | None, variants: Sequence[Variant], request: Request) -> list[Hit]:
+    snapshot = variants[0].snapshot
+    size = snapshot.state.size
     if request.at or frames.is_pose(variants[0]):
         return _by_pose(snapshot, variants, request)
     grading, wanted = Grading.of(variants[0], request.in_order), request.count(size)
@@ -103,23 +120,32 @@ def search(snapshot: Snapshot, query: Query, request: Request) -> list[Hit]:
         if request.where != EVERYTHING:
             scores[~np.fromiter(map(snapshot.listing(request.where).__contains__, names), bool)] = -1
         return request.best(names, scores, size)
-    # Scores depend a little on the candidates, so their number is the same for every usual k.
-    fewest = (POSES if snapshot.vocabulary.coordinates else WORDS).fewest_candidates
-    count = min(MAX_RESULTS, max(request.method.candidates, fewest, 0 if request.min_score else 3 * wanted))
+    count = _first_count(snapshot, request)
     if request.method.name == "scan" or (request.min_score and size <= MAX_LISTED):
         names = _scanned(snapshot, variants, grading, request, count)
         return request.best(*_ranked(Batch(snapshot, names), variants, grading), size)
-    terms = [
-        terms_near(snapshot, variant.track(parts), parts)
-        for variant in variants
-        for parts in parts_compared(snapshot, variant)
-    ]
+    terms = _terms(variants)
     while True:
         names = retrieve(snapshot, terms, count, min(count, wanted + 1), request.where)
         hits = request.best(*_ranked(Batch(snapshot, names), variants, grading), size)
         if 3 * len(hits) <= count or count >= min(size, MAX_RESULTS):
             return hits
         count = min(MAX_RESULTS, 3 * count)  # So many reach the least score that more may.
+
+
+def _first_count(snapshot: Snapshot, request: Request) -> int:
+    """Scores depend a little on the candidates, so their number is the same for every usual k."""
+    fewest = (POSES if snapshot.vocabulary.coordinates else WORDS).fewest_candidates
+    needed = 0 if request.min_score else 3 * request.count(snapshot.state.size)
+    return min(MAX_RESULTS, max(request.method.candidates, fewest, needed))
+
+
+def _terms(variants: Sequence[Variant]) -> list[Terms]:
+    return [
+        terms_near(variant.snapshot, variant.track(parts), parts)
+        for variant in variants
+        for parts in parts_compared(variant.snapshot, variant)
+    ]
 
 
 def _scanned(

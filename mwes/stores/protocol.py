@@ -194,6 +194,9 @@ class Store(Protocol):
     def candidates(self, terms: Terms, count: int, where: Filter = EVERYTHING) -> list[str]:
         """The names of the `count` best documents that share a word, best first."""
 
+    def expect(self, queries: Sequence[Terms], count: int, where: Filter = EVERYTHING) -> None:
+        """`candidates` will be asked for each, inside this `reading`: a server is asked for all at once."""
+
     def documents(self, names: Sequence[str], parts: bool = False) -> list[Document]:
         """In the order asked; unknown names are left out. The last three fields come only with `parts`."""
 

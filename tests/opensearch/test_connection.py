@@ -1,6 +1,7 @@
 """The store behind a proxy that asks for a sign-in, speaks TLS, or spoils answers."""
 
 import base64
+import dataclasses
 import json
 import ssl
 import traceback
@@ -10,10 +11,13 @@ import pytest
 import trustme
 from click.testing import CliRunner
 
+import mwes
 from mwes.cli.main import main
 from mwes.errors import StoreError
+from mwes.search import ranking
 from mwes.stores import open_store
 from tests.opensearch_fixtures import free_port
+from tests.samples import action
 from tests.stores.model import assert_holds, record, terms
 
 
@@ -172,3 +176,24 @@ def test_candidates_come_with_their_documents(store, name, serve, forward):
             client.frequencies()
             client.documents(client.candidates(terms({2: 1}), 5))
     assert [path.split("/")[2].partition("?")[0] for path in paths] == ["_doc", "_doc", "_search"]
+
+
+@pytest.mark.parametrize("failing", [False, True])
+def test_many_searches_are_one_request(opensearch_location, name, serve, forward, monkeypatch, failing):
+    def answer(request):
+        status, body = forward(request)
+        if b'"rescore"' in request.body:
+            verbs.append(request.path.split("/")[2].partition("?")[0])
+        if failing and "responses" in body:
+            body["responses"][1] = {"status": 503}
+        return status, body
+
+    monkeypatch.setattr("mwes.index.batches.MAX_LISTED", 0)
+    monkeypatch.setattr(ranking, "POSES", dataclasses.replace(ranking.POSES, fewest_candidates=0))
+    motions, verbs = [action(kind) for kind in ("kick", "wave", "run", "jumping-jack")], []
+    with mwes.open(f"{serve(answer)}/{name}") as collection:
+        collection.add(motions)
+        found = collection.search_many(motions, 1, method="default:candidates=3")
+        assert verbs == ["_msearch", *["_search"] * failing]
+        assert found == [collection.search(each, 1, method="default:candidates=3") for each in motions]
+        assert [hits[0].name for hits in found] == [each.name for each in motions]

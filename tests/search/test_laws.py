@@ -238,7 +238,7 @@ def test_the_right_arm_of_a_wave_finds_two_handed_waves_on_both_stores(location,
             "mwes.search.ranking.POSES", dataclasses.replace(mwes.search.ranking.POSES, fewest_candidates=0)
         )
         monkeypatch.setattr(
-            "mwes.find.candidates.SUGGESTING", mwes.find.candidates.Suggesting(passages=0, places=0)
+            "mwes.find.candidates.SUGGESTING", mwes.find.candidates.Suggesting(passages=9, places=9)
         )
         check()
         few = collection.search(take("wave", 0), 3, parts="right arm", method="default:candidates=9")

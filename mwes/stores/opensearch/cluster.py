@@ -36,6 +36,7 @@ RETRY_SECONDS = 5.0  # for a request that the cluster cannot serve just now
 BULK_RETRY_SECONDS = 60.0
 _BULK_BYTES = 2 << 20
 _BULKS_IN_FLIGHT = 3
+_BARE = {"track_total_hits": False, "stored_fields": "_none_"}
 _TIMEOUT = urllib3.Timeout(connect=5, read=90)
 
 
@@ -254,11 +255,25 @@ class Cluster:
         return self.request(
             "POST",
             f"/{index}/_search",
-            {"track_total_hits": False, "stored_fields": "_none_"} | body,
+            _BARE | body,
             allow_partial_search_results="false",
             filter_path=f"timed_out,_shards.failed,{wanted}",
             **{"preference": "_primary"} if primaries else {},
         )
+
+    def search_many(
+        self, index: str, bodies: Sequence[Json], wanted: str, primaries: bool
+    ) -> list[Json | None]:
+        """The same in one request. None stands for each answer that is not whole."""
+        header = to_json(
+            {"allow_partial_search_results": False} | ({"preference": "_primary"} if primaries else {})
+        )
+        lines = b"".join(b"%b\n%b\n" % (header, to_json(_BARE | body)) for body in bodies)
+        kept = ",".join(f"responses.{part}" for part in ("status", "timed_out", "_shards.failed", wanted))
+        return [
+            each if each["status"] == 200 and not (each["timed_out"] or each["_shards"]["failed"]) else None
+            for each in self.request("POST", f"/{index}/_msearch", lines, filter_path=kept)["responses"]
+        ]
 
     def tally(self, index: str, field: str, query: Json, primaries: bool) -> Iterator[dict[str, int]]:
         """How many matching documents hold each value of a field, exactly, a page at a time."""

@@ -99,6 +99,9 @@ class OpenSearchStore:
     def candidates(self, terms: Terms, count: int, where: Filter = EVERYTHING) -> list[str]:
         return self._view().candidates(terms, count, where)
 
+    def expect(self, queries: Sequence[Terms], count: int, where: Filter = EVERYTHING) -> None:
+        self._view().expect(queries, count, where)
+
     def documents(self, names: Sequence[str], parts: bool = False) -> list[Document]:
         return _in_order(names, self._view().documents(names, parts))
 

@@ -7,6 +7,7 @@ import hashlib
 import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ from mwes.stores.protocol import EVERYTHING, Clause, Document, Entry, Filter, Pa
 PAGE = 10_000  # hits; OpenSearch's default limit
 _ANSWER_BYTES = 32 << 20  # of documents in one answer, which the server builds in its heap
 _USUAL_BYTES = 64 << 10  # Documents up to this size are fetched without first asking for their sizes.
+_FIELDS = "hits.hits.fields"
 _BY_NAME = ["name"]
 _BY_SCORE = ["_score", "tiebreak", "name"]
 
@@ -97,6 +99,7 @@ class View:
     def __init__(self, indices: Indices, head: Head) -> None:
         self.indices, self.head = indices, head
         self._index = indices.index(head.generation)
+        self._expected: dict[bytes, Json | None] = {}  # answers by their requests
         self._fetched: dict[str, Document] = {}  # came with the candidates, and will be asked for next
 
     def require_current(self) -> None:
@@ -108,23 +111,37 @@ class View:
         answer = self._search({"size": 0, "query": query, "track_total_hits": True}, "hits.total.value")
         return answer["hits"]["total"]["value"] if answer else 0
 
+    def expect(self, queries: Sequence[Terms], count: int, where: Filter) -> None:
+        """A query that fails here is asked again alone, which retries and names the cause."""
+        bodies = [self._ranking(terms, count, where) for terms in queries if len(terms.words)]
+        self._expected = {}
+        if count <= PAGE and self.head.generation:
+            for some in chunked(bodies, max(1, _ANSWER_BYTES // max(1, count * self.head.largest))):
+                with suppress(RefusedError):
+                    answers = self.indices.cluster.search_many(
+                        self._index, some, _FIELDS, self.head.replicas_lag
+                    )
+                    self._expected |= zip(map(to_json, some), answers, strict=True)
+
     def candidates(self, terms: Terms, count: int, where: Filter) -> list[str]:
         if not len(terms.words):
             return []
-        body: Json = {"query": ranking_query(terms, where), "size": count}
-        if terms.sketch and count <= PAGE:
-            body["rescore"] = _rescoring(terms, count)
-        elif count <= PAGE:
-            body["sort"] = _BY_SCORE
-        else:
-            return [hit["sort"][-1] for hit in self._scan(body["query"], _BY_SCORE, [], count)]
-        if terms.of_parts or count * self.head.largest > _ANSWER_BYTES:
-            hits = self._hits(body | {"docvalue_fields": ["name"]}, "hits.hits.fields")
-            return [hit["fields"]["name"][0] for hit in hits]
-        hits = self._hits(body | {"docvalue_fields": ["document"]}, "hits.hits.fields")
-        documents = {each.name: each for each in (to_document(hit["fields"]) for hit in hits)}
+        if count > PAGE:
+            return [hit["sort"][-1] for hit in self._scan(ranking_query(terms, where), _BY_SCORE, [], count)]
+        body = self._ranking(terms, count, where)
+        answer = (self._expected and self._expected.pop(to_json(body), None)) or self._search(body, _FIELDS)
+        found = [hit["fields"] for hit in answer.get("hits", {}).get("hits", [])]
+        if "name" in body["docvalue_fields"]:
+            return [fields["name"][0] for fields in found]
+        documents = {each.name: each for each in map(to_document, found)}
         self._fetched |= documents
         return list(documents)
+
+    def _ranking(self, terms: Terms, count: int, where: Filter) -> Json:
+        """The documents come along, unless they may be too large or their parts will be needed."""
+        field = "name" if terms.of_parts or count * self.head.largest > _ANSWER_BYTES else "document"
+        order = {"rescore": _rescoring(terms, count)} if terms.sketch else {"sort": _BY_SCORE}
+        return {"query": ranking_query(terms, where), "size": count, "docvalue_fields": [field], **order}
 
     def passages(self, clauses: Sequence[Clause], count: int, where: Filter, parts: bool) -> list[Passage]:
         if not clauses:
@@ -138,7 +155,7 @@ class View:
         for some in chunked(places, _PASSAGES_AT_ONCE):
             query = {"terms": {"place": [f"{number} {name}" for name, number in some]}}
             body = {"size": 2 * len(some), "query": query, "docvalue_fields": self._passage_fields(parts)}
-            found += (hit["fields"] for hit in self._hits(body, "hits.hits.fields"))
+            found += (hit["fields"] for hit in self._hits(body, _FIELDS))
         return {(each.document.name, each.number): each for each in self._to_passages(found)}
 
     def _passage_fields(self, parts: bool) -> list[str]:
@@ -200,7 +217,7 @@ class View:
         for some in chunked(names, page):
             query = {"bool": {"filter": [{"terms": {"name": some}}, ALL, also]}}
             body = {"size": len(some), "query": query, "docvalue_fields": fields}
-            yield from (hit["fields"] for hit in self._hits(body, "hits.hits.fields"))
+            yield from (hit["fields"] for hit in self._hits(body, _FIELDS))
 
     def stored_frequencies(self) -> NDArray[np.int64]:
         """(words,), as of the last finished write."""

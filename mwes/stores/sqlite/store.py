@@ -85,6 +85,9 @@ class SqliteStore:
         with self._searching() as (view, searcher):
             return searcher.candidates(view, terms, count, where) if count > 0 and view.size else []
 
+    def expect(self, queries: Sequence[Terms], count: int, where: Filter = EVERYTHING) -> None:
+        """A file has no round trips to save."""
+
     def passages(
         self, clauses: Sequence[Clause], count: int, where: Filter = EVERYTHING, parts: bool = False
     ) -> list[Passage]:
