@@ -1,6 +1,6 @@
 """Body poses as the bytes that a collection keeps.
 
-Coordinates are rounded to whole steps of a power of two, about a millimetre on a body. Movement is smooth, so
+Coordinates are rounded to whole steps of a power of two, about half a millimetre on a body. Movement is smooth, so
 their second differences over time are small, and mostly take less than a byte.
 
 Little-endian: a mark, the rate and the step (float64), and the numbers of frames, coordinates and large
@@ -19,7 +19,7 @@ from mwes.motion import JOINTS, Floats, Motion
 MAX_FPS = 30.0  # Faster recordings are kept at this rate: words are made at half of it.
 _MARK = b"poses 2\xff"  # Format 1 starts with its rate, and this would be a negative one.
 _HEADER, _HEADER_1 = struct.Struct("<8sddIII"), struct.Struct("<dIIf")
-_STEPS_A_BODY = 1024  # at least
+_STEPS_A_BODY = 2048  # at least
 _LARGE = -128
 _MEASURED_FRAMES = 16
 

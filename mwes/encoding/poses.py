@@ -152,7 +152,7 @@ class PoseEncoder:
     def decode(
         self, documents: Sequence[Document], rarity: Floats | None = None, parts: int = WHOLE
     ) -> Tracks:
-        offsets = offsets_of([document.segments for document in documents])
+        offsets = offsets_of([len(each.word_bytes) // (2 * each.overlays) for each in documents])
         rows = np.frombuffer(b"".join([document.vector_bytes for document in documents]), np.int8)
         content = bytearray().join([each.part_bytes if parts else each.word_bytes for each in documents])
         row_bytes = _PART_ROW.itemsize if parts else 2 * self.vocabulary.overlays

@@ -26,6 +26,7 @@ class Retrieval:
     fewest_words: int = 12
     # Poses are asked for by the words nearest to each step of their sketch, and then ranked by the sketch.
     words_a_step: int = 24
+    length_offset: int = 4  # added to a recording's number of words
     window: int = 10  # times the candidates
 
 
@@ -75,17 +76,24 @@ def terms_of(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:
 
 def terms_near(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:
     """For the closest recordings. The same move by another person often shares no word with the query."""
-    if parts != WHOLE or not snapshot.vocabulary.coordinates:
+    vocabulary, numbers, found = snapshot.vocabulary, numbers_of(parts), []
+    if not vocabulary.coordinates:
         return terms_of(snapshot, track, parts)
-    sketch = sketch_of(track.vectors, track.weights)
-    cosines = (sketch.T * np.float32(1 / UNIT)) @ snapshot.vocabulary.word_vectors[0].T
-    beyond = max(0, cosines.shape[1] - 1 - RETRIEVAL.words_a_step)
-    presence = (cosines - np.partition(cosines, beyond, axis=1)[:, beyond, None]).max(axis=0)
-    own = track.words[:, 0]  # so that a copy shares them, however much a step has blurred
-    presence[own] = np.maximum(presence[own], presence.max() / 4 + 1e-6)
-    words = (presence > 0).nonzero()[0]
-    terms = reduced(words, presence[words] * snapshot.idf[words])
-    return terms._replace(offset=4, sketch=sketch.tobytes())
+    bases = [PART_WORDS + MAX_PART_WORDS * number for number in numbers] or [0]
+    for column, base in enumerate(bases):
+        vectors = vocabulary.part_word_vectors[numbers[column]] if parts else vocabulary.word_vectors[0]
+        own = track.words[:, column] - base
+        sketch = sketch_of((vectors[own] * UNIT).astype(np.int8) if parts else track.vectors, track.weights)
+        cosines = (sketch.T * np.float32(1 / UNIT)) @ vectors.T
+        beyond = max(0, len(vectors) - 1 - RETRIEVAL.words_a_step // (2 * len(numbers) or 1))
+        presence = (cosines - np.partition(cosines, beyond, axis=1)[:, beyond, None]).max(axis=0)
+        # So that a copy shares them, however much a step has blurred.
+        presence[own] = np.maximum(presence[own], presence.max() / 4 + 1e-6)
+        words = (presence > 0).nonzero()[0]
+        found.append((words + base, presence[words]))
+    words, presence = map(np.concatenate, zip(*found, strict=True))
+    terms = reduced(words, presence * snapshot.idf[words], parts != WHOLE)
+    return terms if parts else terms._replace(offset=RETRIEVAL.length_offset, sketch=sketch.tobytes())
 
 
 def _with_neighbours(

@@ -31,31 +31,28 @@ def rows_of(documents: Mapping[int, Document]) -> Iterator[tuple[int, int, bytes
 
 
 def read(view: View, wanted: Sequence[tuple[str, int, int]], parts: bool) -> list[Passage]:
-    """From each one's name, its recording's slot and its number. Those past the end are left out."""
+    """From each one's name, its recording's slot, and its number: -1 for all of a short recording.
+
+    Those that do not exist are left out.
+    """
+    keys = [slot << 24 | number for _, slot, number in wanted]  # -1 for the short
     query = f"SELECT * FROM passages_{view.side} WHERE key IN ({{}})"
-    stored = {
-        row[0]: row for row in view.matching(query, [slot << 24 | number for _, slot, number in wanted])
-    }
-    # The length of a blob is known without reading it.
-    query = f"""SELECT slot, overlays, words, vectors FROM documents_{view.side}
-        WHERE slot IN ({{}}) AND length(words) + length(vectors) <= {LARGE_BYTES}"""
-    slots = {slot for _, slot, number in wanted if slot << 24 | number not in stored}
-    small = {row[0]: row for row in view.matching(query, list(slots))}
-    found, owners = [], []
-    for name, slot, number in wanted:
-        if row := small.get(slot):
-            document = Document(name, row[1], row[2], row[3])
-            if number < (count := document.passages):
-                found.append(Passage(document.passage(number), number, False))
-            elif number == count == 0:
-                found.append(Passage(document, 0, True))
-            else:
-                continue
-        elif row := stored.get(key_of(slot, number)):
-            found.append(Passage(Document(name, row[1], row[2], row[3]), number, False))
-        else:
-            continue
-        owners.append(slot)
+    rows = {row[0]: row for row in view.matching(query, [key for key in keys if key >= 0])}
+    slots = list({place[1] for key, place in zip(keys, wanted, strict=True) if key not in rows})
+    query = f"SELECT slot, overlays, words, vectors FROM documents_{view.side} WHERE slot IN ({{}})"
+    # A number past the end must not read a large document. A blob's length is known without that.
+    query += f" AND length(words) + length(vectors) <= {LARGE_BYTES}"
+    small, found, owners = {row[0]: row for row in view.matching(query, slots)}, [], []
+    new = tuple.__new__  # It is on the path of every find, and this halves the time.
+    for key, (name, slot, number) in zip(keys, wanted, strict=True):
+        if row := rows.get(key) or small.get(slot):
+            document = new(Document, (name, row[1], row[2], row[3], b"", b"", b""))
+            if number >= 0 and key not in rows:
+                if number >= document.passages:
+                    continue
+                document = document.passage(number)
+            found.append(new(Passage, (document, number, False) if number >= 0 else (document, 0, True)))
+            owners.append(slot)
     return _with_parts(view, found, owners) if parts else found
 
 

@@ -118,7 +118,7 @@ class Searcher:
     def passages(
         self, view: View, clauses: Sequence[Clause], count: int, where: Filter
     ) -> list[tuple[int, int]]:
-        """Each one's recording's slot, and its number there."""
+        """Each one's recording's slot, and its number there: -1 for all of a short recording."""
         own = self._passages = self._passages or _Passages(view, self._tiebreaks)
         of_short, of_long = own.admitted(self._sizes_passing(view, where))
         short = long = np.zeros((0, 2), np.int64)
@@ -128,7 +128,7 @@ class Searcher:
             long = own.postings.ranked(view, clauses, of_long, own.tiebreaks, count)
         best = np.argsort(-np.append(short[:, 0], long[:, 0]), kind="stable")[:count]
         slots = np.append(short[:, 1], own.owners[long[:, 1]])
-        numbers = np.append(np.zeros(len(short), int), own.numbers[long[:, 1]])
+        numbers = np.append(np.full(len(short), -1), own.numbers[long[:, 1]])
         return list(zip(slots[best].tolist(), numbers[best].tolist(), strict=True))
 
     def names_of(self, view: View, slots: list[int]) -> list[str]:

@@ -103,7 +103,7 @@ class SqliteStore:
             self._expect_pinned(view)
             slots = tables.slots_of(view, list({name for name, _ in places}))
             wanted = [(name, slots[name], number) for name, number in places if name in slots]
-            return [each for each in passages.read(view, wanted, parts) if not each.is_whole]
+            return passages.read(view, wanted, parts)
 
     def documents(self, names: Sequence[str], parts: bool = False) -> list[Document]:
         with self._reader as view:
