@@ -24,7 +24,7 @@ _PURPOSES = (
     ("Labels and files", "labels", ("label", "describe", "export", "clip", "demo")),
     ("See how a file is read", "inspecting", ("inspect",)),
     ("Search by example", "searching", ("search", "find")),
-    ("Mine a collection", "mining", ("pairs", "clusters", "outliers", "patterns")),
+    ("Mine a collection", "mining", ("duplicates", "pairs", "clusters", "outliers", "patterns")),
     ("Recognise actions", "recognition", ("train", "classify", "annotate", "watch", "evaluate")),
     ("Measure", "measuring", ("cycles", "compare")),
     ("Serve", "serving", ("serve", "server", "dashboards")),
