@@ -1,7 +1,7 @@
 """Body poses as the bytes that a collection keeps.
 
-Coordinates are rounded to whole steps of a power of two, about half a millimetre on a body. Movement is smooth, so
-their second differences over time are small, and mostly take less than a byte.
+Coordinates are rounded to whole steps of a power of two, about half a millimetre on a body. Movement is
+smooth, so their second differences over time are small, and mostly take less than a byte.
 
 Little-endian: a mark, the rate and the step (float64), and the numbers of frames, coordinates and large
 differences (uint32). Then, deflated: the differences as int8 (frames, joints, coordinates), with -128 for a

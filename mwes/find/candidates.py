@@ -25,8 +25,9 @@ from mwes.stores.protocol import MAX_QUERY_WORDS, Clause, Filter, Passage
 
 @dataclasses.dataclass(frozen=True)
 class Suggesting:
-    passages: int = 800  # that are read, beside three for each match wanted
+    passages: int = 1500  # that are read, beside three for each match wanted
     places: int = 54  # in long recordings, beside one for each match wanted
+    judged: int = 600  # of the best aligned places in them: their words and surroundings reorder them much
     stages: int = 8
     # A stage has a clause for each of these shares of the vocabulary, the nearest words first. The nearer
     # a passage's best word, the more of them it meets.
@@ -38,7 +39,7 @@ SUGGESTING = Suggesting()
 
 _AROUND = np.array([[-6, 0], [-30, -6], [0, 6], [6, 30]])  # segments from the move's ends
 _PASSAGE_ROWS = 12  # Of a longer move, the weightiest part is looked for in a passage.
-_TRACKS_AT_ONCE = 1000
+_TRACKS_AT_ONCE = 2000
 
 Excerpt = tuple[Document, int]  # with the segment of its recording at which it starts
 
@@ -120,7 +121,7 @@ def _around_best(corpora: Iterable[Corpus], move: Move, count: int) -> list[tupl
     """The names and numbers of the passages that bear on the scores of the `count` best places."""
     rough, best = move.weightiest(_PASSAGE_ROWS), list[tuple[float, str, int, int]]()
     for corpus in corpora:
-        places = scoring.scan(corpus, rough, corpus.buffer.mask, 4 * count).best(count)
+        places = scoring.scan(corpus, rough, corpus.buffer.mask, max(SUGGESTING.judged, count)).best(count)
         cuts, names = corpus.cuts[places.tracks], map(corpus.tracks.names.__getitem__, places.tracks.tolist())
         columns = ((cuts + times).astype(np.int64).tolist() for times in (places.starts, places.ends))
         best += zip((-places.scores).tolist(), names, *columns, strict=True)

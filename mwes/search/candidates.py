@@ -27,7 +27,7 @@ class Retrieval:
     # Poses are asked for by the words nearest to each step of their sketch, and then ranked by the sketch.
     words_a_step: int = 24
     length_offset: int = 4  # added to a recording's number of words
-    window: int = 10  # times the candidates
+    window: int = 8  # times the candidates
 
 
 RETRIEVAL = Retrieval()
@@ -85,7 +85,8 @@ def terms_near(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:
         own = track.words[:, column] - base
         sketch = sketch_of((vectors[own] * UNIT).astype(np.int8) if parts else track.vectors, track.weights)
         cosines = (sketch.T * np.float32(1 / UNIT)) @ vectors.T
-        beyond = max(0, len(vectors) - 1 - RETRIEVAL.words_a_step // (2 * len(numbers) or 1))
+        near = min(RETRIEVAL.words_a_step // (2 * len(numbers) or 1), 1 + len(vectors) // 32)
+        beyond = max(0, len(vectors) - 1 - near)
         presence = (cosines - np.partition(cosines, beyond, axis=1)[:, beyond, None]).max(axis=0)
         # So that a copy shares them, however much a step has blurred.
         presence[own] = np.maximum(presence[own], presence.max() / 4 + 1e-6)

@@ -44,9 +44,10 @@ class Alignment:
     fewest_candidates: int  # The same move by another person often shares no hard word.
 
 
-POSES = Alignment(20, 32, 6, 1.3, 0.25, 16, 20, 320)
+POSES = Alignment(20, 32, 6, 1.3, 0.25, 16, 20, 480)
 WORDS = Alignment(16, 16, 8, 2.5, 1 / 3, 8, 8, 0)  # A segment of imported words says less.
 _TRIMMED = 0.3  # seconds
+_PARTS_SURPLUS = 3  # times the candidates: parts have no sketches, and words alone choose less well
 _LINK_COARSENING = 4  # A link's stride is at most so many times the query's.
 
 
@@ -137,7 +138,7 @@ def _first_count(snapshot: Snapshot, request: Request) -> int:
     """Scores depend a little on the candidates, so their number is the same for every usual k."""
     fewest = (POSES if snapshot.vocabulary.coordinates else WORDS).fewest_candidates
     needed = 0 if request.min_score else 3 * request.count(snapshot.state.size)
-    return min(MAX_RESULTS, max(request.method.candidates, fewest, needed))
+    return min(MAX_RESULTS, max(request.method.candidates, fewest, needed) * (_PARTS_SURPLUS if request.parts else 1))
 
 
 def _terms(variants: Sequence[Variant]) -> list[Terms]:

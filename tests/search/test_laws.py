@@ -289,9 +289,15 @@ def test_a_turn_finds_turns_to_the_same_side(turns, name, number, rate, angle, f
 @given(st.sampled_from(GAITS), takes, st.integers(30, 120), absences, angles)
 def test_one_frame_finds_its_take_and_its_time(whole, kind, number, frame, absent, angle):
     pose = changed(cut(take(kind, number), frame, frame + 1), absent=absent, angle=angle)
-    assert whole.search(pose)[0] == (f"{kind}/{number}", pytest.approx(1, abs=0.005))
-    best = whole.find(pose)[0]
-    assert best.name == f"{kind}/{number}" and best.end - best.start == pytest.approx(1 / 30)
+
+    def tied(found):
+        """The legs of two made-up takes can agree in a frame more closely than directions are kept."""
+        best = [each for each in found if each.score > found[0].score - 2e-4]
+        return {each.name: each for each in best[::-1]}
+
+    assert tied(whole.search(pose))[f"{kind}/{number}"].score == pytest.approx(1, abs=0.005)
+    best = tied(whole.find(pose))[f"{kind}/{number}"]
+    assert best.end - best.start == pytest.approx(1 / 30)
     # The demo's gaits repeat exactly, so the same pose in another cycle is as right.
     asked, found = (take(kind, number).positions[at] for at in (frame, round(best.start * 30)))
     seen = np.isfinite(pose.positions[0, :, 0])
