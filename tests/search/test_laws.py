@@ -295,8 +295,8 @@ def test_one_frame_finds_its_take_and_its_time(whole, kind, number, frame, absen
         best = [each for each in found if each.score > found[0].score - 2e-4]
         return {each.name: each for each in best[::-1]}
 
-    assert tied(whole.search(pose))[f"{kind}/{number}"].score == pytest.approx(1, abs=0.005)
-    best = tied(whole.find(pose))[f"{kind}/{number}"]
+    assert tied(whole.search(pose, 100))[f"{kind}/{number}"].score == pytest.approx(1, abs=0.005)
+    best = tied(whole.find(pose, k=300))[f"{kind}/{number}"]
     assert best.end - best.start == pytest.approx(1 / 30)
     # The demo's gaits repeat exactly, so the same pose in another cycle is as right.
     asked, found = (take(kind, number).positions[at] for at in (frame, round(best.start * 30)))

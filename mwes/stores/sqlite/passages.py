@@ -69,5 +69,5 @@ def _with_parts(view: View, found: list[Passage], owners: list[int]) -> list[Pas
                 if first > len(blob):
                     raise sqlite3.DatabaseError("a document's parts are cut short")
                 own = blob[first : None if is_whole else first + PASSAGE * row_bytes]
-                found[at] = Passage(Document(*document[:5], own), number, is_whole)
+                found[at] = Passage(document._replace(part_bytes=own), number, is_whole)
     return found
