@@ -161,7 +161,6 @@ MANAGED = {
     "cluster.routing.allocation.awareness.attributes": "zone",
     "cluster.routing.allocation.awareness.force.zone.values": "node0,node1,node2",
     "cluster.routing.allocation.awareness.balance": "true",
-    "cluster.default_number_of_replicas": "2",
     "cluster.default.index.refresh_interval": "10s",
     "cluster.minimum.index.refresh_interval": "5s",
 }
@@ -170,20 +169,21 @@ MANAGED = {
 def test_nothing_is_lost_where_replicas_copy_segments_and_lag(new_folder, tmp_path):
     _, urls = three_nodes(new_folder, 300, MANAGED)
     ask(urls[0], "_cluster/health?wait_for_nodes=3&timeout=180s")
-    random = np.random.default_rng(0)
-    records = [record(str(number), random.integers(0, 100, 2000).tolist()) for number in range(120)]
-    model = Model(records[:10])
-    store = filled(f"{','.join(urls)}/motions", records[:10])
 
-    def throttle(rate):
-        limits = dict.fromkeys(
-            ["indices.recovery.max_bytes_per_sec", "indices.replication.max_bytes_per_sec"], rate
-        )
+    def configure(settings):
         response = urllib3.request(
-            "PUT", f"{urls[0]}/_cluster/settings", json={"transient": limits}, timeout=60
+            "PUT", f"{urls[0]}/_cluster/settings", json={"persistent": settings}, timeout=60
         )
         assert response.status == 200, response.data
 
+    def throttle(rate):
+        configure({f"indices.{kind}.max_bytes_per_sec": rate for kind in ("recovery", "replication")})
+
+    configure({"cluster.default_number_of_replicas": 2})  # It has no effect in a node's own settings.
+    random = np.random.default_rng(0)
+    records = [record(str(number), random.integers(0, 100, 500).tolist()) for number in range(120)]
+    model = Model(records[:10])
+    store = filled(f"{','.join(urls)}/motions", records[:10])
     with closing(store), closing(open_store(tmp_path / "backup.mwes", create=True)) as backup:
         ask(urls[0], "_cluster/health?wait_for_status=green&timeout=180s")
         throttle("2kb")
