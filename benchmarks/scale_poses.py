@@ -100,7 +100,7 @@ def recall(found: Sequence[Any], truths: Sequence[Any]) -> float:
         return match[0] == place[0] and shared >= (place[2] - place[1]) / 2
 
     pairs = zip(found, truths, strict=True)
-    return 100 * statistics.mean(
+    return 100 * statistics.fmean(
         any(covers(m, place) for m in own) for own, truth in pairs for place in truth
     )
 
