@@ -38,6 +38,8 @@ class CopyParameters:
     near: float = 0.15  # A smaller residual ends no shared stretch, and a better fit may remove it.
     rounding: float = 0.0007  # metres
     smooth_seconds: float = 0.4  # A smooth residual is correlated for about so long.
+    longest_lag: float = 0.11  # seconds. With frames farther apart, a fast move's residual looks white too.
+    radial: float = 0.1  # But only noise changes a limb's length, so this share of it must lie along them.
     errors: float = 3.0  # standard errors by which a white residual may seem smooth
     still: float = 0.02  # metres. Where bones move less,
     sway: int = 2  # so many principal components are no evidence: all who stand sway alike.
@@ -67,6 +69,7 @@ _ENDS = np.array([[JOINTS.index(joint) for joint in (*start, *end)] for _, start
 _COUNT, _LIMBS = len(_BONES), slice(8)
 _MEAN_BONE = 0.33  # metres
 _WORD_SPREAD = 0.2
+_LONGEST_NEAR_MISS = 60.0  # seconds
 _ROUNDS, _NEWTON_STEPS = 12, 5
 
 
@@ -219,15 +222,17 @@ def _compare(first: Signal, second: Signal, times: TimeMap, bones: Mask) -> _Out
         other[~inliers] = np.nan
         lag = max(2, math.ceil(2 / line[1] - 0.1))  # Interpolation spreads noise over neighbouring frames.
         verdict = _on_poses(placed, other, shifts, lag, first.fps) if posed else _on_words(placed, other)
-        if verdict == _Verdict.SMOOTH or moved <= 0.1 * (high - low):
+        if posed and (verdict == _Verdict.NEAR or (verdict == _Verdict.WHITE and abs(line[1] - 1) > 0.01)):
+            blurred = _blurred(placed, other, second.bones, line[0] + line[1] * stretch.start, line[1])
+            if blurred is not None and _on_poses(placed, blurred, shifts, lag, first.fps) == _Verdict.TINY:
+                verdict = _Verdict.TINY
+        # A near miss must not grow through a long take again from each place that is proposed.
+        gives_up = verdict == _Verdict.NEAR and times.end - times.start > _LONGEST_NEAR_MISS
+        if verdict == _Verdict.SMOOTH or gives_up or moved <= 0.1 * (high - low):
             break
     shorter = min(first.last, second.last / scale)
     if inliers.sum() / first.fps < min(COPIES.least_share * shorter, COPIES.enough_seconds):
         return _Outcome(_Verdict.SMOOTH, times)
-    if posed and (verdict == _Verdict.NEAR or (verdict == _Verdict.WHITE and abs(line[1] - 1) > 0.01)):
-        blurred = _blurred(placed, other, second.bones, line[0] + line[1] * stretch.start, line[1])
-        if blurred is not None and _on_poses(placed, blurred, shifts, lag, first.fps) == _Verdict.TINY:
-            return _Outcome(_Verdict.TINY, times)
     if verdict != _Verdict.WHITE:
         return _Outcome(verdict, times)
     smooth = resample(Motion(placed - other - shifts, fps=first.fps), 1 / COPIES.smooth_seconds)
@@ -285,10 +290,18 @@ def _on_poses(own: Floats, other: Floats, shifts: Floats, lag: int, fps: float) 
         and offset < allowed
         and smooth_doubt < COPIES.resolution**2 * shared
         and frames * evenness >= COPIES.least_noisy_frames
+        and (lag <= COPIES.longest_lag * fps or _radial_share(own, apart) > COPIES.radial)
     ):
         return _Verdict.WHITE
     near = smooth - smooth_doubt + max(0.0, offset) < COPIES.near**2 * shared + rounding
     return _Verdict.NEAR if near else _Verdict.SMOOTH
+
+
+def _radial_share(own: Floats, apart: Floats) -> float:
+    """A third for noise in space, and 0 between two rigid skeletons; 1 where no limb is known."""
+    own, apart = own[:, _LIMBS], apart[:, _LIMBS]
+    radial = np.nansum(np.vecdot(own, apart) ** 2 / np.vecdot(own, own))
+    return float((radial + 1e-12) / (np.vdot(apart, apart) + 1e-12))
 
 
 def _on_words(own: Floats, other: Floats) -> _Verdict:
