@@ -27,6 +27,7 @@ class Retrieval:
     # Poses are asked for by the words nearest to each step of their sketch, and then ranked by the sketch.
     words_a_step: int = 24
     length_offset: int = 4  # added to a recording's number of words
+    parts_offset: int = 200  # That number is the whole body's, and says little about a part.
     window: int = 8  # times the candidates
 
 
@@ -94,7 +95,9 @@ def terms_near(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:
         found.append((words + base, presence[words]))
     words, presence = map(np.concatenate, zip(*found, strict=True))
     terms = reduced(words, presence * snapshot.idf[words], parts != WHOLE)
-    return terms if parts else terms._replace(offset=RETRIEVAL.length_offset, sketch=sketch.tobytes())
+    if parts:
+        return terms._replace(offset=RETRIEVAL.parts_offset)
+    return terms._replace(offset=RETRIEVAL.length_offset, sketch=sketch.tobytes())
 
 
 def _with_neighbours(
