@@ -138,7 +138,8 @@ def _first_count(snapshot: Snapshot, request: Request) -> int:
     """Scores depend a little on the candidates, so their number is the same for every usual k."""
     fewest = (POSES if snapshot.vocabulary.coordinates else WORDS).fewest_candidates
     needed = 0 if request.min_score else 3 * request.count(snapshot.state.size)
-    return min(MAX_RESULTS, max(request.method.candidates, fewest, needed) * (_PARTS_SURPLUS if request.parts else 1))
+    count = max(request.method.candidates, fewest, needed)
+    return min(MAX_RESULTS, count * (_PARTS_SURPLUS if request.parts else 1))
 
 
 def _terms(variants: Sequence[Variant]) -> list[Terms]:
