@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mwes.body.parts import ALL_PARTS, WHOLE, numbers_of
-from mwes.encoding.track import Offsets, Track
+from mwes.encoding.sketches import sketch_of
+from mwes.encoding.track import UNIT, Offsets, Track
 from mwes.encoding.vocabulary import MAX_PART_WORDS, PART_WORDS, PARTS_HELD
-from mwes.index.queries import Variant
+from mwes.index.queries import MAX_RESULTS, Variant
 from mwes.index.snapshot import Snapshot
 from mwes.motion import Floats
 from mwes.stores.protocol import MAX_QUERY_WORDS, Filter, Terms
@@ -23,6 +24,11 @@ class Retrieval:
     free_postings: int = 400_000
     postings_a_recording: int = 4
     fewest_words: int = 12
+    # Poses are asked for by the words nearest to each step of their sketch, and then ranked by the sketch.
+    words_a_step: int = 24
+    length_offset: int = 4  # added to a recording's number of words
+    parts_offset: int = 200  # That number is the whole body's, and says little about a part.
+    window: int = 8  # times the candidates
 
 
 RETRIEVAL = Retrieval()
@@ -69,6 +75,31 @@ def terms_of(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:
     return reduced(words, weights, parts != WHOLE)
 
 
+def terms_near(snapshot: Snapshot, track: Track, parts: int = WHOLE) -> Terms:
+    """For the closest recordings. The same move by another person often shares no word with the query."""
+    vocabulary, numbers, found = snapshot.vocabulary, numbers_of(parts), []
+    if not vocabulary.coordinates:
+        return terms_of(snapshot, track, parts)
+    bases = [PART_WORDS + MAX_PART_WORDS * number for number in numbers] or [0]
+    for column, base in enumerate(bases):
+        vectors = vocabulary.part_word_vectors[numbers[column]] if parts else vocabulary.word_vectors[0]
+        own = track.words[:, column] - base
+        sketch = sketch_of((vectors[own] * UNIT).astype(np.int8) if parts else track.vectors, track.weights)
+        cosines = (sketch.T * np.float32(1 / UNIT)) @ vectors.T
+        near = min(RETRIEVAL.words_a_step // (2 * len(numbers) or 1), 1 + len(vectors) // 32)
+        beyond = max(0, len(vectors) - 1 - near)
+        presence = (cosines - np.partition(cosines, beyond, axis=1)[:, beyond, None]).max(axis=0)
+        # So that a copy shares them, however much a step has blurred.
+        presence[own] = np.maximum(presence[own], presence.max() / 4 + 1e-6)
+        words = (presence > 0).nonzero()[0]
+        found.append((words + base, presence[words]))
+    words, presence = map(np.concatenate, zip(*found, strict=True))
+    terms = reduced(words, presence * snapshot.idf[words], parts != WHOLE)
+    if parts:
+        return terms._replace(offset=RETRIEVAL.parts_offset)
+    return terms._replace(offset=RETRIEVAL.length_offset, sketch=sketch.tobytes())
+
+
 def _with_neighbours(
     vectors: Floats, words: Offsets, presence: Presence, count: int
 ) -> tuple[Offsets, Presence]:
@@ -82,10 +113,21 @@ def _with_neighbours(
     return kept, spread[kept]
 
 
+def _windowed(queries: list[Terms], count: int) -> list[Terms]:
+    return [terms._replace(window=min(MAX_RESULTS, RETRIEVAL.window * count)) for terms in queries]
+
+
+def expect(snapshot: Snapshot, queries: list[Terms], count: int, where: Filter) -> None:
+    """Say what will be retrieved, so that a server is asked once."""
+    if snapshot.state.size > count:
+        snapshot.store.expect(_windowed(queries, count), count, where)
+
+
 def retrieve(snapshot: Snapshot, queries: list[Terms], count: int, least: int, where: Filter) -> list[str]:
     """About `count` names for each of `queries`; at least `least`, if so many pass the filter."""
     if snapshot.state.size <= count or not queries:
         return snapshot.names(where, limit=count)
+    queries = _windowed(queries, count)
     names = snapshot.store.candidates(queries[0], count, where)
     if len(queries) == 1 and len(names) >= least:
         return names
