@@ -195,7 +195,7 @@ def _below(folder: Path, prefix: str, seen: set[Path], skip: Callable[[Skipped],
         if format := identify(path, chosen=False):
             yield Source(path, _text(prefix + _stem(path)), format, chosen=False)
         elif (suffix := archives.suffix_of(path)) in _SUFFIXES:
-            skip(Skipped(path, "no poses were found in it"))
+            skip(Skipped(path, "no poses were found"))
         elif suffix not in _COMPANIONS:
             skip(Skipped(path, _ADVICE.get(suffix, _UNKNOWN), may_be_motion=suffix in _ADVICE))
     for path in (folder / name for name in folders):
