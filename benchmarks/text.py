@@ -2,8 +2,8 @@
 
 The sentences need weights that never saw their performers:
 
-    python -m training.text DATA --without DATA/cmu/sentences.csv --output build/without.safetensors
-    python -m benchmarks.text build/without.safetensors
+    python -m training.text DATA --steps 700 --without DATA/cmu/sentences.csv --output without.safetensors
+    python -m benchmarks.text without.safetensors
 """
 
 import csv
