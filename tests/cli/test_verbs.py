@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -44,8 +45,8 @@ def test_the_demo_finds_classmates_and_its_suggestions_work(demo):
     said = (demo / "said.txt").read_text()
     assert "synthetic" in said and said.rstrip().endswith("mwes serve")
     assert [line[:6] for line in said.split("score\n")[1].splitlines()[:5]] == ["boxing"] * 5
-    for line in said.split("Try next:\n")[1].splitlines()[:3]:
-        assert run(*line.split()[1:]).stdout
+    for line in said.split("Try next:\n")[1].splitlines()[:4]:
+        assert run(*shlex.split(line)[1:]).stdout
 
 
 def test_the_demo_keeps_out_of_the_users_own_files(tmp_path, monkeypatch):
