@@ -48,20 +48,18 @@ _FEWEST_BONES = 3  # of a frame that counts as tracked
 class Normalised(NamedTuple):
     """At FPS, on the standard body: left is +X, up +Y, forward +Z. No value is NaN."""
 
-    positions: Floats  # (frames, joints, 3) metres; image poses have Z = 0
+    positions: Floats  # (frames, joints, 3) metres
     travel: Floats  # (frames, 4): the pelvis's velocity in metres a second, and turning in radians a second
     tracked: Floats  # (frames,): 1, or 0 where the last known pose is held
     parts: int  # the body parts that were seen. The others stand at rest, and mean nothing.
 
 
 def normalised(motion: Motion, by_first_pose: bool = False) -> Normalised:
-    """Each pose is centred and turned on its own, or all of them `by_first_pose`."""
-    is_flat = motion.positions.shape[2] == 2
-    world, bones, tracked, scale, parts = _bones_of(resample(motion, FPS, BLUR), is_flat)
+    """Of a body in 3D. Each pose is centred and turned on its own, or all of them `by_first_pose`."""
+    world, bones, tracked, scale, parts = _bones_of(resample(motion, FPS, BLUR))
     result = Normalised(np.zeros_like(world), np.zeros((len(world), 4), np.float32), tracked, parts)
     angles = np.zeros(len(world), np.float32)
-    if not is_flat:
-        _facing(bones, angles, result.travel)
+    _facing(bones, angles, result.travel)
     if by_first_pose:
         angles[:] = angles[0]
     _rebuild(world, bones, angles, scale, result.positions, result.travel)
@@ -75,25 +73,24 @@ def directions(motion: Motion, fps: float) -> Floats:
 
     They are not turned to face forward, and are NaN where unknown. Image poses have Z = 0.
     """
-    return _bones_of(resample(motion, fps), False)[1]
+    return _bones_of(resample(motion, fps))[1]
 
 
-def _bones_of(poses: Floats, keep_lengths: bool) -> tuple[Floats, Floats, Floats, float, int]:
+def _bones_of(poses: Floats) -> tuple[Floats, Floats, Floats, float, int]:
     """The poses in 3D, and what `_directions` tells of them: bones, tracked frames, scale and parts."""
     frames, joints, coordinates = poses.shape
     world = np.zeros((frames, joints, 3), np.float32)
     world[..., :coordinates] = poses
     bones, tracked = np.empty((frames, joints - 1, 3), np.float32), np.empty(frames, np.float32)
-    scale, seen = _directions(world, keep_lengths, bones, tracked)
+    scale, seen = _directions(world, bones, tracked)
     return world, bones, tracked, scale, parts_holding(seen)
 
 
 @kernel
-def _directions(world: Floats, flat: bool, bones: Floats, tracked: Floats) -> tuple[float, int]:
+def _directions(world: Floats, bones: Floats, tracked: Floats) -> tuple[float, int]:
     """Fill `bones` with unit directions, NaN where unknown.
 
     Returns standard metres per unit of `world`, and a bit for each bone that half the tracked frames have.
-    In an image a bone's shortening is its only sign of depth, so there lengths are scaled but kept.
     """
     measured = standard = 0.0
     for frame in range(len(world)):
@@ -111,13 +108,9 @@ def _directions(world: Floats, flat: bool, bones: Floats, tracked: Floats) -> tu
             else:
                 length = np.nan
             for axis in range(3):
-                bones[frame, bone, axis] /= _MEASURED[bone] if flat and length > 0 else length
+                bones[frame, bone, axis] /= length
         tracked[frame] = known >= _FEWEST_BONES
     scale = standard / measured if measured > 0 else 1.0
-    for frame in range(len(world) if flat else 0):
-        for bone in range(len(_ENDS)):
-            for axis in range(3):
-                bones[frame, bone, axis] *= scale
     seen = 0
     for bone in range(len(_ENDS)):
         balance = 0.0
