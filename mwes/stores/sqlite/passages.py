@@ -68,6 +68,7 @@ def _with_parts(view: View, found: list[Passage], owners: list[int]) -> list[Pas
                 first = 0 if is_whole else number * PASSAGE_SHIFT * row_bytes
                 if first > len(blob):
                     raise sqlite3.DatabaseError("a document's parts are cut short")
-                own = blob[first : None if is_whole else first + PASSAGE * row_bytes]
+                blob.seek(first)
+                own = blob.read(-1 if is_whole else PASSAGE * row_bytes)
                 found[at] = Passage(document._replace(part_bytes=own), number, is_whole)
     return found
