@@ -163,10 +163,14 @@ def demo(folder: Path, location: str, as_json: bool) -> None:
         filmed = library.film(library.perform(library.ROUTINES["ballgame"], seed=100))
         found = ", ".join(hit.name for hit in collection.search(filmed, k=3))
         say(f"\nA new ballgame, as the 2D image poses of a video, finds {found}.")
+        kicks = collection.find(mwes.Text("someone kicks"), k=3)
+        places = ", ".join(f"{name} at {start:.1f}-{end:.1f} s" for name, start, end, _ in kicks)
+        say(f'\nThe words "someone kicks" find {places}.')
     say("\nTry next:")
     for words in (
         ["search", str(folder / "greeting_02.bvh"), "--order", "sensitive", *where],
         ["find", query, "--start", "1", "--end", "3", *where],
+        ["find", "--text", "wave with the right hand", *where],
         ["evaluate", str(folder / "labels.csv"), "--method", "default", "--method", "paper", *where],
         ["index", "YOUR-FOLDER", "-c", "mine.mwes"],
     ):
