@@ -53,6 +53,7 @@ def _embedded(graph: Graph) -> NDArray[np.float64]:
     embedding = TSNE(
         perplexity=(count - 2) // 3,
         learning_rate=max(5.0, points / 12),
+        early_exaggeration=min(12.0, max(1.0, points / 12)),  # More would fling a few points about.
         max_iter=500,
         metric="precomputed",
         init=1e-4 * start / start.std(),

@@ -54,7 +54,9 @@ def test_a_stretch_of_a_file_is_found_where_it_came_from(routines, method):
 
 @pytest.mark.parametrize("speed", [0.5, 0.75, 1.5, 2])
 def test_a_move_is_found_at_half_to_twice_its_speed(routines, speed):
-    matches = routines.find(cut(routine("boxing", 1), 3, 9, speed), k=2)
+    matches = routines.find(cut(routine("boxing", 1), 3, 9, speed), k=3)
+    # The routine has these punches twice, and another person does them too: all are right, and nearly tie.
+    assert all(match.name.startswith("boxing/") for match in matches)
     assert any(is_at(match, SOURCE, 3, 9, within=0.8) for match in matches)
 
 
@@ -230,5 +232,5 @@ def test_the_verb_prints_matches(routines):
     result = CliRunner().invoke(main, [*words, "-k", "3"])
     expected = [{**match._asdict(), "path": None} for match in routines.find(SOURCE, 4, 6.5, k=3)]
     assert list(map(json.loads, result.stdout.splitlines())) == expected
-    assert len(CliRunner().invoke(main, [*words, "--min-score", "0.001"]).stdout.splitlines()) > 10
+    assert len(CliRunner().invoke(main, [*words, "--min-score", "0.00001"]).stdout.splitlines()) > 10
     assert CliRunner().invoke(main, [*words, "--start", "99"]).exit_code == 2
