@@ -43,6 +43,7 @@ _PARENTS = np.array(PARENTS)
 _ACROSS = (JOINTS.index("left_shoulder") - 1, JOINTS.index("left_hip") - 1)
 _FACING_REACH = 7  # frames each way over which the facing is averaged
 _FEWEST_BONES = 3  # of a frame that counts as tracked
+_SHORTEST_IN_IMAGE = 0.02  # metres on the standard body
 
 
 class Normalised(NamedTuple):
@@ -71,9 +72,14 @@ def normalised(motion: Motion, by_first_pose: bool = False) -> Normalised:
 def directions(motion: Motion, fps: float) -> Floats:
     """(frames, bones, 3) at `fps`: the unit direction of the bone that ends in each joint but the pelvis.
 
-    They are not turned to face forward, and are NaN where unknown. Image poses have Z = 0.
+    They are not turned to face forward, and are NaN where unknown. Image poses have Z = 0, and in them a bone
+    that points at the camera is unknown: what is left of it is noise.
     """
-    return _bones_of(resample(motion, fps))[1]
+    world, bones, _, scale, _ = _bones_of(resample(motion, fps))
+    if motion.positions.shape[2] == 2:
+        a, b, c, d = (world[:, joints] for joints in _ENDS.T)
+        bones[scale * np.linalg.norm(c + d - a - b, axis=2) / 2 < _SHORTEST_IN_IMAGE] = np.nan
+    return bones
 
 
 def _bones_of(poses: Floats) -> tuple[Floats, Floats, Floats, float, int]:
