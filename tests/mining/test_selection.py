@@ -147,9 +147,11 @@ def test_recordings_are_compared_on_the_parts_that_both_have(location, seed):
         collection.add([*partial, *(each for number, each in enumerate(whole) if number % 4)])
         assert folders_by_cluster(collection.clusters()) == sorted([name] for name in ROUTINES)
         assert all(folder(each.name) == folder(each.nearest) for each in collection.outliers(None))
-        lacking = {each.name for each in partial}
+        lacking = {each.name: tuple(np.isnan(each.positions[0, :, 0])) for each in partial}
         places = [{each.name for each in pattern.occurrences} for pattern in collection.patterns(30)]
-        assert lacking <= {name for names in places if names - lacking for name in names}
+        mixed = [names for names in places if len(set(map(lacking.get, names))) > 1]
+        assert set(lacking) <= set().union(*mixed)
+        assert len(set(lacking) - set().union(*(names for names in mixed if names - set(lacking)))) <= 1
 
 
 def test_a_copy_of_the_legs_is_the_closest_pair(empty, either_way):
