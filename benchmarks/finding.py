@@ -21,7 +21,7 @@ from more_itertools import chunked
 
 import mwes
 from benchmarks.common import DATA, collection_of, median_ms, print_table
-from mwes.find.matching import moves_of
+from mwes.find.corpus import Move
 from mwes.formats.labels import read_labels
 from mwes.motion import SEGMENT_SHIFT
 
@@ -57,7 +57,8 @@ def hour_rows() -> Iterator[list[object]]:
         columns = np.ascontiguousarray(series.T)
 
         def vectors(row: Any) -> Any:
-            move = held._index.read(lambda view: moves_of(view, row.name, row.start, row.end, False))[0]
+            track = held._index.read(lambda snapshot: snapshot.tracks([row.name])).track(0)
+            move = Move.of(track, row.start, row.end)
             return move.track.vectors[move.segments[0] : move.segments[-1] + 1].astype(np.float64)
 
         def warped(query: Any) -> None:

@@ -1,6 +1,7 @@
 """Imports run one way, however they are written, and the command line and viewer use the public face."""
 
 import ast
+import importlib
 from pathlib import Path
 
 import pytest
@@ -111,3 +112,10 @@ def test_tests_and_benchmarks_do_not_import_each_other(folder, other):
         if name.partition(".")[0] == other
     ]
     assert paths and crossing == []
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("benchmarks/*.py")), ids=lambda script: script.stem)
+def test_a_benchmark_imports_only_what_exists(script):
+    if "import torch" in script.read_text():
+        pytest.importorskip("torch")
+    assert importlib.import_module(f"benchmarks.{script.stem}").__doc__
