@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import mwes
-from mwes.cli.options import json_option, reading_options, unused_collection_option
+from mwes.cli.options import json_option, picture_option, reading_options, unused_collection_option
 from mwes.cli.output import printable
 from mwes.errors import Error, ReadError
 
@@ -16,22 +16,8 @@ _MOST_PLOTTED = 16
 
 @click.command()
 @click.argument("path", type=click.Path(path_type=Path))
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    is_flag=False,
-    flag_value="poses.png",
-    metavar="[PICTURE]",
-    help="Draw a strip of poses, to poses.png or to this file.",
-)
-@click.option(
-    "--motion-image",
-    type=click.Path(dir_okay=False, path_type=Path),
-    is_flag=False,
-    flag_value="motion-image.png",
-    metavar="[PICTURE]",
-    help="Draw joints by time, with position as colour, to motion-image.png or to this file.",
-)
+@picture_option("--plot", "poses.png", "a strip of poses")
+@picture_option("--motion-image", "motion-image.png", "joints by time, with position as colour")
 @unused_collection_option
 @reading_options
 @json_option

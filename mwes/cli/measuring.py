@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import mwes
-from mwes.cli.options import collection_option, json_option, reading_options
+from mwes.cli.options import collection_option, json_option, picture_option, reading_options
 from mwes.cli.output import plural, show
 from mwes.errors import UsageError
 
@@ -69,14 +69,7 @@ def cycles(
 @click.option("--whole", is_flag=True, help="Align from start to end, even if the recordings repeat.")
 @click.option("--asymmetry", is_flag=True, help="List each angle's range on the left and the right instead.")
 @click.option("--curves", is_flag=True, help="List each angle from 0 to 100% of the cycle instead.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    is_flag=False,
-    flag_value="comparison.png",
-    metavar="[PICTURE]",
-    help="Draw the curves, to comparison.png or to this file.",
-)
+@picture_option("--plot", "comparison.png", "the curves")
 @reading_options
 @json_option
 def compare(

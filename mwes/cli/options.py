@@ -68,6 +68,18 @@ html_option = click.option(
 )
 
 
+def picture_option(flag: str, default: str, subject: str) -> Callable[[Command], Command]:
+    """A flag that may be followed by the file to draw to."""
+    return click.option(
+        flag,
+        type=click.Path(dir_okay=False, path_type=Path),
+        is_flag=False,
+        flag_value=default,
+        metavar="[PICTURE]",
+        help=f"Draw {subject}, to {default} or to this file.",
+    )
+
+
 def wanted(k: int, min_score: float) -> int | None:
     """A least score without `-k` asks for all that reach it."""
     typed = click.get_current_context().get_parameter_source("k") is not ParameterSource.DEFAULT
