@@ -17,7 +17,7 @@ class Extractor(Protocol):
 
 class Classifier(Protocol):
     def probabilities(self, clips: Sequence[Series]) -> Floats:
-        """(clips, classes); each row adds up to 1."""
+        """(clips, classes); a row adds up to 1, less any share of "none of these"."""
 
 
 class Annotator(Protocol):
